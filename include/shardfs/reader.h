@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string_view>
+
+#include "shardfs/error.h"
+#include "shardfs/schema.h"
+
+namespace shardfs {
+
+class ShardSet;
+
+// A snapshot of a set: later commits do not show. Any number of threads may share one.
+// All methods throw Error. A damaged row throws alone, and the other rows still read.
+class Reader {
+ public:
+  // `set` is any shard, the shards' common prefix, or their directory.
+  explicit Reader(const std::filesystem::path& set);
+
+  const Schema& schema() const;
+  uint64_t size() const;
+  Row row(uint64_t sample) const;
+  Value value(uint64_t sample, std::string_view column) const;
+
+ private:
+  std::shared_ptr<const ShardSet> set_;
+};
+
+}  // namespace shardfs

@@ -1,0 +1,44 @@
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+pkg_check_modules(FUSE REQUIRED IMPORTED_TARGET fuse3>=3.10)
+find_path(CLI11_INCLUDE CLI/CLI.hpp REQUIRED)
+find_path(FAST_FLOAT_INCLUDE fast_float/fast_float.h REQUIRED)
+find_path(UTFCPP_INCLUDE utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
+find_path(XXHASH_INCLUDE xxhash.h REQUIRED)
+find_path(CSV_INCLUDE csv.h REQUIRED)
+find_library(CSV_LIBRARY csv REQUIRED)
+
+# What every source file needs to compile. The header-only libraries stay out of the package.
+add_library(shardfs_headers INTERFACE)
+target_include_directories(shardfs_headers INTERFACE . ../include)
+target_include_directories(shardfs_headers SYSTEM INTERFACE
+  ${CLI11_INCLUDE} ${FAST_FLOAT_INCLUDE} ${UTFCPP_INCLUDE} ${XXHASH_INCLUDE} ${CSV_INCLUDE})
+target_compile_definitions(shardfs_headers INTERFACE
+  _FILE_OFFSET_BITS=64 XXH_INLINE_ALL SHARDFS_VERSION="${PROJECT_VERSION}")
+target_link_libraries(shardfs_headers INTERFACE nlohmann_json::nlohmann_json)
+
+# The library that programs link: reading and writing sets.
+file(GLOB library_sources CONFIGURE_DEPENDS base/*.cc format/*.cc store/*.cc)
+add_library(shardfs_library STATIC ${library_sources})
+add_library(shardfs::shardfs ALIAS shardfs_library)
+set_target_properties(shardfs_library PROPERTIES OUTPUT_NAME shardfs EXPORT_NAME shardfs)
+target_compile_features(shardfs_library PUBLIC cxx_std_20)
+target_include_directories(shardfs_library INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(shardfs_library PRIVATE
+  $<BUILD_INTERFACE:shardfs_headers> fmt::fmt spdlog::spdlog SQLite::SQLite3 Threads::Threads)
+
+# The layers that need no FUSE, which the unit tests link.
+file(GLOB core_sources CONFIGURE_DEPENDS ingest/*.cc ingest/table/*.cc query/*.cc tree/*.cc)
+add_library(shardfs_core STATIC ${core_sources})
+target_link_libraries(shardfs_core PUBLIC shardfs_headers shardfs_library fmt::fmt ${CSV_LIBRARY})
+
+file(GLOB program_sources CONFIGURE_DEPENDS fuse/*.cc cli/*.cc)
+add_executable(shardfs ${program_sources})
+target_compile_definitions(shardfs PRIVATE FUSE_USE_VERSION=35)
+target_link_libraries(shardfs PRIVATE shardfs_core PkgConfig::FUSE)
+set_target_properties(shardfs PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,55 @@
+#include "base/cache.h"
+
+namespace shardfs {
+
+std::shared_ptr<void> Cache::get_object(const std::string& key,
+                                        const std::function<Item()>& build) {
+  std::shared_ptr<Slot> slot;
+  {
+    const std::lock_guard lock(mutex_);
+    auto [found, is_new] = slots_.try_emplace(key);
+    if (is_new) {
+      found->second = newest_first_.insert(newest_first_.begin(), std::make_shared<Slot>());
+      (*found->second)->key = key;
+    }
+    newest_first_.splice(newest_first_.begin(), newest_first_, found->second);
+    slot = *found->second;
+    if (slot->item.object) return slot->item.object;
+  }
+
+  const std::lock_guard building(slot->building);
+  if (slot->item.object) return slot->item.object;
+  Item item;
+  try {
+    item = build();
+  } catch (...) {
+    erase(key);
+    throw;
+  }
+
+  Order dropped;  // Destroyed after the lock is released.
+  const std::lock_guard lock(mutex_);
+  slot->item = item;
+  if (const auto found = slots_.find(key); found != slots_.end() && *found->second == slot) {
+    newest_first_.splice(newest_first_.begin(), newest_first_, found->second);
+    weight_ += item.weight;
+  }
+  while (weight_ > budget_ && newest_first_.size() > always_kept_) {
+    drop(std::prev(newest_first_.end()), dropped);
+  }
+  return item.object;
+}
+
+void Cache::erase(const std::string& key) {
+  Order dropped;
+  const std::lock_guard lock(mutex_);
+  if (const auto found = slots_.find(key); found != slots_.end()) drop(found->second, dropped);
+}
+
+void Cache::drop(Order::iterator slot, Order& dropped) {
+  weight_ -= (*slot)->item.weight;
+  slots_.erase((*slot)->key);
+  dropped.splice(dropped.end(), newest_first_, slot);
+}
+
+}  // namespace shardfs

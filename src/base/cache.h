@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+namespace shardfs {
+
+// Keeps the most recently used objects within a budget. An evicted object lives on for as long as
+// a caller holds it. Threads that want the same missing key build it once.
+class Cache {
+ public:
+  struct Item {
+    std::shared_ptr<void> object;
+    uint64_t weight = 0;
+  };
+
+  // The `always_kept` newest objects stay whatever they weigh: otherwise one object larger than
+  // the budget would be rebuilt for every request.
+  explicit Cache(uint64_t budget, size_t always_kept = 1)
+      : budget_(budget), always_kept_(always_kept) {}
+
+  // `build` may use the cache for other keys. If it throws, nothing is kept.
+  template <typename T>
+  std::shared_ptr<T> get(const std::string& key, const std::function<Item()>& build) {
+    return std::static_pointer_cast<T>(get_object(key, build));
+  }
+
+  void erase(const std::string& key);
+
+ private:
+  struct Slot {
+    std::string key;
+    std::mutex building;
+    Item item;
+  };
+  using Order = std::list<std::shared_ptr<Slot>>;
+
+  std::shared_ptr<void> get_object(const std::string& key, const std::function<Item()>& build);
+  void drop(Order::iterator slot, Order& dropped);
+
+  const uint64_t budget_;
+  const size_t always_kept_;
+  std::mutex mutex_;
+  Order newest_first_;
+  std::unordered_map<std::string, Order::iterator> slots_;
+  uint64_t weight_ = 0;
+};
+
+}  // namespace shardfs

@@ -1,0 +1,217 @@
+#include "base/file.h"
+
+#include <dirent.h>
+#include <linux/openat2.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/io_hook.h"
+#include "base/path.h"
+
+namespace shardfs {
+namespace {
+
+IoHook io_hook;
+
+int injected_error(const IoEvent& event) { return io_hook ? io_hook(event) : 0; }
+
+void announce(const IoEvent& event, std::string_view action) {
+  if (const int code = injected_error(event)) fail_system(event.path, action, code);
+}
+
+}  // namespace
+
+void set_io_hook(IoHook hook) { io_hook = std::move(hook); }
+
+File::File(int descriptor, std::string path) : descriptor_(descriptor), path_(std::move(path)) {
+  if (descriptor < 0) fail_system(path_, "open");
+}
+
+File::File(File&& other) noexcept
+    : descriptor_(std::exchange(other.descriptor_, -1)), path_(std::move(other.path_)) {}
+
+File& File::operator=(File&& other) noexcept {
+  std::swap(descriptor_, other.descriptor_);
+  std::swap(path_, other.path_);
+  return *this;
+}
+
+File::~File() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+File File::open(const std::string& path, int flags, mode_t mode) {
+  if ((flags & O_CREAT) != 0) announce({IoKind::kCreate, path}, "create");
+  const int descriptor = ::open(path.c_str(), flags | O_CLOEXEC, mode);
+  if (descriptor < 0) fail_system(path, (flags & O_CREAT) != 0 ? "create" : "open");
+  return {descriptor, path};
+}
+
+File File::open_regular(const std::string& path, int flags) {
+  File file = open(path, flags | O_NONBLOCK);
+  if (!S_ISREG(file.stat().st_mode)) refuse("{}: not a regular file", path);
+  return file;
+}
+
+File File::open_directory(const std::string& path) { return open(path, O_RDONLY | O_DIRECTORY); }
+
+File File::create(const std::string& path) { return open(path, O_RDWR | O_CREAT | O_EXCL); }
+
+File File::open_at(const std::string& relative, int flags) const {
+  std::string path = join_path(path_, relative);
+  const char* name = relative.empty() ? "." : relative.c_str();
+  return {::openat(descriptor_, name, flags | O_CLOEXEC), std::move(path)};
+}
+
+File File::open_beneath(const std::string& relative, int flags, mode_t mode) const {
+  std::string path = join_path(path_, relative);
+  const open_how how{.flags = static_cast<uint64_t>(flags | O_CLOEXEC),
+                     .mode = mode,
+                     .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
+  const char* name = relative.empty() ? "." : relative.c_str();
+  return {static_cast<int>(::syscall(SYS_openat2, descriptor_, name, &how, sizeof how)),
+          std::move(path)};
+}
+
+Stat File::stat() const {
+  Stat result{};
+  if (::fstat(descriptor_, &result) != 0) fail_system(path_, "stat");
+  return result;
+}
+
+std::vector<DirectoryEntry> File::list() const {
+  std::vector<DirectoryEntry> entries;
+  alignas(dirent64) std::array<char, 32768> buffer;
+  if (::lseek(descriptor_, 0, SEEK_SET) < 0) fail_system(path_, "list");
+  while (const ssize_t filled = ::getdents64(descriptor_, buffer.data(), buffer.size())) {
+    if (filled < 0) fail_system(path_, "list");
+    for (ssize_t at = 0; at < filled;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(buffer.data() + at);
+      at += entry->d_reclen;
+      const std::string_view name = entry->d_name;
+      if (name == "." || name == "..") continue;
+      entries.push_back(
+          {std::string(name), entry->d_ino, static_cast<mode_t>(DTTOIF(entry->d_type))});
+    }
+  }
+  return entries;
+}
+
+size_t File::read_some(uint64_t offset, std::span<char> buffer) const {
+  size_t done = 0;
+  while (done < buffer.size()) {
+    const ssize_t count = ::pread(descriptor_, buffer.data() + done, buffer.size() - done,
+                                  static_cast<off_t>(offset + done));
+    if (count == 0) break;
+    if (count > 0) {
+      done += count;
+    } else if (errno != EINTR) {
+      fail_system(path_, "read");
+    }
+  }
+  return done;
+}
+
+std::string File::read(uint64_t offset, size_t length) const {
+  std::string bytes(length, '\0');
+  if (read_some(offset, bytes) != length) {
+    damaged("{}: cut short: it ends before byte {}", path_, offset + length);
+  }
+  return bytes;
+}
+
+std::string File::read_all(uint64_t limit) const {
+  const uint64_t length = size();
+  if (length > limit) fail(EFBIG, "{}: {} bytes, past the limit of {}", path_, length, limit);
+  return read(0, length);
+}
+
+void File::write(uint64_t offset, std::string_view bytes) const {
+  announce({IoKind::kWrite, path_, descriptor_}, "write");
+  while (!bytes.empty()) {
+    const ssize_t count =
+        ::pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count >= 0) {
+      bytes.remove_prefix(count);
+      offset += count;
+    } else if (errno != EINTR) {
+      fail_system(path_, "write");
+    }
+  }
+}
+
+void File::truncate(uint64_t size) const {
+  announce({IoKind::kWrite, path_, descriptor_}, "resize");
+  if (::ftruncate(descriptor_, static_cast<off_t>(size)) != 0) fail_system(path_, "resize");
+}
+
+void File::sync() const {
+  announce({IoKind::kSync, path_, descriptor_}, "sync");
+  if (::fsync(descriptor_) == 0) return;
+  // Some network filesystems have no sync for directories, whose changes they make at once.
+  const int code = errno;
+  if (code != EINVAL || !S_ISDIR(stat().st_mode)) fail_system(path_, "sync", code);
+}
+
+void File::sync_filesystem() const {
+  announce({IoKind::kSyncFilesystem, path_, descriptor_}, "sync");
+  if (::syncfs(descriptor_) != 0) fail_system(path_, "sync");
+}
+
+int File::try_unlink(const std::string& name, int flags) const {
+  if (const int code = injected_error({IoKind::kUnlink, name, descriptor_})) return code;
+  return ::unlinkat(descriptor_, name.c_str(), flags) == 0 ? 0 : errno;
+}
+
+std::optional<Stat> stat_path(const std::string& path) {
+  Stat result{};
+  if (::stat(path.c_str(), &result) == 0) return result;
+  if (errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG) fail_system(path, "stat");
+  return std::nullopt;
+}
+
+int64_t nanoseconds(const timespec& time) {
+  // Unsigned, so that a far-off date wraps: the result is only compared.
+  return static_cast<int64_t>(static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec);
+}
+
+bool same_file(const Stat& a, const Stat& b) {
+  return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+uint64_t free_space(const std::string& directory) {
+  struct statvfs disk {};
+  if (::statvfs(directory.c_str(), &disk) != 0) fail_system(directory, "measure free space");
+  if (disk.f_blocks == 0) return UINT64_MAX;  // The filesystem keeps no count.
+  return (::geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize;
+}
+
+void make_directory(const std::string& path) {
+  announce({IoKind::kCreate, path}, "create");
+  if (::mkdir(path.c_str(), 0777) != 0 && errno != EEXIST) fail_system(path, "create");
+}
+
+void remove_file(const std::string& path) {
+  announce({IoKind::kUnlink, path}, "remove");
+  if (::unlink(path.c_str()) != 0 && errno != ENOENT) fail_system(path, "remove");
+}
+
+void rename_file(const std::string& from, const std::string& to) {
+  announce({IoKind::kRename, to}, "replace");
+  if (::rename(from.c_str(), to.c_str()) != 0) fail_system(to, "replace");
+}
+
+void sync_directory(const std::string& path) { File::open_directory(path).sync(); }
+
+void write_new_file(const std::string& path, std::string_view bytes) {
+  const File file = File::create(path);
+  file.write(0, bytes);
+  file.sync();
+}
+
+}  // namespace shardfs

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace shardfs {
+
+using Stat = struct stat;
+
+struct DirectoryEntry {
+  std::string name;
+  uint64_t inode;
+  mode_t type;  // S_IFREG and the like, or 0 where the filesystem does not say.
+};
+
+// An owned descriptor, with the path that its errors name. Every method throws Error.
+class File {
+ public:
+  File() = default;
+  // Takes the result of a call that returns a descriptor, and throws if that call failed.
+  File(int descriptor, std::string path);
+  File(File&& other) noexcept;
+  File& operator=(File&& other) noexcept;
+  ~File();
+
+  static File open(const std::string& path, int flags, mode_t mode = 0666);
+  // Refuses directories, devices and pipes without blocking on them.
+  static File open_regular(const std::string& path, int flags = O_RDONLY);
+  static File open_directory(const std::string& path);
+  // Fails if anything is at `path`, a symlink included.
+  static File create(const std::string& path);
+
+  // Open a path relative to this directory. open_beneath never follows a symlink or leaves it.
+  File open_at(const std::string& relative, int flags) const;
+  File open_beneath(const std::string& relative, int flags, mode_t mode = 0) const;
+
+  explicit operator bool() const { return descriptor_ >= 0; }
+  int descriptor() const { return descriptor_; }
+  const std::string& path() const { return path_; }
+  Stat stat() const;
+  uint64_t size() const { return stat().st_size; }
+  std::vector<DirectoryEntry> list() const;
+
+  // Short only at the end of the file.
+  size_t read_some(uint64_t offset, std::span<char> buffer) const;
+  // Throws if the file ends first.
+  std::string read(uint64_t offset, size_t length) const;
+  std::string read_all(uint64_t limit) const;
+
+  void write(uint64_t offset, std::string_view bytes) const;
+  void truncate(uint64_t size) const;
+  void sync() const;
+  void sync_filesystem() const;
+  // Removes an entry of this directory, and returns 0 or the errno.
+  int try_unlink(const std::string& name, int flags = 0) const;
+
+ private:
+  int descriptor_ = -1;
+  std::string path_;
+};
+
+std::optional<Stat> stat_path(const std::string& path);
+int64_t nanoseconds(const timespec& time);
+bool same_file(const Stat& a, const Stat& b);
+uint64_t free_space(const std::string& directory);
+
+// These do nothing if the result is already there.
+void make_directory(const std::string& path);
+void remove_file(const std::string& path);
+
+void rename_file(const std::string& from, const std::string& to);
+void sync_directory(const std::string& path);
+// Creates `path` with these bytes and syncs it, but not its directory.
+void write_new_file(const std::string& path, std::string_view bytes);
+
+}  // namespace shardfs

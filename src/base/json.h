@@ -1,0 +1,35 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace shardfs {
+
+// Keeps the order of keys, which is the order of a schema's columns.
+using Json = nlohmann::ordered_json;
+
+constexpr size_t kMaxJsonDepth = 64;
+constexpr size_t kMaxJsonValues = 4'000'000;
+
+// Parses untrusted text within the limits above, and refuses a repeated key. An integer past
+// 64 bits becomes a string, so that it keeps its digits.
+Json parse_json(std::string_view text);
+
+// Never throws: invalid UTF-8 becomes U+FFFD.
+std::string json_text(const Json& value, int indent = -1);
+
+// Adds a key that is known to be new, without the linear search of operator[].
+Json& add_member(Json& object, std::string key, Json value);
+
+// Each throws an Error that names the key if it is missing or of another type.
+const Json& member(const Json& object, const char* key);
+uint64_t count_member(const Json& object, const char* key);
+const std::string& text_member(const Json& object, const char* key);
+// An array; null counts as an empty one.
+const Json& list_member(const Json& object, const char* key);
+std::vector<std::string> text_list_member(const Json& object, const char* key);
+
+}  // namespace shardfs

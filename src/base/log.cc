@@ -1,0 +1,42 @@
+#include "base/log.h"
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/rotating_file_sink.h>
+#include <spdlog/sinks/stdout_sinks.h>
+
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace shardfs {
+namespace {
+
+constexpr size_t kLogSize = 4 << 20;
+
+spdlog::logger make_logger(spdlog::sink_ptr sink, const std::string& pattern) {
+  spdlog::logger result("shardfs", std::move(sink));
+  result.set_pattern(pattern);
+  result.flush_on(spdlog::level::info);
+  return result;
+}
+
+spdlog::logger& logger() {
+  static spdlog::logger instance =
+      make_logger(std::make_shared<spdlog::sinks::stderr_sink_mt>(), "shardfs: %v");
+  return instance;
+}
+
+}  // namespace
+
+void log_to_file(const std::string& path) {
+  try {
+    logger() =
+        make_logger(std::make_shared<spdlog::sinks::rotating_file_sink_mt>(path, kLogSize, 1),
+                    "%Y-%m-%d %H:%M:%S [%P] %v");
+  } catch (const spdlog::spdlog_ex& error) {
+    fail(EIO, "{}", error.what());
+  }
+}
+
+void log_line(std::string_view message) { logger().info(percent_encode(message)); }
+
+}  // namespace shardfs

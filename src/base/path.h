@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace shardfs {
+
+// These work on the text alone. The parent of a bare name is "".
+std::string join_path(std::string_view directory, std::string_view name);
+std::string_view parent_of(std::string_view path);
+std::string_view base_name(std::string_view path);
+// The last dot of the base name and what follows it; empty for `name` and `.name`.
+std::string_view extension_of(std::string_view path);
+std::string_view without_extension(std::string_view path);
+// Whether the path is relative and has no empty, `.` or `..` part and no NUL.
+bool is_plain_relative(std::string_view path);
+
+// Absolute, with symlinks resolved in all but the last part, which is not touched.
+std::string absolute_path(const std::string& path);
+// Absolute, with symlinks resolved as far as the path exists.
+std::string real_path(const std::string& path);
+
+}  // namespace shardfs

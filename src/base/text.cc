@@ -1,0 +1,173 @@
+#include "base/text.h"
+
+#include <fast_float/fast_float.h>
+#include <fmt/compile.h>
+#include <fmt/format.h>
+#include <utf8.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <random>
+
+namespace shardfs {
+namespace {
+
+char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+
+template <typename Float>
+std::optional<Float> parse_floating(std::string_view text) {
+  Float value{};
+  const auto [end, error] = fast_float::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  if (std::isinf(value) && std::ranges::any_of(text, is_digit)) return std::nullopt;
+  return value;
+}
+
+template <typename Number>
+void append_formatted(std::string& out, Number value) {
+  std::array<char, 32> digits;
+  out.append(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), value));
+}
+
+}  // namespace
+
+bool is_utf8(std::string_view text) { return utf8::is_valid(text.begin(), text.end()); }
+
+bool is_digits(std::string_view text) {
+  return !text.empty() && std::ranges::all_of(text, is_digit);
+}
+
+std::string lower_case(std::string_view text) {
+  std::string result(text);
+  std::ranges::transform(result, result.begin(), lower);
+  return result;
+}
+
+bool equal_ignoring_case(std::string_view a, std::string_view b) {
+  return std::ranges::equal(a, b, {}, lower, lower);
+}
+
+std::string_view trim(std::string_view text) {
+  const auto is_space = [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; };
+  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+std::string_view without_bom(std::string_view text) {
+  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (size_t end = text.find(separator); end != std::string_view::npos;
+       end = text.find(separator)) {
+    parts.push_back(text.substr(0, end));
+    text.remove_prefix(end + 1);
+  }
+  parts.push_back(text);
+  return parts;
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+  return fmt::format("{}", fmt::join(parts, separator));
+}
+
+std::string percent_encode(std::string_view text, std::string_view also) {
+  std::string out;
+  const auto escape = [&](char c) { out += fmt::format("%{:02X}", static_cast<unsigned char>(c)); };
+  while (!text.empty()) {
+    const size_t valid = utf8::find_invalid(text.begin(), text.end()) - text.begin();
+    for (const char c : text.substr(0, valid)) {
+      if (is_control(c) || also.find(c) != std::string_view::npos) {
+        escape(c);
+      } else {
+        out += c;
+      }
+    }
+    if (valid == text.size()) break;
+    escape(text[valid]);
+    text.remove_prefix(valid + 1);
+  }
+  return out;
+}
+
+std::optional<std::string> percent_decode(std::string_view text) {
+  std::string out;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] != '%') {
+      out += text[at];
+      continue;
+    }
+    if (text.size() - at < 3) return std::nullopt;
+    const char* digits = text.data() + at + 1;
+    unsigned char byte = 0;
+    if (std::from_chars(digits, digits + 2, byte, 16).ptr != digits + 2) return std::nullopt;
+    out += static_cast<char>(byte);
+    at += 2;
+  }
+  return out;
+}
+
+std::string quote(std::string_view text) {
+  constexpr size_t kShown = 60;
+  return fmt::format("'{}{}'", percent_encode(text.substr(0, kShown)),
+                     text.size() > kShown ? "..." : "");
+}
+
+std::string count_of(uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string size_text(uint64_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  auto amount = static_cast<double>(bytes) / 1024;
+  size_t unit = 0;
+  for (; amount >= 1024; amount /= 1024) ++unit;
+  return fmt::format("{:.1f} {}iB", amount, "KMGTPE"[unit]);
+}
+
+std::string hash_text(std::string_view text) {
+  return fmt::format("{:016x}", XXH3_64bits(text.data(), text.size()));
+}
+
+std::string random_token() {
+  std::random_device random;
+  return fmt::format("{:08x}{:08x}", random(), random());
+}
+
+std::optional<double> parse_double(std::string_view text) { return parse_floating<double>(text); }
+
+std::optional<float> parse_float(std::string_view text) { return parse_floating<float>(text); }
+
+std::optional<uint64_t> parse_size(std::string_view text) {
+  const size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
+  std::optional<double> amount = parse_double(text.substr(0, digits));
+  const std::string lowered = lower_case(trim(text.substr(digits)));
+  std::string_view unit = lowered;
+  if (!amount) return std::nullopt;
+  if (!unit.empty() && unit != "b") {
+    const size_t power = std::string_view("kmgt").find(unit[0]);
+    unit.remove_prefix(1);
+    if (power == std::string_view::npos || (!unit.empty() && unit != "b" && unit != "ib")) {
+      return std::nullopt;
+    }
+    amount = std::ldexp(*amount, 10 * static_cast<int>(power + 1));
+  }
+  if (*amount >= 0x1p62) return std::nullopt;
+  return static_cast<uint64_t>(*amount);
+}
+
+void append_number(std::string& out, int64_t value) { append_formatted(out, value); }
+
+void append_number(std::string& out, double value) {
+  append_formatted(out, std::isnan(value) ? std::abs(value) : value);
+}
+
+void append_number(std::string& out, float value) {
+  append_formatted(out, std::isnan(value) ? std::abs(value) : value);
+}
+
+}  // namespace shardfs

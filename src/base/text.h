@@ -1,0 +1,53 @@
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace shardfs {
+
+bool is_utf8(std::string_view text);
+inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
+inline bool is_control(char c) { return static_cast<unsigned char>(c) < 0x20 || c == 0x7f; }
+bool is_digits(std::string_view text);
+std::string lower_case(std::string_view text);
+bool equal_ignoring_case(std::string_view a, std::string_view b);
+std::string_view trim(std::string_view text);
+std::string_view without_bom(std::string_view text);
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+
+// Writes control bytes, invalid UTF-8 and the characters of `also` as %XX.
+std::string percent_encode(std::string_view text, std::string_view also = "");
+std::optional<std::string> percent_decode(std::string_view text);
+// A user's value for a message: in quotes, and cut if it is long.
+std::string quote(std::string_view text);
+// "1 file", "2 files".
+std::string count_of(uint64_t count, std::string_view noun);
+std::string size_text(uint64_t bytes);
+std::string hash_text(std::string_view text);
+std::string random_token();
+
+// The parsers take the whole text or nothing.
+template <typename Integer = int64_t>
+std::optional<Integer> parse_integer(std::string_view text) {
+  Integer value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+// A finite number past the type's range is refused.
+std::optional<double> parse_double(std::string_view text);
+std::optional<float> parse_float(std::string_view text);
+// 4096, 64K, 1.5GiB: units are powers of 1024.
+std::optional<uint64_t> parse_size(std::string_view text);
+
+// Appends the shortest text that reads back the same.
+void append_number(std::string& out, int64_t value);
+void append_number(std::string& out, double value);
+void append_number(std::string& out, float value);
+
+}  // namespace shardfs

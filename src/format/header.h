@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "shardfs/schema.h"
+
+namespace shardfs {
+
+constexpr uint64_t kMinHeaderSize = 16 << 10;
+constexpr uint64_t kMaxHeaderSize = 128 << 20;
+constexpr uint64_t kMinPageSize = 32 << 10;
+constexpr uint64_t kMaxPageSize = 256 << 20;
+constexpr uint64_t kMaxShards = 1000;
+constexpr uint64_t kMaxPages = 200'000;
+// The header and every record start with their length in this many bytes.
+constexpr uint64_t kLengthSize = 8;
+
+struct GroupStart {
+  uint64_t id;
+  uint64_t offset;
+};
+
+struct Page {
+  bool is_raw = false;
+  uint64_t type_id = 0;  // A blob page's row group, or a raw page's number among raw pages.
+  uint64_t used = 0;
+  uint64_t first_row = 0;
+  uint64_t end_row = 0;
+  std::vector<GroupStart> groups = {};
+};
+
+struct Header {
+  bool packs_integers = true;  // Version 3.0 does, version 2.0 does not.
+  uint64_t header_size = 0;
+  uint64_t page_size = 0;
+  Schema schema;
+  std::vector<std::string> shard_names;  // Base names only.
+  uint64_t shard_id = 0;
+  std::vector<Page> pages;
+  std::string statistics = "null";  // JSON text, passed through.
+  int64_t compression_size = 0;
+
+  std::string_view version() const { return packs_integers ? "3.0" : "2.0"; }
+  uint64_t page_start(uint64_t page) const { return header_size + page * page_size; }
+  // Where the last used byte of a page ends; 0 with no pages.
+  uint64_t data_end() const;
+};
+
+// A run of records in one page. Offsets are relative to the page.
+struct PageRange {
+  uint64_t page = 0;
+  uint64_t begin = 0;
+  uint64_t end = 0;
+
+  bool operator==(const PageRange&) const = default;
+};
+
+struct RowGroup {
+  uint64_t id;
+  uint64_t first_row;
+  uint64_t end_row;
+  PageRange raw;
+  PageRange blob;
+};
+
+void validate_sizes(uint64_t header_size, uint64_t page_size);
+// Throws on anything that would make an offset or a count unsafe to use.
+Header parse_header(std::string_view json);
+std::string header_json(const Header& header);
+// The groups that hold rows, in order. Throws unless they cover the rows from 0 without a gap.
+std::vector<RowGroup> row_groups(const Header& header);
+// `name` alone, or with the shard's number padded to the width of the last one.
+std::string shard_name(std::string_view name, uint64_t shard, uint64_t shard_count);
+// Strips POSIX and Windows directories.
+std::string stored_base_name(std::string_view address);
+
+}  // namespace shardfs

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "shardfs/schema.h"
+
+namespace shardfs {
+
+// A Value that borrows its string.
+using ValueView = std::variant<int64_t, double, std::string_view>;
+
+ValueView view_of(const Value& value);
+Value copy_of(const ValueView& value);
+double as_double(const ValueView& number);
+// Like ==, but NaN equals NaN.
+bool same_value(const Value& a, const Value& b);
+
+// A number, a string, or an array of shape [1]: what filters and roles work on.
+bool is_single_valued(const Column& column);
+bool has_fixed_shape(const Column& column);
+// The product of the dimensions other than -1.
+uint64_t fixed_elements(const Column& column);
+size_t element_size(Type type);
+ValueView element_at(Type type, std::string_view elements, size_t position);
+void append_element(std::string& elements, Type type, const ValueView& number);
+// The shape with its -1 worked out. Throws if that many bytes do not fit the column.
+std::vector<int64_t> array_shape(const Column& column, uint64_t bytes);
+
+// Appends a string as it is, and a number in its shortest form.
+void append_text(std::string& out, Type type, const ValueView& value);
+std::string value_text(Type type, const ValueView& value);
+
+// The same number in a numeric type. Throws if it would change, but for rounding a float.
+ValueView convert_number(const ValueView& number, Type type);
+// Throws unless the column can store the value.
+void validate_value(const Column& column, const Value& value);
+void validate_row(const Schema& schema, const Row& row);
+
+}  // namespace shardfs
