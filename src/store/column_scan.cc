@@ -1,0 +1,141 @@
+#include "store/column_scan.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "store/row_reader.h"
+
+namespace shardfs {
+namespace {
+
+// Old writers put JSON quotes around strings, so only the pages can say what these are.
+bool is_exact(const Column& column, const std::optional<ValueView>& indexed) {
+  if (!indexed) return false;
+  if (column.is_integer()) return std::holds_alternative<int64_t>(*indexed);
+  const auto* text = std::get_if<std::string_view>(&*indexed);
+  return text != nullptr && !text->starts_with('"');
+}
+
+void scan_shard(const ShardSet& set, size_t shard_id, size_t column, const ValueSink& sink) {
+  const Shard& shard = *set.shards()[shard_id];
+  const Column& described = set.schema().columns[column];
+  const uint64_t first = set.first_sample(shard_id);
+  uint64_t row = 0;
+  // Floats may have lost digits in the index.
+  if (!described.is_float() && shard.index.has_field(described.name)) {
+    shard.index.try_query([&](const Database& database) {
+      Statement rows(database, fmt::format("SELECT ROW_ID,{} FROM INDEXES NOT INDEXED",
+                                           sql_column(described.name)));
+      for (; row < shard.file.rows() && rows.step(); ++row) {
+        const auto value = rows.value(1);
+        if (std::cmp_not_equal(rows.integer(0), row) || !is_exact(described, value)) break;
+        sink(first + row, *value);
+      }
+    });
+  }
+
+  RowReader reader(set);
+  uint64_t failures = 0;
+  for (; row < shard.file.rows(); ++row) {
+    ValueView value;
+    try {
+      value = reader.single_value(first + row, column);
+    } catch (const Error& error) {
+      // A shard that is gone would otherwise pass for one with no rows.
+      if (failures == 0 && !shard.file.is_in_place()) throw;
+      if (failures++ == 0) log_line(error.what());
+      continue;
+    }
+    sink(first + row, value);
+  }
+  if (failures > 1) {
+    log_line(fmt::format("{}: {} damaged in all", shard.file.path(), count_of(failures, "row")));
+  }
+}
+
+// Runs `lookup` if the shard has an SQL index on the column; it returns the rows that it found.
+bool try_lookup(const ShardSet& set, size_t shard_id, const std::string& field,
+                std::vector<uint64_t>& samples,
+                const std::function<std::vector<int64_t>(const Database&)>& lookup) {
+  const Shard& shard = *set.shards()[shard_id];
+  std::optional<std::vector<int64_t>> rows;
+  const bool is_sound = shard.index.try_query([&](const Database& database) {
+    Statement columns(database, fmt::format("PRAGMA index_info({})", sql_lookup(field)));
+    if (columns.step() && columns.text(2) == sql_column(field)) rows = lookup(database);
+  });
+  if (!is_sound || !rows) return false;
+  for (const int64_t row : *rows) {
+    if (row >= 0 && std::cmp_less(row, shard.file.rows())) {
+      samples.push_back(set.first_sample(shard_id) + row);
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+void scan_column(const ShardSet& set, size_t column, const ValueSink& sink) {
+  for (size_t shard = 0; shard < set.shards().size(); ++shard) scan_shard(set, shard, column, sink);
+}
+
+std::vector<uint64_t> samples_holding(const ShardSet& set, size_t column,
+                                      const std::unordered_set<std::string_view>& texts) {
+  const std::string& field = set.schema().columns[column].name;
+  const auto lookup = [&](const Database& database) {
+    Statement select(
+        database, fmt::format("SELECT ROW_ID FROM INDEXES WHERE {} IN (?,?)", sql_column(field)));
+    std::vector<int64_t> rows;
+    for (const std::string_view text : texts) {
+      const std::string quoted = json_text(text);
+      select.bind(0, text);
+      select.bind(1, std::string_view(quoted));
+      while (select.step()) rows.push_back(select.integer(0));
+    }
+    return rows;
+  };
+  std::vector<uint64_t> samples;
+  for (size_t shard = 0; shard < set.shards().size() && !texts.empty(); ++shard) {
+    constexpr uint64_t kRowsScannedPerLookup = 16;
+    const bool are_few = texts.size() * kRowsScannedPerLookup < set.shards()[shard]->file.rows();
+    if (are_few && try_lookup(set, shard, field, samples, lookup)) continue;
+    scan_shard(set, shard, column, [&](uint64_t sample, const ValueView& value) {
+      if (texts.contains(std::get<std::string_view>(value))) samples.push_back(sample);
+    });
+  }
+  std::ranges::sort(samples);
+  return samples;
+}
+
+std::vector<uint64_t> samples_of_each_value(const ShardSet& set, size_t column) {
+  const std::string& field = set.schema().columns[column].name;
+  const auto lookup = [&](const Database& database) {
+    const std::string sql = "SELECT ROW_ID,{0} FROM INDEXES WHERE {0}>{1}? ORDER BY {0} LIMIT 1";
+    Statement first(database, fmt::format(fmt::runtime(sql), sql_column(field), "="));
+    Statement after(database, fmt::format(fmt::runtime(sql), sql_column(field), ""));
+    std::vector<int64_t> rows;
+    std::string last;
+    for (Statement* next = &first;; next = &after) {
+      next->bind(0, std::string_view(last));
+      if (!next->step() || (next == &after && next->text(1) <= last)) return rows;
+      rows.push_back(next->integer(0));
+      std::string text(next->text(1));
+      next->reset();
+      last = std::move(text);
+    }
+  };
+  std::vector<uint64_t> samples;
+  std::unordered_set<std::string> seen;
+  for (size_t shard = 0; shard < set.shards().size(); ++shard) {
+    if (try_lookup(set, shard, field, samples, lookup)) continue;
+    scan_shard(set, shard, column, [&](uint64_t sample, const ValueView& value) {
+      if (seen.emplace(std::get<std::string_view>(value)).second) samples.push_back(sample);
+    });
+  }
+  std::ranges::sort(samples);
+  return samples;
+}
+
+}  // namespace shardfs

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "store/read_window.h"
+#include "store/shard_set.h"
+
+namespace shardfs {
+
+// A range of a shard file.
+struct Extent {
+  const ShardFile* shard = nullptr;
+  uint64_t offset = 0;
+  uint64_t length = 0;
+};
+
+// Reads a set's rows, on one thread. It is cheap to make, and fastest going forward. A view that
+// it returns is valid until it reads another sample or blob column. Damage throws EIO, with the
+// shard, the row and the column.
+class RowReader {
+ public:
+  explicit RowReader(const ShardSet& set) : set_(set) {}
+
+  const ShardSet& set() const { return set_; }
+
+  Row row(uint64_t sample);
+  ValueView value(uint64_t sample, size_t column);
+  // A single-valued column's value: an array of shape [1] gives its element.
+  ValueView single_value(uint64_t sample, size_t column);
+  // An element per column; those of blob columns are not set.
+  std::span<const ValueView> raw_values(uint64_t sample);
+
+  // Where a blob column's stored bytes lie. With one blob column, this reads no page.
+  Extent locate(uint64_t sample, size_t column);
+  // Part of a bytes column; short at its end.
+  std::string_view read_bytes(uint64_t sample, size_t column, uint64_t offset, uint64_t length);
+  // The size of both records, lengths included. It reads no page.
+  uint64_t stored_size(uint64_t sample);
+
+ private:
+  template <typename Body>
+  auto at_row(uint64_t sample, std::string_view column, Body&& body);
+  void seek(uint64_t sample);
+  Extent record(const PageRange& range) const;
+  std::string_view read_checked(ReadWindow& window, const PageRange& range, const Extent& part);
+  Extent locate_here(size_t column);
+
+  const ShardSet& set_;
+  const Shard* shard_ = nullptr;
+  uint64_t shard_start_ = 0;
+  RowRun run_;
+  RowPosition position_;
+  ReadWindow raw_window_;
+  ReadWindow blob_window_;
+  std::vector<ValueView> raw_values_;
+  uint64_t decoded_sample_ = UINT64_MAX;
+  std::string array_;
+};
+
+}  // namespace shardfs

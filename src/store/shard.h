@@ -1,0 +1,20 @@
+#pragma once
+
+#include <utility>
+
+#include "store/row_locator.h"
+#include "store/set_name.h"
+
+namespace shardfs {
+
+struct Shard {
+  explicit Shard(ShardSource source) : file(std::move(source)) {}
+
+  const ShardFile file;
+  const ShardIndex index{file};
+  const RowLocator locator{file, index};
+  SetName set;              // In a union, the member that it belongs to.
+  bool is_renamed = false;  // Its header lists other names than the files have.
+};
+
+}  // namespace shardfs

@@ -1,0 +1,138 @@
+#include "store/shard_file.h"
+
+#include <algorithm>
+
+#include "base/bytes.h"
+#include "base/text.h"
+#include "format/trailer.h"
+
+namespace shardfs {
+namespace {
+
+std::string read_tail(const File& file) {
+  const uint64_t size = file.size();
+  const uint64_t length = std::min<uint64_t>(size, kTrailerProbe);
+  return file.read(size - length, length);
+}
+
+// The header's length, or 0 if the file does not start with a length and a JSON object.
+uint64_t header_length(const File& file) {
+  std::array<char, kLengthSize + 2> start{};
+  file.read_some(0, start);
+  const auto length = load_little<uint64_t>(start.data());
+  const bool is_object = start[kLengthSize] == '{' && start[kLengthSize + 1] == '"';
+  return is_object && length < uint64_t{1} << 40 ? length : 0;
+}
+
+}  // namespace
+
+bool looks_like_shard(const std::string& path) {
+  try {
+    return header_length(File::open_regular(path)) != 0;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::string read_header_text(const File& file) {
+  const uint64_t length = header_length(file);
+  if (length == 0 && has_encryption_mark(read_tail(file))) {
+    refuse("{}: the file is encrypted; decrypt it with MindSpore first", file.path());
+  }
+  if (length == 0) refuse("{}: not a MindRecord file", file.path());
+  if (length > kMaxHeaderSize) {
+    damaged("{}: its header is past the limit of {}", file.path(), size_text(kMaxHeaderSize));
+  }
+  return file.read(kLengthSize, length);
+}
+
+ShardFile::ShardFile(ShardSource source) : source_(std::move(source)) {
+  const auto file = std::make_shared<File>(open());
+  status_ = file->stat();
+  verified_change_time_ = nanoseconds(status_.st_ctim);
+  const std::string text = source_.header.empty() ? read_header_text(*file) : source_.header;
+  naming(path() + ": unusable header", [&] {
+    header_ = parse_header(text);
+    groups_ = row_groups(header_);
+  });
+  const uint64_t end = std::max(header_.data_end(), kLengthSize + text.size());
+  const uint64_t size = file->size();
+  if (size < end) {
+    damaged("{}: cut short: it has {} bytes, and its header describes {}", path(), size, end);
+  }
+  is_hashed_ = size > end && has_hash_trailer(read_tail(*file), size - end);
+  fingerprint_ = fingerprint(*file);
+  file_.get([&] { return file; });
+}
+
+const RowGroup& ShardFile::group_of(uint64_t row) const {
+  return *std::ranges::upper_bound(groups_, row, {}, &RowGroup::end_row);
+}
+
+File ShardFile::open() const {
+  if (!source_.pending_path.empty()) {
+    try {
+      return File::open_regular(source_.pending_path);
+    } catch (const Error& error) {
+      if (error.code() != ENOENT) throw;
+    }
+  }
+  return File::open_regular(path());
+}
+
+std::shared_ptr<File> ShardFile::pooled() const {
+  return file_.get([&] {
+    auto file = std::make_shared<File>(open());
+    if (file->stat().st_ino != status_.st_ino) damaged("{}: replaced while in use", path());
+    return file;
+  });
+}
+
+// Samples bytes that an append leaves alone and that another set would not share.
+std::string ShardFile::fingerprint(const File& file) const {
+  if (groups_.empty()) return "";
+  std::string bytes;
+  const auto sample = [&](const PageRange& range, bool at_end) {
+    const uint64_t length = std::min<uint64_t>(range.end - range.begin, 4096);
+    const uint64_t offset = at_end ? range.end - length : range.begin;
+    bytes += file.read(header_.page_start(range.page) + offset, length);
+  };
+  sample(groups_.front().blob, false);
+  sample(groups_.front().raw, false);
+  sample(groups_.back().blob, true);
+  sample(groups_.back().raw, true);
+  return hash_text(bytes);
+}
+
+void ShardFile::verify(const File& file) const {
+  const int64_t change_time = nanoseconds(file.stat().st_ctim);
+  if (change_time == verified_change_time_) return;
+  if (fingerprint(file) != fingerprint_) damaged("{}: overwritten while in use", path());
+  verified_change_time_ = change_time;
+}
+
+void ShardFile::read(uint64_t offset, std::span<char> buffer) const {
+  const auto file = pooled();
+  if (file->read_some(offset, buffer) != buffer.size()) {
+    damaged("{}: cut short while in use", path());
+  }
+  // Afterwards, so that no change can slip in between the check and the read.
+  verify(*file);
+}
+
+void ShardFile::advise(uint64_t offset, uint64_t length, int advice) const {
+  ::posix_fadvise(pooled()->descriptor(), static_cast<off_t>(offset), static_cast<off_t>(length),
+                  advice);
+}
+
+bool ShardFile::is_in_place() const {
+  try {
+    const File file = open();
+    verify(file);
+    return file.stat().st_ino == status_.st_ino;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace shardfs

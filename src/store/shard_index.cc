@@ -1,0 +1,195 @@
+#include "store/shard_index.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/fail.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "format/raw_record.h"
+#include "format/schema.h"
+#include "store/set_name.h"
+
+namespace shardfs {
+namespace {
+
+// The bytes on which SQLite takes its locks.
+constexpr off_t kSqliteLockStart = 0x40000000;
+constexpr off_t kSqliteLockLength = 512;
+
+bool is_within(const PageRange& record, const PageRange& group) {
+  return record.page == group.page && record.begin >= group.begin && record.begin < record.end &&
+         record.end <= group.end && record.end - record.begin >= kLengthSize;
+}
+
+}  // namespace
+
+ShardIndex::Connection::Connection(const std::string& path)
+    : file(File::open_regular(path)), status(file.stat()), database(Database::open_to_read(path)) {}
+
+ShardIndex::ShardIndex(const ShardFile& shard) : shard_(shard) {
+  try {
+    if (!stat_path(path())) damaged("{}: the index is missing", path());
+    check_not_in_use();
+    query([&](const Database& database) {
+      check_name(database);
+      check_ends(database);
+    });
+  } catch (const Error& error) {
+    problem_ = error.what();
+    is_trusted_ = false;
+  }
+}
+
+std::string ShardIndex::path() const {
+  const std::string& pending = shard_.source().pending_index;
+  return !pending.empty() && stat_path(pending) ? pending : index_path(shard_.path());
+}
+
+bool ShardIndex::has_field(std::string_view field) const {
+  const auto& fields = shard_.header().schema.index;
+  return std::ranges::find(fields, field) != fields.end();
+}
+
+void ShardIndex::query(const std::function<void(const Database&)>& query) const {
+  // A commit may have replaced the index by now. Its rows then start with this snapshot's.
+  const auto connection = connection_.get([&] {
+    auto opened = std::make_shared<Connection>(path());
+    if (!shard_.is_in_place()) damaged("{}: replaced while in use", shard_.path());
+    check_layout(opened->database);
+    return opened;
+  });
+  const auto check_unchanged = [&] {
+    if (nanoseconds(connection->file.stat().st_mtim) != nanoseconds(connection->status.st_mtim)) {
+      damaged("{}: changed while in use", connection->file.path());
+    }
+  };
+  const std::lock_guard lock(connection->mutex);
+  check_unchanged();
+  query(connection->database);
+  check_unchanged();
+}
+
+bool ShardIndex::try_query(const std::function<void(const Database&)>& query) const {
+  if (!is_trusted_) return false;
+  try {
+    this->query(query);
+    return true;
+  } catch (const Error& error) {
+    if (is_trusted_.exchange(false)) {
+      log_line(fmt::format("{}; reading the pages instead. Run `shardfs repair`", error.what()));
+    }
+    return false;
+  }
+}
+
+std::string ShardIndex::select_sql(const std::vector<std::string>& fields) {
+  std::string sql = fmt::format("SELECT {}", fmt::join(kPositionColumns, ","));
+  for (const std::string& field : fields) sql += "," + sql_column(field);
+  return sql + " FROM INDEXES";
+}
+
+RowPosition ShardIndex::read_position(const Statement& row) {
+  const auto at = [&](int column) { return static_cast<uint64_t>(row.integer(column)); };
+  return {at(0), at(4), {at(1), at(2), at(3)}, {at(5), at(6), at(7)}};
+}
+
+void ShardIndex::check_not_in_use() const {
+  const File file = File::open_regular(path());
+  struct flock range {};
+  range.l_type = F_RDLCK;
+  range.l_start = kSqliteLockStart;
+  range.l_len = kSqliteLockLength;
+  if (::fcntl(file.descriptor(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK) {
+    damaged("{}: the index is locked by another program", file.path());
+  }
+  for (const char* suffix : {"-journal", "-wal"}) {
+    if (const auto log = stat_path(file.path() + suffix); log && log->st_size > 0) {
+      damaged("{}: the index is locked by an unfinished SQLite transaction", file.path());
+    }
+  }
+}
+
+void ShardIndex::check_layout(const Database& database) const {
+  std::vector<std::string> expected(kPositionColumns.begin(), kPositionColumns.end());
+  const auto& fields = shard_.header().schema.index;
+  for (size_t i = 0; i < fields.size(); ++i) {
+    expected.push_back(fmt::format("INC_{}", i));
+    expected.push_back(sql_column(fields[i]));
+  }
+  // Without the key, every lookup would scan the table; a generated column can compute anything.
+  for (const char* table : {"INDEXES", "SHARD_NAME"}) {
+    std::vector<std::string> found;
+    Statement columns(database, fmt::format("PRAGMA table_xinfo({})", table));
+    while (columns.step()) {
+      const bool lacks_key = columns.text(1) == "ROW_ID" && columns.integer(5) != 1;
+      found.emplace_back(lacks_key || columns.integer(6) != 0 ? "" : columns.text(1));
+    }
+    if (found != expected) damaged("{}: the index is stale: its columns differ", database.path());
+    expected = {"NAME"};
+  }
+}
+
+void ShardIndex::check_name(const Database& database) const {
+  Statement name(database, "SELECT NAME FROM SHARD_NAME");
+  const std::string stored = name.step() ? std::string(name.text(0)) : "";
+  const std::string_view actual = base_name(shard_.path());
+  if (stored != actual && stored_base_name(stored) != actual) {
+    damaged("{}: the index was made for a shard named {}", database.path(), quote(stored));
+  }
+}
+
+void ShardIndex::check_ends(const Database& database) const {
+  const Header& header = shard_.header();
+  const RawCodec codec(header.schema);
+  std::vector<ValueView> values(header.schema.columns.size());
+  const auto agrees = [&](bool last) {
+    Statement end(database, fmt::format("{} ORDER BY ROW_ID {} LIMIT 1",
+                                        select_sql(header.schema.index), last ? "DESC" : "ASC"));
+    if (!end.step()) return shard_.rows() == 0;
+    const RowPosition at = read_position(end);
+    if (shard_.rows() == 0 || at.row != (last ? shard_.rows() - 1 : 0)) return false;
+    const RowGroup& group = shard_.group_of(at.row);
+    if (!is_within(at.raw, group.raw) || !is_within(at.blob, group.blob)) return false;
+    if (last && (at.raw.end != group.raw.end || at.blob.end != group.blob.end)) return false;
+
+    std::string record(at.raw.end - at.raw.begin - kLengthSize, '\0');
+    shard_.read(header.page_start(at.raw.page) + at.raw.begin + kLengthSize, record);
+    try {
+      codec.decode(record, values);
+    } catch (const Error&) {
+      return true;  // A damaged row says nothing about the index.
+    }
+    int field = kPositionColumns.size();
+    return std::ranges::all_of(header.schema.index, [&](const std::string& name) {
+      const size_t column = require_column(header.schema, name);
+      return index_agrees(header.schema.columns[column], end.value(field++), values[column]);
+    });
+  };
+  if (!agrees(false) || !agrees(true)) {
+    damaged("{}: the index is stale: its rows differ from the shard's", database.path());
+  }
+}
+
+bool index_agrees(const Column& column, const std::optional<ValueView>& indexed,
+                  const ValueView& stored) {
+  if (indexed == stored) return true;
+  if (column.is_float()) {
+    // Old writers kept six significant digits, or six decimals.
+    const double real = std::get<double>(stored);
+    if (!std::isfinite(real)) return true;
+    return indexed && !std::holds_alternative<std::string_view>(*indexed) &&
+           std::abs(as_double(*indexed) - real) <= 1e-5 * std::max(1.0, std::abs(real));
+  }
+  const auto* text = indexed ? std::get_if<std::string_view>(&*indexed) : nullptr;
+  if (column.is_integer() || text == nullptr) return false;
+  // Old writers stored strings as JSON, and MindSpore still cuts them at a NUL.
+  const auto truth = std::get<std::string_view>(stored);
+  return *text == json_text(truth) || *text == truth.substr(0, truth.find('\0'));
+}
+
+}  // namespace shardfs

@@ -1,0 +1,107 @@
+#include "store/sqlite.h"
+
+#include <sqlite3.h>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "format/header.h"
+
+namespace shardfs {
+
+void Database::Close::operator()(sqlite3* connection) const { sqlite3_close_v2(connection); }
+
+Database::Database(std::string path, const char* options, int flags) : path_(std::move(path)) {
+  // Counting allocations takes a global lock, which parallel shard writers would queue for.
+  [[maybe_unused]] static const int configured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+  const std::string uri = fmt::format("file:{}?{}", percent_encode(path_, "%?#"), options);
+  sqlite3* connection = nullptr;
+  const int status = sqlite3_open_v2(uri.c_str(), &connection,
+                                     flags | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, nullptr);
+  connection_.reset(connection);
+  check(status);
+  for (const int feature : {SQLITE_DBCONFIG_ENABLE_TRIGGER, SQLITE_DBCONFIG_ENABLE_VIEW,
+                            SQLITE_DBCONFIG_TRUSTED_SCHEMA}) {
+    check(sqlite3_db_config(connection, feature, 0, nullptr));
+  }
+  check(sqlite3_drop_modules(connection, nullptr));
+  sqlite3_limit(connection, SQLITE_LIMIT_LENGTH, kMaxPageSize + (1 << 20));
+}
+
+Database Database::open_to_read(const std::string& path) {
+  Database database(path, "immutable=1", SQLITE_OPEN_READONLY);
+  database.execute("PRAGMA cell_size_check=ON; PRAGMA cache_size=-256");
+  return database;
+}
+
+Database Database::open_to_write(const std::string& path) {
+  Database database(path, "nolock=1", SQLITE_OPEN_READWRITE);
+  database.execute(
+      "PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; PRAGMA ignore_check_constraints=ON");
+  return database;
+}
+
+void Database::execute(const std::string& sql) const {
+  check(sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr));
+}
+
+void Database::check(int status) const {
+  if (status == SQLITE_OK) return;
+  fail(status == SQLITE_FULL ? ENOSPC : EIO, "{}: {}", path_, sqlite3_errmsg(connection_.get()));
+}
+
+void Statement::Finalize::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
+
+Statement::Statement(const Database& database, const std::string& sql) : database_(&database) {
+  sqlite3_stmt* statement = nullptr;
+  database.check(
+      sqlite3_prepare_v2(database.connection_.get(), sql.c_str(), -1, &statement, nullptr));
+  statement_.reset(statement);
+}
+
+void Statement::bind(int parameter, const ValueView& value) {
+  sqlite3_stmt* statement = statement_.get();
+  if (const auto* integer = std::get_if<int64_t>(&value)) {
+    database_->check(sqlite3_bind_int64(statement, parameter + 1, *integer));
+  } else if (const auto* text = std::get_if<std::string_view>(&value)) {
+    // A null pointer would bind NULL.
+    database_->check(sqlite3_bind_text64(statement, parameter + 1,
+                                         text->empty() ? "" : text->data(), text->size(),
+                                         SQLITE_STATIC, SQLITE_UTF8));
+  } else {
+    database_->check(sqlite3_bind_double(statement, parameter + 1, std::get<double>(value)));
+  }
+}
+
+bool Statement::step() {
+  if (sqlite3_step(statement_.get()) == SQLITE_ROW) return true;
+  reset();
+  return false;
+}
+
+void Statement::reset() { database_->check(sqlite3_reset(statement_.get())); }
+
+std::optional<ValueView> Statement::value(int column) const {
+  switch (sqlite3_column_type(statement_.get(), column)) {
+    case SQLITE_INTEGER:
+      return int64_t{sqlite3_column_int64(statement_.get(), column)};
+    case SQLITE_FLOAT:
+      return sqlite3_column_double(statement_.get(), column);
+    case SQLITE_TEXT:
+      return text(column);
+    default:
+      return std::nullopt;
+  }
+}
+
+int64_t Statement::integer(int column) const {
+  sqlite3_value* value = sqlite3_column_value(statement_.get(), column);
+  return sqlite3_value_type(value) == SQLITE_INTEGER ? sqlite3_value_int64(value) : -1;
+}
+
+std::string_view Statement::text(int column) const {
+  const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(statement_.get(), column));
+  if (text == nullptr) return "";
+  return {text, static_cast<size_t>(sqlite3_column_bytes(statement_.get(), column))};
+}
+
+}  // namespace shardfs

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "store/set_lock.h"
+#include "store/shard_set.h"
+
+namespace shardfs {
+
+enum class WriteMode : uint8_t { kCreate, kAppend, kCreateOrAppend, kOverwrite };
+
+// A set that this process alone may write, with any interrupted commit finished.
+struct WritableSet {
+  // Throws EBUSY if another writer holds it, EROFS if it cannot take rows, and EEXIST or ENOENT
+  // if it does not suit the mode.
+  static WritableSet acquire(const std::string& spelled, WriteMode mode);
+
+  // Finishes any interrupted commit, and takes a new snapshot.
+  void refresh();
+
+  std::unique_ptr<SetLock> lock;
+  std::shared_ptr<const ShardSet> set;       // One that does not exist, when overwriting.
+  std::vector<std::string> replaced_shards;  // When overwriting.
+};
+
+}  // namespace shardfs
