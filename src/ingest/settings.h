@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ingest/table/table_options.h"
+#include "store/set_writer.h"
+
+namespace shardfs {
+
+enum class Pairing : uint8_t { kNone, kFolder, kExtension };
+
+// Settings as they were typed, which is how staging keeps them for a later commit.
+using SettingTexts = std::map<std::string, std::string>;
+
+struct Settings {
+  Layout layout;
+  std::optional<std::vector<std::string>> index;
+  Pairing pairing = Pairing::kNone;
+  TableOptions table;
+};
+
+std::span<const SettingHelp> layout_settings();
+// Those, `pair` and the tables' settings.
+std::vector<SettingHelp> writer_settings();
+// Throws on an unknown key or a bad value.
+Settings parse_settings(const SettingTexts& texts);
+
+}  // namespace shardfs

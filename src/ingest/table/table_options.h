@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace shardfs {
+
+// What overrides the recognition of a table. Columns are named, or counted from 0.
+struct TableOptions {
+  std::string format;  // csv, tsv, jsonl or libsvm.
+  std::optional<char> separator;
+  std::optional<char> decimal;
+  std::optional<bool> header;
+  std::string label;
+  std::string weight;
+  std::string group;
+  std::string init;
+  std::vector<std::string> ignore;
+  std::vector<std::string> categorical;
+};
+
+struct SettingHelp {
+  std::string_view key;
+  std::string_view argument;
+  std::string_view help;
+};
+
+std::span<const SettingHelp> table_settings();
+// Takes `-o key=value` and `--key value`. Returns false for another key; throws on a bad value.
+bool set_table_option(TableOptions& options, std::string_view key, std::string_view value);
+
+}  // namespace shardfs

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+#include "ingest/table/field.h"
+#include "ingest/table/table_options.h"
+
+namespace shardfs {
+
+// Streams a table's rows. Errors name the line and the column, and leave the file to the caller.
+class TableReader {
+ public:
+  virtual ~TableReader() = default;
+
+  // Recognises the format, the separator and a header, as far as `options` leaves them open.
+  static std::unique_ptr<TableReader> open(File file, const TableOptions& options);
+
+  // Legal and distinct. JSON Lines may add names as it goes.
+  virtual const std::vector<std::string>& names() const = 0;
+  // Gives the next row, a field per name so far. False at the end.
+  virtual bool next(std::vector<Field>& row) = 0;
+  // Where that row starts, from 1.
+  virtual uint64_t line() const = 0;
+  // What a user should know of how the file was read, such as a mended name or a skipped title.
+  virtual std::vector<std::string> notes() const = 0;
+};
+
+}  // namespace shardfs

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "store/shard_set.h"
+
+namespace shardfs {
+
+// A sample in a view. `copy` counts the repeats that @even adds.
+struct Member {
+  uint32_t sample = 0;
+  uint32_t copy = 0;
+
+  auto operator<=>(const Member&) const = default;
+};
+
+// 00000042, or 00000042+1.
+std::string member_name(Member member);
+
+struct Selected {
+  std::vector<Member> members;
+  std::vector<size_t> columns;  // In the schema's order.
+};
+
+// Applies steps that are joined by `/`, once. Throws, with the reason, if one is malformed.
+Selected select(const std::shared_ptr<const ShardSet>& set, std::string_view steps);
+
+}  // namespace shardfs

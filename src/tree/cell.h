@@ -1,0 +1,32 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+
+namespace shardfs {
+
+using Inode = uint64_t;
+
+constexpr Inode kRootInode = 1;
+// The high bits say what an inode is, so that samples and their files need no stored node.
+constexpr Inode kCellBit = Inode{1} << 62;
+constexpr Inode kSampleBit = Inode{1} << 61;
+constexpr Inode kStagingBit = Inode{1} << 60;  // Never used by the tree.
+
+// One column of one sample: a column file. It has the same inode in every view.
+struct Cell {
+  uint32_t sample = 0;
+  uint32_t column = 0;
+
+  Inode inode() const { return kCellBit | Inode{column} << 32 | sample; }
+
+  static std::optional<Cell> from_inode(Inode inode) {
+    if ((inode & kCellBit) == 0) return std::nullopt;
+    return Cell{static_cast<uint32_t>(inode), static_cast<uint32_t>((inode & ~kCellBit) >> 32)};
+  }
+
+  auto operator<=>(const Cell&) const = default;
+};
+
+}  // namespace shardfs
