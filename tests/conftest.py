@@ -1,0 +1,48 @@
+"""Fixtures for every pytest suite. $SHARDFS names the program; the default is build/shardfs."""
+
+import os
+import shutil
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.data import SHARED_DATA, image_files  # noqa: E402
+from support.machine import unavailable  # noqa: E402
+from support.program import Shardfs  # noqa: E402
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("root") and os.geteuid() != 0:
+        pytest.skip(f"{item.name} needs root")
+    for marker in item.iter_markers("tools"):
+        for tool in marker.args:
+            if not shutil.which(tool):
+                unavailable(f"{tool} is not installed")
+
+
+@pytest.fixture
+def fs(tmp_path):
+    """The program, working in tmp_path. What it mounted is unmounted after the test."""
+    with Shardfs(tmp_path) as program:
+        yield program
+
+
+@pytest.fixture(scope="module")
+def module_fs(tmp_path_factory):
+    """The same for a whole module, whose tests can then share a read-only mount."""
+    with Shardfs(tmp_path_factory.mktemp("module"), patience=3600) as program:
+        yield program
+
+
+@pytest.fixture
+def photos(fs):
+    """The path of a one-shard set that holds image_files()."""
+    return fs.pack(image_files(), name="photos.mindrecord")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if not SHARED_DATA.is_dir():
+        pytest.skip("../shared/data is not beside this checkout")
+    return SHARED_DATA

@@ -1,0 +1,1 @@
+"""What the black-box tests share. They reach shardfs only through its program and its mounts."""
