@@ -14,8 +14,8 @@ constexpr size_t kMaxColumns = 20'000;
 // Leaves room for an extension within a 255-byte file name.
 constexpr size_t kMaxColumnName = 240;
 constexpr size_t kMaxDimensions = 32;
-// MindSpore takes at most 100 columns from the index, and three of those are positions.
-constexpr size_t kMaxIndexFields = 97;
+// An SQLite table has at most 2,000 columns. The index takes eight, and two for each field.
+constexpr size_t kMaxIndexFields = 996;
 
 std::string_view type_name(Type type);
 // "int32", "float32[2,-1]".
