@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+#include "query/view.h"
+
+namespace shardfs {
+
+// `terms` is what follows `=`: values, ranges and patterns, joined by commas. A sample is kept if
+// any term matches, or when negated, if none does. Damaged rows are never kept.
+Selector parse_filter(const Catalog& catalog, size_t column, std::string_view terms,
+                      bool is_negated);
+
+}  // namespace shardfs

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+#include "query/view.h"
+
+namespace shardfs {
+
+// Whether the name was meant as a step, well formed or not.
+bool looks_like_step(std::string_view name);
+
+// Applies the step to `settings`, and returns what it does to the members: empty for nothing.
+// The result keeps a reference to `catalog`. Throws if the step is malformed.
+Selector parse_step(const Catalog& catalog, std::string_view step, ViewSettings& settings);
+
+}  // namespace shardfs

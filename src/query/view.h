@@ -1,0 +1,80 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "query/catalog.h"
+#include "query/selection.h"
+
+namespace shardfs {
+
+constexpr size_t kMaxSteps = 32;
+constexpr uint64_t kMaxEven = 65536;
+constexpr uint64_t kMaxBins = 65536;
+
+// Positions in the schema, of single-valued columns. A role's column need not be among the view's.
+struct Roles {
+  std::optional<size_t> label;
+  std::optional<size_t> weight;
+  std::optional<size_t> group;
+  std::optional<size_t> init;
+};
+
+// What steps decide, besides which samples there are.
+struct ViewSettings {
+  std::shared_ptr<const std::vector<size_t>> columns;  // In the schema's order.
+  Roles roles;                                         // By default, the columns of those names.
+  // Whether a @group step has made each group's rows adjacent. The default role does not.
+  bool is_grouped = false;
+  std::optional<uint32_t> bins;
+};
+
+// Makes a step's members from those before it.
+using Selector = std::function<Selection(const Selection&)>;
+
+// A chain of steps on one snapshot. It is small and immutable: its members are worked out when
+// they are wanted, and live in the catalog's cache.
+class View : public std::enable_shared_from_this<View> {
+ public:
+  static std::shared_ptr<const View> of_all(std::shared_ptr<const Catalog> catalog);
+  // Throws EINVAL, with the reason, if the step is malformed.
+  std::shared_ptr<const View> then(std::string_view step) const;
+
+  const Catalog& catalog() const { return *catalog_; }
+  const ShardSet& set() const { return catalog_->set(); }
+  bool is_root() const { return parent_ == nullptr; }
+  // The steps, joined by `/`.
+  const std::string& path() const { return path_; }
+  const ViewSettings& settings() const { return settings_; }
+  const std::vector<size_t>& columns() const { return *settings_.columns; }
+  bool has_column(size_t column) const { return std::ranges::binary_search(columns(), column); }
+
+  std::shared_ptr<const Selection> selection() const;
+  // The members, in a bucket for each code of the column's Field.
+  std::shared_ptr<const Partition> partition(size_t column) const;
+  std::shared_ptr<const Members> members_with(size_t column, uint32_t code) const;
+
+  // Catalog::cached(), for something that depends on this view.
+  template <typename T, typename Build>
+  std::shared_ptr<const T> cached(std::string_view key, const Build& build) const {
+    return catalog_->cached<T>(std::string(key).append(1, '\0').append(path_), build);
+  }
+
+ private:
+  View() = default;
+
+  std::shared_ptr<const Catalog> catalog_;
+  std::shared_ptr<const View> parent_;
+  size_t depth_ = 0;
+  std::string path_;
+  ViewSettings settings_;
+  Selector selector_;                     // Empty if the step keeps the members as they are.
+  std::shared_ptr<const Selection> all_;  // The root's.
+};
+
+}  // namespace shardfs

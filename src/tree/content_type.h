@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+namespace shardfs {
+
+constexpr size_t kContentProbe = 512;
+constexpr const char* kUnknownExtension = ".bin";
+
+// The extension for a file, given its first kContentProbe bytes, or all if it has fewer.
+const char* extension_for(std::string_view head);
+
+}  // namespace shardfs
