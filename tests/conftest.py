@@ -4,12 +4,9 @@ import os
 import shutil
 
 import pytest
-
-pytest.register_assert_rewrite("support")
-
-from support.data import SHARED_DATA, image_files  # noqa: E402
-from support.machine import unavailable  # noqa: E402
-from support.program import Shardfs  # noqa: E402
+from support.data import SHARED_DATA, image_files
+from support.machine import unavailable
+from support.program import Shardfs
 
 
 def pytest_runtest_setup(item):

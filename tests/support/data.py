@@ -87,3 +87,18 @@ def _raise(error):
 
 def staging_of(set_path):
     return Path(f"{set_path}.staging")
+
+
+def contents(samples):
+    """The tree that the samples hold. No file may be there twice."""
+    files = {sample["file_name"]: sample["data"] for sample in samples}
+    assert len(files) == len(samples), "a sample is doubled"
+    return files
+
+
+def rejections(report):
+    return {entry["file"]: entry["reason"] for entry in report["rejected"]}
+
+
+def sample_names(numbers):
+    return [f"{number:08}" for number in numbers]

@@ -1,9 +1,11 @@
 """What this machine offers, and waiting for it without fixed delays."""
 
+import contextlib
 import functools
 import os
 import re
 import shutil
+import subprocess
 import time
 from pathlib import Path
 
@@ -21,7 +23,7 @@ def unavailable(reason):
     pytest.skip(f"{test} cannot run: {reason}")
 
 
-@functools.lru_cache(maxsize=None)
+@functools.cache
 def fuse_problem():
     try:
         os.close(os.open("/dev/fuse", os.O_RDWR))
@@ -62,3 +64,33 @@ def wait_until(condition, what):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.005)
     return result
+
+
+def shell(script, *args, code=0, **popen):
+    """Runs a line of sh, with `args` as $1, $2, ..."""
+    command = ["sh", "-ec", script, "sh", *map(str, args)]
+    result = subprocess.run(
+        command, capture_output=True, text=True, timeout=PATIENCE, check=False, **popen
+    )
+    assert code in (None, result.returncode), f"{script}: {result.returncode}\n{result.stderr}"
+    return result
+
+
+@contextlib.contextmanager
+def fails_with(*numbers):
+    with pytest.raises(OSError) as caught:
+        yield
+    assert caught.value.errno in numbers, caught.value
+
+
+@contextlib.contextmanager
+def kernel_mount(at, *args):
+    """Runs mount(8), as for a tmpfs or a bind mount."""
+    if not may_mount():
+        unavailable("root lacks CAP_SYS_ADMIN here")
+    shell('mount "$@"', *args, at)
+    try:
+        yield at
+    finally:
+        if at in mount_table():
+            shell('umount -i -l "$1"', at)

@@ -8,7 +8,7 @@ import subprocess
 import threading
 from pathlib import Path
 
-from support.data import CHECKOUT, write_tree
+from support.data import CHECKOUT, contents, write_tree
 from support.machine import PATIENCE, mount_table, require_fuse, wait_until
 from support.mount import Mount, find_daemon, read_samples
 
@@ -22,7 +22,7 @@ SANITIZER_OPTIONS = {
 }
 
 
-@functools.lru_cache(maxsize=None)
+@functools.cache
 def is_sanitized():
     image = PROGRAM.read_bytes()
     return b"__asan_init" in image or b"__tsan_init" in image
@@ -146,3 +146,10 @@ class Shardfs:
         """Every sample of a set as {column: value}, read through a new mount."""
         with self.mount(*sets, options="ro") as mount:
             return read_samples(mount.path)
+
+    def files(self, *sets):
+        """{file_name: data} of a set that was made from plain files."""
+        return contents(self.samples(*sets))
+
+    def verify(self, *sets):
+        assert self.json("check", *sets)["problems"] == []

@@ -1,0 +1,179 @@
+#!/usr/bin/env python3
+"""Loads one mount with readers, listers, new views and live commits, and verifies every byte.
+
+Fails on a wrong byte, an error, a hang, or a daemon whose descriptors or memory grow.
+$SHARDFS names the program. Example: tests/soak.py --seconds 600
+"""
+
+import argparse
+import collections
+import os
+import random
+import re
+import sys
+import tempfile
+import threading
+import time
+import traceback
+from pathlib import Path
+
+from support.data import noise, sample_names, write_tree
+from support.machine import PATIENCE
+from support.program import Shardfs, is_sanitized
+
+CLASSES = 10
+BATCH = 5
+# Small, so that the caches are full and evicting early in the run.
+OPTIONS = "cache=16M,prefetch=16M"
+# The daemon's memory needs this long to level off. Shorter runs do not judge it.
+SETTLING_SECONDS = 120
+
+
+def path_of(number):
+    """Paths sort by number, so sample N holds file N."""
+    return f"{number // BATCH:08}/{number % BATCH}/{number % CLASSES}/f.bin"
+
+
+def content_of(number):
+    return noise(200_000 if number % 97 == 0 else 100 + number * 7919 % 8000, number)
+
+
+def files_of(numbers):
+    return {path_of(number): content_of(number) for number in numbers}
+
+
+class Load:
+    """Each kind of worker is a method that does one round."""
+
+    def __init__(self, mount, samples):
+        self.mount = mount
+        self.committed = samples  # At least this many are visible.
+        self.stopping = threading.Event()
+        self.rounds = collections.Counter()
+        self.failures = []
+
+    def work(self, kind, seed):
+        rng = random.Random(seed)
+        try:
+            while True:
+                getattr(self, kind)(rng)
+                self.rounds[kind, seed] += 1
+                if self.stopping.is_set():
+                    return
+        except Exception:  # The main thread reports it.
+            self.failures.append(traceback.format_exc())
+            self.stopping.set()
+
+    def verify(self, path, number):
+        with open(path, "rb", buffering=0) as file:
+            assert file.readall() == content_of(number), f"{path} has wrong bytes"
+            # Otherwise the kernel would answer the next read, and the daemon would idle.
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+    def read(self, rng):
+        """Twenty files: in order, which starts the prefetcher, or at random."""
+        first = rng.randrange(self.committed - 20)
+        numbers = rng.choice([range(first, first + 20), rng.sample(range(self.committed), 20)])
+        form = rng.choice(
+            [
+                "samples/{0:08}/data",
+                "columns/data/{0:08}.bin",
+                "by/label/{1}/{0:08}/data",
+                "files/{2}",
+            ]
+        )
+        for number in numbers:
+            self.verify(self.mount / form.format(number, number % CLASSES, path_of(number)), number)
+
+    def list(self, rng):
+        label, at_least = rng.randrange(CLASSES), self.committed
+        for folder, first, step in (("samples", 0, 1), (f"by/label/{label}", label, CLASSES)):
+            names = os.listdir(self.mount / folder)
+            assert len(names) >= len(range(first, at_least, step)), f"{folder} is out of date"
+            assert names == sample_names(range(first, first + len(names) * step, step)), folder
+
+    def view(self, rng):
+        label = rng.randrange(CLASSES)
+        view = self.mount / f"@shuffle={rng.getrandbits(31)}/label={label}/@head=10"
+        names = (view / "lists/samples.list").read_text().split()
+        assert len(set(names)) == 10 and all(int(name) % CLASSES == label for name in names), view
+        self.verify(view / "samples" / names[0] / "data", int(names[0]))
+
+    def commit(self, _):
+        write_tree(self.mount.staging, files_of(range(self.committed, self.committed + BATCH)))
+        report = self.mount.commit()
+        assert (report["added"], report["samples"]) == (BATCH, self.committed + BATCH), report
+        self.committed += BATCH
+        self.stopping.wait(0.5)
+
+
+def usage_of(pid):
+    """(descriptors, MiB of anonymous memory)"""
+    kibibytes = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]
+    return len(os.listdir(f"/proc/{pid}/fd")), int(kibibytes) / 1024
+
+
+def watch(load, threads, seconds):
+    """Runs the threads, and returns the daemon's usage at even intervals."""
+    for thread in threads:
+        thread.start()
+    usage = []
+    deadline = time.monotonic() + seconds
+    while len(usage) < 3 or time.monotonic() < deadline:
+        if load.stopping.wait(seconds / 120):
+            break
+        usage.append(usage_of(load.mount.pid))
+    load.stopping.set()
+    deadline = time.monotonic() + PATIENCE
+    for thread in threads:
+        thread.join(max(0, deadline - time.monotonic()))
+    assert not load.failures, f"{load.failures[0]}\n{load.mount.log[-2000:]}"
+    assert not any(thread.is_alive() for thread in threads), "a worker hangs"
+    return usage
+
+
+def judge(usage, seconds):
+    """The last third of the run must need no more than the middle third, give or take."""
+    third = len(usage) // 3
+    peaks = [
+        tuple(map(max, zip(*usage[i * third : (i + 1) * third], strict=False))) for i in range(3)
+    ]
+    for name, (descriptors, memory) in zip(("first", "middle", "last"), peaks, strict=False):
+        print(f"{name} third: at most {descriptors} descriptors and {memory:.0f} MiB")
+    if seconds >= SETTLING_SECONDS:
+        assert peaks[2][0] <= peaks[1][0] + 16, "descriptors grow"
+        assert is_sanitized() or peaks[2][1] <= peaks[1][1] * 1.15 + 4, "memory grows"
+
+
+def soak(fs, arguments):
+    packed = fs.pack(files_of(range(arguments.samples)), "--shards", 3, "--page-size", "1M")
+    load = Load(fs.mount(packed, options=OPTIONS), arguments.samples)
+    kinds = ["read"] * arguments.readers + ["list", "list", "view", "view", "commit"]
+    threads = [
+        threading.Thread(target=load.work, args=(kind, seed), daemon=True)
+        for seed, kind in enumerate(kinds)
+    ]
+    usage = watch(load, threads, arguments.seconds)
+    total = collections.Counter(kind for kind, _ in load.rounds.elements())
+    print(
+        f"{total['read'] * 20} files verified, {total['list'] * 2} listings, "
+        f"{total['view']} new views, {total['commit']} live commits"
+    )
+    judge(usage, arguments.seconds)
+    assert load.mount.unmount()["samples"] == load.committed
+    fs.verify(packed)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=600)
+    parser.add_argument("--readers", type=int, default=32)
+    parser.add_argument("--samples", type=int, default=5000, help="in the set at the start")
+    arguments = parser.parse_args()
+    patience = arguments.seconds + 5 * PATIENCE
+    with tempfile.TemporaryDirectory() as folder, Shardfs(folder, patience) as fs:
+        soak(fs, arguments)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
