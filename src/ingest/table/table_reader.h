@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,13 @@ class TableReader {
   virtual uint64_t line() const = 0;
   // What a user should know of how the file was read, such as a mended name or a skipped title.
   virtual std::vector<std::string> notes() const = 0;
+
+  // False if the names are made up from the columns' positions.
+  virtual bool has_names() const { return true; }
+  // The column that the format itself gives this position, whatever its values.
+  virtual std::optional<Column> fixed_column(size_t /*position*/) const { return std::nullopt; }
+  // The position of the format's own query ids, once a row has been read.
+  virtual std::optional<size_t> query_column() const { return std::nullopt; }
 };
 
 }  // namespace shardfs

@@ -1,0 +1,139 @@
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "ingest/table/csv_layout.h"
+#include "ingest/table/csv_records.h"
+#include "ingest/table/formats.h"
+#include "ingest/table/name_list.h"
+
+namespace shardfs {
+namespace {
+
+bool is_point_number(std::string_view text) {
+  return text.find('.') != std::string_view::npos && parse_double(text);
+}
+
+// 1,234 is a fraction in Berlin and a whole number in Boston.
+bool may_be_thousands(std::string_view comma_number) {
+  if (comma_number.starts_with('-')) comma_number.remove_prefix(1);
+  const size_t comma = comma_number.find(',');
+  return comma >= 1 && comma <= 3 && comma_number[0] != '0' && comma_number.size() == comma + 4 &&
+         is_digits(comma_number.substr(comma + 1));
+}
+
+class CsvReader final : public TableReader {
+ public:
+  CsvReader(File file, const TableOptions& options)
+      : file_(std::move(file)),
+        layout_(recognise_csv(file_, options)),
+        records_(file_, layout_.separator),
+        decimal_(options.decimal) {
+    if (!decimal_ && layout_.separator == ',') decimal_ = '.';
+    skip_header(records_);
+    for (const std::string& name : layout_.header) names_.add(name);
+    for (size_t i = layout_.header.size(); i < layout_.columns; ++i) {
+      names_.add(positional_name(i, layout_.columns));
+    }
+  }
+
+  const std::vector<std::string>& names() const override { return names_.names(); }
+  bool has_names() const override { return !layout_.header.empty(); }
+  uint64_t line() const override { return records_.line(); }
+
+  bool next(std::vector<Field>& row) override {
+    if (!records_.next(row)) return false;
+    if (row.size() != layout_.columns) drop_padding(row);
+    if (decimal_ == '.') return true;
+    for (size_t i = 0; i < row.size(); ++i) {
+      if (decimal_) {
+        apply_decimal_comma(row[i]);
+      } else if (!layout_.is_words[i]) {
+        recognise_decimal(row[i], i);
+      }
+    }
+    return true;
+  }
+
+  std::vector<std::string> notes() const override {
+    std::vector<std::string> notes = layout_.notes;
+    names_.report(notes);
+    if (records_.blank_rows() > 0) {
+      notes.push_back("skipped " + count_of(records_.blank_rows(), "blank row"));
+    }
+    if (has_commas_) notes.emplace_back("read commas in numbers as decimal marks");
+    return notes;
+  }
+
+ private:
+  void skip_header(CsvRecords& records) const {
+    records.skip_to(layout_.first_line);
+    std::vector<Field> header;
+    if (has_names()) records.next(header);
+  }
+
+  void drop_padding(std::vector<Field>& row) const {
+    if (row.size() != layout_.padded_columns ||
+        std::any_of(row.begin() + static_cast<ptrdiff_t>(layout_.columns), row.end(),
+                    [](const Field& field) { return !field.text.empty(); })) {
+      refuse("line {} has {}, but line {} has {}, with {} as the separator", line(),
+             count_of(row.size(), "field"), layout_.first_line, layout_.columns,
+             layout_.separator == '\t' ? "tab" : quote({&layout_.separator, 1}));
+    }
+    row.resize(layout_.columns);
+  }
+
+  static void apply_decimal_comma(Field& field) {
+    if (is_comma_number(field.text)) field.kind = Field::Kind::kDecimalComma;
+    if (is_point_number(field.text)) field.kind = Field::Kind::kText;
+  }
+
+  void recognise_decimal(Field& field, size_t column) {
+    if (is_comma_number(field.text)) {
+      if (!has_commas_ && !has_points_ && may_be_thousands(field.text) && !has_sure_comma()) {
+        ask_for_decimal(field, column, "may have a decimal comma or a thousands separator");
+      }
+      field.kind = Field::Kind::kDecimalComma;
+      has_commas_ = true;
+    } else if (!has_points_) {
+      has_points_ = is_point_number(field.text);
+    }
+    if (has_commas_ && has_points_) {
+      ask_for_decimal(field, column, "does not have the decimal mark of the numbers before it");
+    }
+  }
+
+  // Looks through the whole file for a comma that can only be a decimal mark.
+  bool has_sure_comma() const {
+    CsvRecords records(file_, layout_.separator);
+    skip_header(records);
+    for (std::vector<Field> row; records.next(row);) {
+      for (size_t i = 0; i < std::min(row.size(), layout_.columns); ++i) {
+        const std::string& text = row[i].text;
+        if (!layout_.is_words[i] && is_comma_number(text) && !may_be_thousands(text)) return true;
+      }
+    }
+    return false;
+  }
+
+  [[noreturn]] void ask_for_decimal(const Field& field, size_t column, std::string_view why) const {
+    refuse("line {}, column {}: {} {}; give --decimal comma or --decimal point", line(),
+           names()[column], quote(field.text), why);
+  }
+
+  File file_;
+  CsvLayout layout_;
+  CsvRecords records_;
+  NameList names_;
+  std::optional<char> decimal_;  // Empty if the numbers are to show it.
+  bool has_commas_ = false;
+  bool has_points_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<TableReader> open_csv(File file, const TableOptions& options) {
+  return std::make_unique<CsvReader>(std::move(file), options);
+}
+
+}  // namespace shardfs

@@ -1,0 +1,119 @@
+#include <unordered_map>
+
+#include "base/fail.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "format/schema.h"
+#include "ingest/table/formats.h"
+#include "ingest/table/line_reader.h"
+#include "ingest/table/name_list.h"
+
+namespace shardfs {
+namespace {
+
+// Python writes a missing float as NaN, which is not JSON.
+std::string nan_as_null(std::string_view line) {
+  std::string text;
+  bool is_in_string = false;
+  while (!line.empty()) {
+    const bool is_nan = !is_in_string && line.starts_with("NaN");
+    const size_t length = is_nan ? 3 : is_in_string && line[0] == '\\' ? 2 : 1;
+    text += is_nan ? "null" : line.substr(0, length);
+    if (line[0] == '"') is_in_string = !is_in_string;
+    line.remove_prefix(std::min(length, line.size()));
+  }
+  return text;
+}
+
+void append_json_number(std::string& out, const Json& number) {
+  if (number.is_number_unsigned()) {
+    out += std::to_string(number.get<uint64_t>());
+  } else if (number.is_number_integer()) {
+    append_number(out, number.get<int64_t>());
+  } else {
+    const size_t start = out.size();
+    append_number(out, number.get<double>());
+    if (out.find_first_of(".e", start) == std::string::npos) out += ".0";
+  }
+}
+
+// False unless the value is numbers in the field's shape, from dimension `depth` on.
+bool flatten(const Json& value, size_t depth, Field& field) {
+  if (depth < field.shape.size()) {
+    return value.is_array() && std::ssize(value) == field.shape[depth] &&
+           std::all_of(value.begin(), value.end(),
+                       [&](const Json& item) { return flatten(item, depth + 1, field); });
+  }
+  if (!field.text.empty()) field.text += ',';
+  if (value.is_number()) append_json_number(field.text, value);
+  if (value.is_null()) field.text += "null";
+  return value.is_number() || value.is_null();
+}
+
+bool read_list(const Json& list, Field& field) {
+  field.kind = Field::Kind::kList;
+  if (list.empty()) field.shape = {0};
+  for (const Json* level = &list; level->is_array() && !level->empty(); level = &level->front()) {
+    field.shape.push_back(std::ssize(*level));
+  }
+  return field.shape.size() <= kMaxDimensions && flatten(list, 0, field);
+}
+
+// What no column type holds is kept as its JSON text.
+void read_field(const Json& value, Field& field) {
+  if (value.is_number()) {
+    append_json_number(field.text, value);
+  } else if (!value.is_null() && !(value.is_array() && read_list(value, field))) {
+    field = {value.is_string() ? value.get<std::string>() : json_text(value), Field::Kind::kText};
+  }
+}
+
+class JsonlReader final : public TableReader {
+ public:
+  explicit JsonlReader(File file) : file_(std::move(file)), lines_(file_) {}
+
+  const std::vector<std::string>& names() const override { return names_.names(); }
+  uint64_t line() const override { return lines_.number(); }
+
+  bool next(std::vector<Field>& row) override {
+    const auto text = lines_.next_filled();
+    if (!text) return false;
+    naming(fmt::format("line {}", line()), [&] { read_row(*text, row); });
+    return true;
+  }
+
+  std::vector<std::string> notes() const override {
+    std::vector<std::string> notes;
+    names_.report(notes);
+    return notes;
+  }
+
+ private:
+  void read_row(std::string_view text, std::vector<Field>& row) {
+    if (!text.starts_with('{')) refuse("not a JSON object; JSON Lines has one on each line");
+    const bool has_nan = text.find("NaN") != std::string_view::npos;
+    const Json object = has_nan ? parse_json(nan_as_null(text)) : parse_json(text);
+    row.assign(names().size(), {});
+    for (const auto& [key, value] : object.get_ref<const Json::object_t&>()) {
+      const auto [entry, is_new] = positions_.try_emplace(key, names().size());
+      if (is_new) {
+        names_.add(key);
+        row.emplace_back();
+      }
+      read_field(value, row[entry->second]);
+    }
+  }
+
+  File file_;
+  LineReader lines_;
+  NameList names_;
+  std::unordered_map<std::string, size_t> positions_;
+};
+
+}  // namespace
+
+std::unique_ptr<TableReader> open_jsonl(File file) {
+  return std::make_unique<JsonlReader>(std::move(file));
+}
+
+}  // namespace shardfs

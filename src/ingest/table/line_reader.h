@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/file.h"
+
+namespace shardfs {
+
+constexpr size_t kMaxRecordBytes = 64 << 20;
+
+// Streams the lines of a UTF-8 file, which end in LF, CRLF or CR. Anything else throws.
+class LineReader {
+ public:
+  // Keeps a reference to `file`, which any number of readers can share.
+  explicit LineReader(const File& file);
+
+  // The next line with its ending, valid until the next call.
+  std::optional<std::string_view> next();
+  // The next line that is not blank, trimmed.
+  std::optional<std::string_view> next_filled();
+  // Of the last line given, from 1.
+  uint64_t number() const { return number_; }
+
+ private:
+  bool fill();
+
+  const File& file_;
+  std::string buffer_;
+  size_t start_ = 0;  // Of the next line in the buffer.
+  uint64_t offset_ = 0;
+  uint64_t number_ = 0;
+  char ending_ = '\n';
+};
+
+// Takes the first run of anything but spaces and tabs off the front. Empty at the end.
+std::string_view take_word(std::string_view& text);
+
+}  // namespace shardfs

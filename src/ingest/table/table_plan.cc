@@ -1,0 +1,150 @@
+#include "ingest/table/table_plan.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "format/header.h"
+#include "format/schema.h"
+#include "ingest/table/name_list.h"
+#include "ingest/table/query_ids.h"
+#include "ingest/table/table_schema.h"
+
+namespace shardfs {
+namespace {
+
+constexpr uint64_t kRecordLength = 8;
+
+// Runs the step on each table, and moves those for which it throws to the rejected.
+void keep_passing(std::vector<PlacedTable>& tables, TablePlan& plan,
+                  const std::function<void(PlacedTable&)>& step) {
+  std::vector<PlacedTable> passed;
+  for (PlacedTable& table : tables) {
+    try {
+      step(table);
+      passed.push_back(std::move(table));
+    } catch (const Error& error) {
+      plan.rejected.push_back({table.scan.files.path, error.what()});
+    }
+  }
+  tables = std::move(passed);
+}
+
+std::vector<PlacedTable> scan_tables(const TableJob& job, TablePlan& plan) {
+  std::vector<PlacedTable> tables(job.tables.size());
+  for (size_t i = 0; i < tables.size(); ++i) tables[i].scan.files = job.tables[i];
+  std::vector<std::string> names;
+  if (job.schema) names = column_names(*job.schema);
+  uint64_t rows = 0;
+  keep_passing(tables, plan, [&](PlacedTable& table) {
+    table.scan = scan_table(job, table.scan.files, rows);
+    if (table.scan.columns.size() > kMaxColumns)
+      refuse("more columns than the limit of {}", kMaxColumns);
+    if (names.empty()) {
+      for (const ScannedColumn& column : table.scan.columns) names.push_back(column.name);
+    }
+    table.sources = match_columns(table.scan, names);
+    rows += table.scan.rows;
+  });
+  return tables;
+}
+
+// The most that a record takes beyond record_bound(): names, tags, lengths and whole numbers.
+uint64_t record_overhead(const Schema& schema) {
+  constexpr uint64_t kPerColumn = 32;
+  uint64_t bytes = kPerColumn;
+  for (const Column& column : schema.columns) bytes += column.name.size() + kPerColumn;
+  return bytes;
+}
+
+// Converts every row, to name the first that does not fit. Returns the largest record.
+uint64_t try_rows(const TableJob& job, const PlacedTable& table, const Schema& schema,
+                  uint64_t page_size) {
+  const RawCodec raw_codec(schema);
+  const BlobCodec blob_codec(
+      schema, !job.set.exists() || job.set.shards().back()->file.header().packs_integers);
+  TableRows rows(job, table, schema);
+  uint64_t largest = 0;
+  std::string raw;
+  std::string blob;
+  for (Row row; rows.next(row); raw.clear(), blob.clear()) {
+    raw_codec.encode(row, raw);
+    blob_codec.encode(row, blob);
+    largest = std::max(largest, kRecordLength + std::max(raw.size(), blob.size()));
+    if (largest > page_size) {
+      refuse("line {}: the row takes {}, but a page holds {}", rows.line(), size_text(largest),
+             size_text(page_size));
+    }
+  }
+  return largest;
+}
+
+// Most tables are known from their scan to fit, and are spared another pass.
+uint64_t largest_record(const TableJob& job, const PlacedTable& table, const Schema& schema) {
+  const uint64_t page_size = job.page_size > 0 ? job.page_size : kMaxPageSize;
+  const uint64_t bound = table.scan.record_bound + record_overhead(schema);
+  bool is_sure = bound <= page_size;
+  for (size_t i = 0; is_sure && i < schema.columns.size(); ++i) {
+    const Column& column = schema.columns[i];
+    const ScannedColumn& scanned = table.scan.columns[table.sources[i]];
+    const bool is_shifted =
+        table.query_shift != 0 && scanned.position == table.scan.queries->position;
+    is_sure = surely_holds(column, scanned) && !(is_shifted && column.is_float());
+  }
+  return is_sure ? bound : try_rows(job, table, schema, page_size);
+}
+
+std::vector<std::string> table_notes(const PlacedTable& table, const Schema& schema) {
+  std::vector<std::string> notes = table.scan.notes;
+  std::vector<std::string> texts;
+  std::vector<std::string> gaps;
+  for (size_t i = 0; i < schema.columns.size(); ++i) {
+    const Column& column = schema.columns[i];
+    const ScannedColumn& scanned = table.scan.columns[table.sources[i]];
+    if (column.type == Type::kString && !scanned.fixed && !scanned.first_text.empty()) {
+      texts.push_back(fmt::format("{} ({})", column.name, scanned.first_text));
+    }
+    if (column.is_float() && scanned.guess.has_gaps() &&
+        std::ranges::count(schema.index, column.name) > 0) {
+      gaps.push_back(column.name);
+    }
+  }
+  if (!texts.empty())
+    notes.push_back("kept as text, though it starts with numbers: " + some_of(texts));
+  if (!gaps.empty()) {
+    notes.push_back(
+        fmt::format("put NaN into the index of {}; MindSpore reads it, but its own writer cannot "
+                    "append to such a set",
+                    some_of(gaps)));
+  }
+  if (table.query_shift != 0) {
+    notes.push_back(fmt::format("added {} to its query ids, to keep them apart from earlier ones",
+                                table.query_shift));
+  }
+  return notes;
+}
+
+}  // namespace
+
+TablePlan plan_tables(const TableJob& job) {
+  TablePlan plan;
+  plan.schema = job.schema;
+  std::vector<PlacedTable> tables = scan_tables(job, plan);
+  if (!plan.schema && !tables.empty()) plan.schema = infer_schema(tables);
+  const Schema schema = plan.schema.value_or(Schema{});
+
+  QueryIdsInUse query_ids(job.set);
+  uint64_t largest = 0;
+  keep_passing(tables, plan, [&](PlacedTable& table) {
+    if (table.scan.queries) table.query_shift = query_ids.claim(*table.scan.queries);
+    largest = std::max(largest, largest_record(job, table, schema));
+    for (const std::string& note : table_notes(table, schema)) {
+      plan.notes.push_back(fmt::format("{}: {}", table.scan.files.path, note));
+    }
+  });
+  if (tables.empty()) plan.schema = job.schema;
+  plan.rows = table_source(job, std::move(tables), schema, largest);
+  return plan;
+}
+
+}  // namespace shardfs

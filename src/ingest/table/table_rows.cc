@@ -1,0 +1,143 @@
+#include "ingest/table/table_rows.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace shardfs {
+namespace {
+
+[[noreturn]] void fail_changed() { fail(EIO, "the file changed while it was being read"); }
+
+// About what a row takes in the pages, erring low.
+uint64_t average_bytes(const PlacedTable& table, const Schema& schema) {
+  constexpr uint64_t kRecordLengths = 16;
+  uint64_t bytes = kRecordLengths;
+  for (size_t i = 0; i < schema.columns.size(); ++i) {
+    const Column& column = schema.columns[i];
+    const uint64_t text = table.scan.columns[table.sources[i]].text_bytes / table.scan.rows;
+    if (column.is_array()) {
+      bytes += text / 2;
+    } else {
+      const uint64_t value = column.is_float()     ? element_size(column.type)
+                             : column.is_integer() ? text / 3
+                                                   : text;
+      bytes += column.name.size() + 2 + value;
+    }
+  }
+  return bytes;
+}
+
+class TableSource final : public RowSource {
+ public:
+  TableSource(TableJob job, std::vector<PlacedTable> tables, Schema schema, uint64_t largest_record)
+      : job_(std::move(job)),
+        tables_(std::move(tables)),
+        schema_(std::move(schema)),
+        largest_record_(largest_record) {
+    for (const PlacedTable& table : tables_) {
+      starts_.push_back(starts_.back() + table.scan.rows);
+      row_bytes_.push_back(average_bytes(table, schema_));
+    }
+  }
+
+  uint64_t size() const override { return starts_.back(); }
+  uint64_t bytes_of(uint64_t row) const override { return row_bytes_[table_of(row)]; }
+  uint64_t largest_record() const override { return largest_record_; }
+  bool is_parallel() const override { return false; }
+
+  void read(uint64_t first, uint64_t end, const Sink& sink) const override {
+    Row row;
+    for (uint64_t number = first; number < end; ++number) {
+      const size_t table = table_of(number);
+      naming(tables_[table].scan.files.path, [&] { read_row(table, number, row); });
+      sink(row);
+    }
+  }
+
+ private:
+  size_t table_of(uint64_t row) const {
+    return std::ranges::upper_bound(starts_, row) - starts_.begin() - 1;
+  }
+
+  void read_row(size_t table, uint64_t number, Row& row) const {
+    if (!rows_ || next_ > number || next_ <= starts_[table]) {
+      rows_.emplace(job_, tables_[table], schema_);
+      next_ = starts_[table];
+    }
+    for (; next_ <= number; ++next_) {
+      if (!rows_->next(row)) fail_changed();
+    }
+    if (next_ == starts_[table + 1]) rows_->require_unchanged();
+  }
+
+  TableJob job_;
+  std::vector<PlacedTable> tables_;
+  Schema schema_;
+  uint64_t largest_record_;
+  std::vector<uint64_t> starts_ = {0};
+  std::vector<uint64_t> row_bytes_;
+  // Ranges are asked for in order, so each goes on where the last one ended.
+  mutable std::optional<TableRows> rows_;
+  mutable uint64_t next_ = 0;
+};
+
+}  // namespace
+
+TableRows::TableRows(const TableJob& job, const PlacedTable& table, const Schema& schema)
+    : job_(job), table_(table), schema_(schema) {
+  require_unchanged();
+  const TableFiles& files = table.scan.files;
+  reader_ = TableReader::open(job.open(files.path), job.options);
+  for (const std::string& path : files.side_files) sides_.emplace_back(job.open(path), path);
+  side_fields_.resize(sides_.size());
+  for (const size_t source : table.sources)
+    positions_.push_back(table.scan.columns[source].position);
+}
+
+void TableRows::require_unchanged() const {
+  const TableScan& scan = table_.scan;
+  for (size_t i = 0; i < scan.stamps.size(); ++i) {
+    const Stat now = job_.open(i == 0 ? scan.files.path : scan.files.side_files[i - 1]).stat();
+    const Stat& then = scan.stamps[i];
+    if (now.st_size != then.st_size || nanoseconds(now.st_mtim) != nanoseconds(then.st_mtim)) {
+      fail_changed();
+    }
+  }
+}
+
+bool TableRows::next(Row& row) {
+  if (!reader_->next(fields_)) return false;
+  const size_t own_fields = table_.scan.own_fields;
+  fields_.resize(own_fields);
+  for (size_t i = 0; i < sides_.size(); ++i) {
+    if (!sides_[i].next(side_fields_[i])) fail_changed();
+  }
+  const auto field_at = [&](size_t position) -> Field& {
+    return position < own_fields ? fields_[position] : side_fields_[position - own_fields];
+  };
+  if (table_.query_shift != 0) {
+    std::string& text = field_at(table_.scan.queries->position).text;
+    int64_t id = 0;
+    if (__builtin_add_overflow(parse_integer(text).value_or(0), table_.query_shift, &id)) {
+      fail_changed();
+    }
+    text = std::to_string(id);
+  }
+  row.resize(positions_.size());
+  size_t i = 0;
+  try {
+    for (; i < row.size(); ++i) row[i] = to_value(schema_.columns[i], field_at(positions_[i]));
+  } catch (const Error& error) {
+    refuse("line {}, column {}: {}", line(), schema_.columns[i].name, error.what());
+  }
+  return true;
+}
+
+std::unique_ptr<RowSource> table_source(const TableJob& job, std::vector<PlacedTable> tables,
+                                        Schema schema, uint64_t largest_record) {
+  return std::make_unique<TableSource>(job, std::move(tables), std::move(schema), largest_record);
+}
+
+}  // namespace shardfs

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "ingest/table/side_file.h"
+#include "ingest/table/table_reader.h"
+#include "ingest/table/table_scan.h"
+
+namespace shardfs {
+
+// A table that has been matched to a schema.
+struct PlacedTable {
+  TableScan scan;
+  std::vector<size_t> sources;  // For each column of the schema, one of the scan's.
+  int64_t query_shift = 0;
+};
+
+// Reads a scanned table again, as rows of the schema. Keeps references to its arguments.
+class TableRows {
+ public:
+  // Throws if a file is not as it was when scanned.
+  TableRows(const TableJob& job, const PlacedTable& table, const Schema& schema);
+
+  // Errors name the line and the column. False at the end.
+  bool next(Row& row);
+  uint64_t line() const { return reader_->line(); }
+  void require_unchanged() const;
+
+ private:
+  const TableJob& job_;
+  const PlacedTable& table_;
+  const Schema& schema_;
+  std::unique_ptr<TableReader> reader_;
+  std::deque<SideFile> sides_;
+  std::vector<size_t> positions_;
+  std::vector<Field> fields_;
+  std::vector<Field> side_fields_;
+};
+
+// The second pass over all the tables, one after the other.
+std::unique_ptr<RowSource> table_source(const TableJob& job, std::vector<PlacedTable> tables,
+                                        Schema schema, uint64_t largest_record);
+
+}  // namespace shardfs

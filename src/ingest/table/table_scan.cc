@@ -1,0 +1,131 @@
+#include "ingest/table/table_scan.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "format/roles.h"
+#include "ingest/table/column_options.h"
+#include "ingest/table/side_file.h"
+#include "ingest/table/table_reader.h"
+
+namespace shardfs {
+namespace {
+
+constexpr uint64_t kRowsPerReport = 4096;
+
+void observe(ScannedColumn& column, const Field& field, uint64_t line) {
+  column.text_bytes += field.text.size();
+  const bool was_numbers = column.guess.has_numbers() && column.first_text.empty();
+  column.guess.observe(field);
+  if (was_numbers && column.guess.is_text()) {
+    column.first_text = fmt::format("line {} has {}", line, quote(field.text));
+  }
+}
+
+void observe_query(const Field& field, std::optional<QueryIds>& queries) {
+  const auto id = parse_integer(field.text);
+  if (!id || std::to_string(*id) != field.text) {
+    queries.reset();
+  } else if (queries->ids.empty() || queries->ids.back() != *id) {
+    queries->ids.push_back(*id);
+  }
+}
+
+bool may_meet_other_queries(const TableJob& job) {
+  return job.set.size() > 0 || job.tables.size() > 1;
+}
+
+std::optional<QueryIds> find_queries(const TableJob& job, const TableReader& reader) {
+  if (!may_meet_other_queries(job)) return std::nullopt;
+  if (!job.options.group.empty()) {
+    return QueryIds{chosen_column(reader.names(), kGroupColumn, job.options.group), false};
+  }
+  if (const auto position = reader.query_column()) return QueryIds{*position, true};
+  return std::nullopt;
+}
+
+void add_new_columns(const TableReader& reader, TableScan& scan) {
+  for (size_t i = scan.columns.size(); i < reader.names().size(); ++i) {
+    scan.columns.push_back(
+        {.name = reader.names()[i], .position = i, .fixed = reader.fixed_column(i)});
+    if (scan.rows > 0) scan.columns.back().guess.observe({});
+  }
+}
+
+void scan_rows(const TableJob& job, TableReader& reader, uint64_t rows_before, TableScan& scan) {
+  for (std::vector<Field> row; reader.next(row);) {
+    if (row.size() > scan.columns.size()) add_new_columns(reader, scan);
+    if (scan.rows == 0) scan.queries = find_queries(job, reader);
+    const uint64_t line = reader.line();
+    for (size_t i = 0; i < row.size(); ++i) observe(scan.columns[i], row[i], line);
+    if (scan.queries) observe_query(row[scan.queries->position], scan.queries);
+    scan.record_bound = std::max(scan.record_bound, record_bound(row));
+    if (++scan.rows % kRowsPerReport == 0 && job.progress) {
+      job.progress("reading", rows_before + scan.rows, 0);
+    }
+  }
+  if (scan.rows == 0) refuse("the table has no rows");
+  scan.own_fields = scan.columns.size();
+  scan.has_names = reader.has_names();
+  scan.notes = reader.notes();
+}
+
+void scan_side_file(const TableJob& job, SideFile& side, TableScan& scan) {
+  ScannedColumn column{
+      .name = std::string(side.column()), .position = scan.columns.size(), .has_role = true};
+  const bool is_queries = side.column() == kGroupColumn;
+  if (is_queries && may_meet_other_queries(job)) scan.queries = QueryIds{column.position, true};
+  std::vector<Field> row(1);
+  uint64_t rows = 0;
+  uint64_t bound = 0;
+  for (; rows <= scan.rows && side.next(row[0]); ++rows) {
+    observe(column, row[0], rows + 1);
+    if (is_queries && scan.queries) observe_query(row[0], scan.queries);
+    if (!is_queries && !column.fixed) column.fixed = Column{"", Type::kFloat64, row[0].shape};
+    bound = std::max(bound, record_bound(row));
+  }
+  if (rows != scan.rows) {
+    refuse("the table has {}, but {} covers {}", count_of(scan.rows, "row"), side.name(),
+           rows > scan.rows ? "more" : std::to_string(rows));
+  }
+  scan.record_bound += bound;
+  scan.columns.push_back(std::move(column));
+}
+
+}  // namespace
+
+Column ScannedColumn::column() const {
+  return fixed ? Column{name, fixed->type, fixed->shape} : guess.column(name);
+}
+
+uint64_t record_bound(const std::vector<Field>& fields) {
+  constexpr uint64_t kNumber = 9;
+  uint64_t bytes = 0;
+  for (const Field& field : fields) {
+    bytes += field.text.size();
+    if (field.kind != Field::Kind::kList) continue;
+    // An element is a number in an array, or has brackets around it in a string.
+    bytes += (std::ranges::count(field.text, ',') + 1) * (kNumber + 2 * field.shape.size());
+  }
+  return bytes;
+}
+
+TableScan scan_table(const TableJob& job, const TableFiles& files, uint64_t rows_before) {
+  TableScan scan;
+  scan.files = files;
+  const auto open = [&](const std::string& path) {
+    File file = job.open(path);
+    scan.stamps.push_back(file.stat());
+    return file;
+  };
+  scan_rows(job, *TableReader::open(open(files.path), job.options), rows_before, scan);
+  for (const std::string& path : files.side_files) {
+    SideFile side(open(path), path);
+    scan_side_file(job, side, scan);
+  }
+  apply_column_options(job.options, scan);
+  return scan;
+}
+
+}  // namespace shardfs

@@ -1,0 +1,121 @@
+#include "ingest/table/table_schema.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "format/roles.h"
+#include "format/schema.h"
+#include "ingest/table/name_list.h"
+
+namespace shardfs {
+namespace {
+
+constexpr size_t kUnmatched = SIZE_MAX;
+// Each index field costs about as much to write as all the rest of a column.
+constexpr size_t kMostIndexed = 32;
+
+// Pairs names with the scan's columns of the same name; with `only_roles`, just those with a role.
+std::vector<size_t> match_by_name(const TableScan& scan, const std::vector<std::string>& names,
+                                  bool only_roles) {
+  std::unordered_map<std::string_view, size_t> by_name;
+  for (size_t i = 0; i < scan.columns.size(); ++i) {
+    if (!only_roles || scan.columns[i].has_role) by_name.emplace(scan.columns[i].name, i);
+  }
+  std::vector<size_t> sources;
+  for (const std::string& name : names) {
+    const auto found = by_name.find(name);
+    sources.push_back(found == by_name.end() ? kUnmatched : found->second);
+  }
+  return sources;
+}
+
+std::vector<size_t> match_by_position(const TableScan& scan,
+                                      const std::vector<std::string>& names) {
+  std::vector<size_t> sources = match_by_name(scan, names, true);
+  size_t next = 0;
+  for (size_t& source : sources) {
+    while (next < scan.columns.size() && scan.columns[next].has_role) ++next;
+    if (source == kUnmatched && next < scan.columns.size()) source = next++;
+  }
+  return sources;
+}
+
+[[noreturn]] void refuse_columns(const TableScan& scan, const std::vector<std::string>& names,
+                                 const std::vector<size_t>& sources) {
+  std::vector<std::string> missing;
+  std::vector<std::string> extra;
+  std::vector<bool> is_used(scan.columns.size());
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (sources[i] == kUnmatched) {
+      missing.push_back(names[i]);
+    } else {
+      is_used[sources[i]] = true;
+    }
+  }
+  for (size_t i = 0; i < is_used.size(); ++i) {
+    if (!is_used[i]) extra.push_back(scan.columns[i].name);
+  }
+  std::vector<std::string> causes;
+  if (!missing.empty()) causes.push_back("the table lacks " + some_of(missing));
+  if (!extra.empty()) causes.push_back("the set lacks " + some_of(extra));
+  refuse("the columns differ: {}", join(causes, "; "));
+}
+
+// On a wide table, those go first that people are most likely to select by.
+std::vector<std::string> choose_index(const Schema& schema, std::vector<size_t> candidates) {
+  const auto rank = [&](size_t i) {
+    const Column& column = schema.columns[i];
+    if (std::ranges::count(kRoleColumns, lower_case(column.name)) > 0) return 0;
+    return column.is_float() ? 2 : 1;
+  };
+  if (candidates.size() > kMostIndexed) {
+    std::ranges::stable_sort(candidates, {}, rank);
+    candidates.resize(kMostIndexed);
+    std::ranges::sort(candidates);
+  }
+  std::vector<std::string> names;
+  names.reserve(candidates.size());
+  for (const size_t i : candidates) names.push_back(schema.columns[i].name);
+  return indexable(schema, names);
+}
+
+}  // namespace
+
+std::vector<size_t> match_columns(const TableScan& scan, const std::vector<std::string>& names) {
+  const auto is_complete = [&](const std::vector<size_t>& sources) {
+    return names.size() == scan.columns.size() && std::ranges::count(sources, kUnmatched) == 0;
+  };
+  std::vector<size_t> sources = match_by_name(scan, names, false);
+  if (is_complete(sources)) return sources;
+  if (!scan.has_names) {
+    if (auto in_order = match_by_position(scan, names); is_complete(in_order)) return in_order;
+  }
+  refuse_columns(scan, names, sources);
+}
+
+Schema infer_schema(const std::vector<PlacedTable>& tables) {
+  Schema schema;
+  std::vector<size_t> candidates;
+  for (size_t i = 0; i < tables[0].sources.size(); ++i) {
+    ScannedColumn merged = tables[0].scan.columns[i];
+    for (const PlacedTable& table : tables)
+      merged.guess.merge(table.scan.columns[table.sources[i]].guess);
+    const Column& column = schema.columns.emplace_back(merged.column());
+    if (!column.is_blob() && (!column.is_float() || merged.guess.survives_index())) {
+      candidates.push_back(i);
+    }
+  }
+  schema.index = choose_index(schema, std::move(candidates));
+  return schema;
+}
+
+bool surely_holds(const Column& column, const ScannedColumn& scanned) {
+  if (column.type == Type::kString) return true;
+  TypeGuess guess = scanned.guess;
+  if (column.is_float() && !column.is_array()) guess.observe({"0.5"});
+  return guess.column(column.name) == column;
+}
+
+}  // namespace shardfs
