@@ -5,6 +5,7 @@
 
 #include "ingest/report.h"
 #include "ingest/settings.h"
+#include "ingest/source_tree.h"
 #include "store/writable_set.h"
 
 namespace shardfs {
@@ -17,6 +18,9 @@ struct CommitRequest {
   bool is_dry_run = false;
   Progress progress = {};
 };
+
+// What is staged, less the files that an interrupted commit has already taken into the set.
+SourceTree staged_tree(const SetName& set, const std::string& staging);
 
 // Turns the staged tree into rows, and removes the files that became rows, atomically. `target`
 // has the new snapshot afterwards. A dry run writes nothing, and needs no lock in `target`.

@@ -1,0 +1,27 @@
+#include "ingest/deliver.h"
+
+namespace shardfs {
+
+Report blank_report(const ShardSet& set, bool is_dry_run) {
+  Report report;
+  report.set = set.name().path();
+  report.is_dry_run = is_dry_run;
+  report.samples = set.size();
+  report.shards = set.shards().size();
+  return report;
+}
+
+void deliver(WritableSet& target, const Schema& schema, const Layout& layout, const RowSource& rows,
+             const Receipt& receipt, const Progress& progress, Report& report) {
+  const Destination destination{*target.set, schema, layout, target.replaced_shards};
+  report.added = rows.size();
+  report.samples += rows.size();
+  for (uint64_t row = 0; row < rows.size(); ++row) report.bytes += rows.bytes_of(row);
+  if (report.is_dry_run) return check_room(destination, rows);
+  write_rows(*target.lock, destination, rows, receipt, progress);
+  target.replaced_shards.clear();
+  target.refresh();
+  report.shards = target.set->shards().size();
+}
+
+}  // namespace shardfs

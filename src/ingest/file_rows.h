@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "ingest/row_maker.h"
+#include "store/set_writer.h"
+
+namespace shardfs {
+
+// The rows that a tree's files become. Making it validates each of them, holds back the files
+// that do not fit, and leaves out those that the set already has.
+class FileRows final : public RowSource {
+ public:
+  struct Job {
+    SourceTree& tree;
+    const Drafts& drafts;
+    const Metadata& metadata;
+    const ShardSet& set;
+    const Schema& schema;
+    uint64_t page_size;
+    const Progress& progress;
+  };
+
+  explicit FileRows(const Job& job);
+
+  uint64_t already_present() const { return already_present_; }
+  // How many of the rows come from files before this one in the tree.
+  uint64_t rows_before(size_t file) const;
+
+  uint64_t size() const override { return rows_.size(); }
+  uint64_t bytes_of(uint64_t row) const override { return rows_[row].bytes; }
+  uint64_t largest_record() const override { return largest_record_; }
+  bool is_parallel() const override { return true; }
+  void read(uint64_t first, uint64_t end, const Sink& sink) const override;
+
+ private:
+  struct Accepted {
+    uint32_t sample;
+    uint32_t bytes;
+  };
+
+  void hold_back(const Job& job, size_t sample, const std::string& reason) const;
+  void validate(const Job& job);
+  void drop_present(const Job& job);
+
+  const Drafts& drafts_;
+  ClassNumbers classes_;
+  RowMaker maker_;
+  std::vector<Accepted> rows_;
+  uint64_t largest_record_ = 0;
+  uint64_t already_present_ = 0;
+};
+
+}  // namespace shardfs

@@ -1,0 +1,131 @@
+#include "ingest/infer_schema.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/fail.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "format/header.h"
+#include "format/npy.h"
+#include "format/schema.h"
+#include "ingest/column_file.h"
+
+namespace shardfs {
+namespace {
+
+class ColumnGuess {
+ public:
+  void observe(const SourceTree& tree, const Part& part) {
+    // Only samples that are in a split folder bring the column about.
+    is_used_ |= !part.is_optional || part.column != "split" || !part.field.text.empty();
+    if (part.kind == Part::Kind::kField) return observe(part.field);
+    if (part.kind == Part::Kind::kClassLabel) return;
+    const StagedFile& file = tree.files()[part.file];
+    const bool is_typed = part.kind == Part::Kind::kColumnFile && file.size <= kMaxPageSize;
+    if (is_typed && equal_ignoring_case(extension_of(file.path), ".npy")) {
+      observe(decode_npy(tree.read(part.file)));
+    } else if (is_typed && equal_ignoring_case(extension_of(file.path), ".txt")) {
+      observe(scalar_field(tree.read(part.file)));
+    } else {
+      has_bytes_ = true;
+    }
+  }
+
+  bool is_used() const { return is_used_; }
+  bool survives_index() const { return !fields_ || fields_->survives_index(); }
+
+  Column column(const std::string& name) const {
+    if (has_bytes_) return {name, Type::kBytes};
+    if (array_) return {name, array_->type, array_->shape};
+    return fields_ ? fields_->column(name) : Column{name, Type::kInt32};
+  }
+
+ private:
+  void observe(const Field& field) {
+    if (!fields_) fields_.emplace();
+    fields_->observe(field);
+  }
+
+  void observe(const NpyArray& array) {
+    const Column seen{"", array.type, array.shape.empty() ? std::vector<int64_t>{1} : array.shape};
+    if (!array_) array_ = seen;
+    if (array_->type != seen.type) {
+      array_->type = array_->is_integer() && seen.is_integer() ? Type::kInt64 : Type::kFloat64;
+    }
+    std::vector<int64_t>& shape = array_->shape;
+    for (size_t axis = 0; shape.size() == seen.shape.size() && axis < shape.size(); ++axis) {
+      const bool varies = shape[axis] != seen.shape[axis] || shape[axis] == 0;
+      if (varies && std::ranges::count(shape, -1) == 0) shape[axis] = -1;
+    }
+    std::ranges::replace(shape, int64_t{0}, int64_t{1});  // A second empty axis fits no column.
+  }
+
+  bool is_used_ = false;
+  bool has_bytes_ = false;
+  std::optional<Column> array_;
+  std::optional<TypeGuess> fields_;
+};
+
+// The samples that have the same columns.
+struct Kind {
+  uint64_t samples = 0;
+  size_t given_columns = 0;
+  bool is_sample_folder = false;
+  std::vector<std::string> order;
+  std::map<std::string, ColumnGuess> columns;
+};
+
+void add_to_kind(const SourceTree& tree, const Draft& draft, std::map<std::string, Kind>& kinds) {
+  std::vector<std::string> given;
+  for (const Part& part : draft.parts) {
+    if (!part.is_optional) given.push_back(part.column);
+  }
+  std::ranges::sort(given);
+  Kind& kind = kinds[(draft.is_sample_folder ? "@" : "") + join(given, "/")];
+  kind.given_columns = given.size();
+  kind.is_sample_folder = draft.is_sample_folder;
+  for (const Part& part : draft.parts) {
+    const auto [guess, is_new] = kind.columns.try_emplace(part.column);
+    if (is_new) kind.order.push_back(part.column);
+    guess->second.observe(tree, part);
+  }
+  ++kind.samples;
+}
+
+}  // namespace
+
+std::optional<Schema> infer_schema(const SourceTree& tree, const Drafts& drafts, Pairing pairing) {
+  std::map<std::string, Kind> kinds;
+  for (size_t sample = 0; sample < drafts.size(); ++sample) {
+    if (tree.is_held_back(drafts.first_file(sample))) continue;
+    try {
+      add_to_kind(tree, drafts.draft(sample), kinds);
+    } catch (const Error&) {
+      continue;  // Making its row reports the fault.
+    }
+  }
+  std::erase_if(kinds, [](const auto& kind) { return kind.second.samples == 0; });
+  if (kinds.empty()) return std::nullopt;
+
+  // A stray file must not decide a pair's columns, and a file that metadata forgot must not cost
+  // the others theirs.
+  const Kind& chosen = std::ranges::max_element(kinds, {}, [&](const auto& entry) {
+                         const Kind& kind = entry.second;
+                         const bool is_plain = !kind.is_sample_folder && pairing == Pairing::kNone;
+                         return std::tuple(kind.is_sample_folder, is_plain ? kind.given_columns : 0,
+                                           kind.samples, kind.given_columns);
+                       })->second;
+  Schema schema;
+  std::vector<std::string> candidates;
+  for (const std::string& name : chosen.order) {
+    const ColumnGuess& guess = chosen.columns.at(name);
+    if (!guess.is_used()) continue;
+    schema.columns.push_back(guess.column(name));
+    if (guess.survives_index() && !name.ends_with("_file_name")) candidates.push_back(name);
+  }
+  schema.index = indexable(schema, candidates);
+  return schema;
+}
+
+}  // namespace shardfs

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "store/set_writer.h"
+
+namespace shardfs {
+
+// Ranges of other sources, one after another. It keeps references to them.
+class JoinedRows final : public RowSource {
+ public:
+  void add(const RowSource& source, uint64_t first, uint64_t end) {
+    if (first == end) return;
+    pieces_.push_back({&source, first, size_, size_ + end - first});
+    size_ = pieces_.back().end;
+    largest_record_ = std::max(largest_record_, source.largest_record());
+    is_parallel_ = is_parallel_ && source.is_parallel();
+  }
+
+  uint64_t size() const override { return size_; }
+  uint64_t largest_record() const override { return largest_record_; }
+  bool is_parallel() const override { return is_parallel_; }
+
+  uint64_t bytes_of(uint64_t row) const override {
+    const Piece& piece = *std::ranges::upper_bound(pieces_, row, {}, &Piece::end);
+    return piece.source->bytes_of(piece.inner(row));
+  }
+
+  void read(uint64_t first, uint64_t end, const Sink& sink) const override {
+    for (const Piece& piece : pieces_) {
+      const uint64_t from = std::max(first, piece.begin);
+      const uint64_t to = std::min(end, piece.end);
+      if (from < to) piece.source->read(piece.inner(from), piece.inner(to), sink);
+    }
+  }
+
+ private:
+  struct Piece {
+    const RowSource* source;
+    uint64_t source_begin;
+    uint64_t begin;
+    uint64_t end;
+
+    uint64_t inner(uint64_t row) const { return source_begin + row - begin; }
+  };
+
+  std::vector<Piece> pieces_;
+  uint64_t size_ = 0;
+  uint64_t largest_record_ = 0;
+  bool is_parallel_ = true;
+};
+
+}  // namespace shardfs

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "ingest/source_tree.h"
+#include "ingest/table/field.h"
+#include "ingest/table/table_options.h"
+
+namespace shardfs {
+
+bool is_metadata_file(std::string_view path);
+
+// The columns that metadata.csv and metadata.jsonl add to the files that they name.
+class Metadata {
+ public:
+  struct Table {
+    size_t file;
+    std::vector<std::string> names;
+    size_t key = 0;                        // The position of file_name.
+    std::vector<size_t> named_files = {};  // Those that are in the tree.
+    std::vector<std::string> absent = {};  // Paths that are not.
+  };
+  struct Entry {
+    const Table* table;
+    std::vector<Field> fields;
+  };
+
+  // Holds back a table that cannot be read, and with it the files that it may name.
+  Metadata(SourceTree& tree, const TableOptions& options, std::vector<std::string>& notes);
+
+  auto entries_of(size_t file) const { return entries_.equal_range(file); }
+  // The paths that are named but not in the tree.
+  std::unordered_set<std::string_view> absent() const;
+
+  // Holds back each table that still has something to say: one of its files is held back, or is
+  // neither in the tree nor among `in_set`.
+  void hold_back_unspent(SourceTree& tree, const std::unordered_set<std::string>& in_set) const;
+
+ private:
+  void read(SourceTree& tree, Table& table, const TableOptions& options,
+            std::vector<std::string>& notes);
+
+  std::vector<Table> tables_;
+  std::multimap<size_t, Entry> entries_;
+};
+
+}  // namespace shardfs
