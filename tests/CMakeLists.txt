@@ -2,6 +2,7 @@ file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*_fuzz.cc)
 
 if(SHARDFS_TESTS)
   find_package(GTest REQUIRED)
+  find_package(SQLite3 REQUIRED)
   file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cc support/*.cc)
   add_executable(unit_tests ${test_sources})
   target_include_directories(unit_tests PRIVATE .)
