@@ -1,0 +1,1 @@
+"""The shardfs benchmark. Run it with bench/run.sh."""

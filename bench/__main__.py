@@ -1,0 +1,84 @@
+"""Measures shardfs against its peers, and prints each ratio beside its target.
+
+Results are kept by row, so a later run of some rows replaces only those. The exit code is 1 if a
+row could not be measured or read wrong bytes; a missed target is reported, and is no failure.
+"""
+
+import argparse
+import os
+import sys
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from bench import chart, report, results
+from bench.model import Row
+from bench.rows import all_rows
+from bench.workspace import FULL, TINY, Workspace
+
+BUILD = Path(__file__).parent.parent / "build"
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="bench/run.sh", description=__doc__)
+    add = parser.add_argument
+    add("rows", nargs="*", metavar="ROW", help="a name, or a pattern such as 'cold-*'; default all")
+    add("--skip", action="append", default=[], metavar="ROW", help="leave these rows out")
+    add("--repeats", type=int, default=3, metavar="N", help="runs of each job; default 3")
+    add("--repeat-slow", action="store_true", help="repeat the slowest jobs too, which run once")
+    add("--data", type=Path, default=BUILD / "bench-data", metavar="DIR", help="needs 20 GB")
+    add("--out", type=Path, metavar="DIR", help="for the results; default inside --data")
+    add("--tiny", action="store_true", help="use very little data, to try the benchmark itself")
+    add("--keep-caches", action="store_true", help="needs no root, but then no pass is cold")
+    add("--list", action="store_true", help="print the rows' names and stop")
+    add("--report", action="store_true", help="measure nothing; print the results so far")
+    parser.epilog = "$SHARDFS names the program, and $SHARDFS_VENV a Python environment to use."
+    return parser
+
+
+def _matching(rows: list[Row], patterns: list[str]) -> list[Row]:
+    for pattern in patterns:
+        if not any(fnmatchcase(row.name, pattern) for row in rows):
+            _parser().error(f"no row is named {pattern}; see --list")
+    return [row for row in rows if any(fnmatchcase(row.name, pattern) for pattern in patterns)]
+
+
+def _workspace(options: argparse.Namespace) -> Workspace:
+    root = options.data.resolve() / ("tiny" if options.tiny else "full")
+    root.mkdir(parents=True, exist_ok=True)
+    os.environ["XDG_STATE_HOME"] = str(root / "logs")
+    program = Path(os.environ.get("SHARDFS", BUILD / "shardfs")).resolve()
+    sizes = TINY if options.tiny else FULL
+    return Workspace(root, sizes, program, BUILD / "bench", options.keep_caches)
+
+
+def main() -> int:
+    options = _parser().parse_intermixed_args()
+    if options.repeats < 1:
+        _parser().error("--repeats must be at least 1")
+    rows = all_rows(TINY if options.tiny else FULL)
+    skipped = _matching(rows, options.skip)
+    chosen = [row for row in _matching(rows, options.rows or ["*"]) if row not in skipped]
+    if options.list:
+        print("\n".join(f"{row.name:22}{row.work}; against {row.against}" for row in chosen))
+        return 0
+
+    space = _workspace(options)
+    out = options.out or space.root / ("results-caches-kept" if space.keep_caches else "results")
+    out.mkdir(parents=True, exist_ok=True)
+    known = results.load(out / "results.json")
+    runner = results.Runner(space, options.repeats, options.repeat_slow)
+    for row in [] if options.report else chosen:
+        known[row.name] = runner.measure(row)
+        results.save(out / "results.json", list(known.values()))
+        print(report.summary(known[row.name]), file=sys.stderr)
+
+    table = [known[row.name] for row in rows if row.name in known]
+    (out / "results.md").write_text(report.markdown(table))
+    chart.draw(table, out / "performance.svg")
+    print(report.markdown(table))
+    print(f"results.json, results.md and performance.svg are in {out}", file=sys.stderr)
+    return int(any(known[row.name].error for row in chosen if row.name in known))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

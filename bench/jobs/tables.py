@@ -1,0 +1,78 @@
+"""Packing a CSV file, and LightGBM loading the result. The inputs are in the page cache."""
+
+import os
+import shutil
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from bench import data, mounts
+from bench.system import MIB, Figures, Stopwatch, expect, run_measured
+from bench.workspace import Workspace
+
+
+def checksum(path: Path) -> int:
+    """Also brings the file into the page cache."""
+    result = 0
+    with path.open("rb") as file:
+        while block := file.read(MIB):
+            result = zlib.crc32(block, result)
+    return result
+
+
+def _last_line(path: Path) -> str:
+    with path.open("rb") as file:
+        file.seek(-1000, os.SEEK_END)
+        return file.read().decode().splitlines()[-1]
+
+
+def pack_csv(space: Workspace, rows: int) -> Figures:
+    table = data.csv(space, rows)
+    checksum(table)
+    os.sync()
+    with space.scratch() as folder:
+        report, figures = run_measured(
+            space.shardfs, "pack", "--json", table, folder / data.SET_NAME
+        )
+        expect("rows packed", report["samples"], rows)
+        with mounts.shardfs(space, folder) as mount:
+            last = (mount.path / f"samples/{rows - 1:08}/f{data.FEATURES - 1}.txt").read_text()
+    expect("the last cell", float(last), float(_last_line(table).split(",")[-1]))
+    return figures
+
+
+def _plain_tsv(space: Workspace, rows: int) -> Path:
+    """A copy of the mount's data.tsv, which holds the values of the CSV file."""
+
+    def make(folder: Path) -> None:
+        with mounts.shardfs(space, data.packed_csv(space, rows)) as mount:
+            shutil.copyfile(mount.path / "tables/data.tsv", folder / "data.tsv")
+        source = np.loadtxt(data.csv(space, rows), delimiter=",", skiprows=1)
+        same = np.array_equal(np.loadtxt(folder / "data.tsv"), source)
+        expect("data.tsv equals its source", same, True)
+
+    return space.cached(f"tsv-{rows}", make) / "data.tsv"
+
+
+def lightgbm_load(space: Workspace, rows: int, mounted: bool) -> Figures:
+    import lightgbm  # Slow, and no other job needs it.
+
+    def load(path: Path) -> None:
+        table = lightgbm.Dataset(path, params={"verbose": -1}).construct()
+        expect("LightGBM's table", (table.num_data(), table.num_feature()), (rows, data.FEATURES))
+
+    source, plain = data.packed_csv(space, rows), _plain_tsv(space, rows)
+    wanted = checksum(plain)
+    if not mounted:
+        watch = Stopwatch()
+        load(plain)
+        return {"seconds": watch.lap()}
+    for path in source.iterdir():
+        checksum(path)
+    watch = Stopwatch()
+    with mounts.shardfs(space, source) as mount:
+        load(mount.path / "tables/data.tsv")
+        seconds = watch.lap()
+        expect("the bytes of data.tsv", checksum(mount.path / "tables/data.tsv"), wanted)
+    return {"seconds": seconds}

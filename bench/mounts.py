@@ -1,0 +1,69 @@
+"""Mounting shardfs and its peers, each at its best settings."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from bench.system import BenchError, Command, run
+from bench.workspace import Workspace
+
+PATIENCE = 60  # Seconds for a daemon to end.
+
+
+@dataclass(frozen=True)
+class Mount:
+    path: Path
+
+    def daemons(self) -> list[psutil.Process]:
+        """A daemon keeps its command line, and no other has this mount point in it."""
+        processes = psutil.process_iter(["cmdline"])
+        return [each for each in processes if str(self.path) in (each.info["cmdline"] or [])]
+
+    def peak_mib(self) -> float:
+        daemons = self.daemons()
+        if len(daemons) != 1:
+            raise BenchError(f"{self.path}: {len(daemons)} daemons")
+        status = Path(f"/proc/{daemons[0].pid}/status").read_text()
+        return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+
+    def close(self) -> None:
+        """Waits for the daemon's end too, which would otherwise run into the next measurement."""
+        if str(self.path) in (each.mountpoint for each in psutil.disk_partitions(all=True)):
+            run("fusermount3", "-uz", self.path)
+        deadline = time.monotonic() + PATIENCE
+        while self.daemons():
+            if time.monotonic() > deadline:
+                raise BenchError(f"{self.path}: the daemon outlives its mount")
+            time.sleep(0.02)
+
+
+@contextmanager
+def _mounted(space: Workspace, command: Command) -> Iterator[Mount]:
+    with space.scratch() as point:
+        mount = Mount(point)
+        try:
+            run(*command, point)
+            yield mount
+        finally:
+            mount.close()
+
+
+def shardfs(
+    space: Workspace, source: Path, options: str = "ro", under: Command = ()
+) -> AbstractContextManager[Mount]:
+    return _mounted(space, [*under, space.shardfs, "mount", "-o", options, source])
+
+
+def squashfuse(space: Workspace, image: Path) -> AbstractContextManager[Mount]:
+    # It keeps entries, attributes and pages in the kernel's cache without being asked.
+    return _mounted(space, ["squashfuse_ll", image])
+
+
+def ratarmount(space: Workspace, archive: Path) -> AbstractContextManager[Mount]:
+    caching = "kernel_cache,entry_timeout=3600,attr_timeout=3600"
+    return _mounted(space, ["ratarmount", "--no-file-versions", "-o", caching, archive])

@@ -1,0 +1,140 @@
+"""Every row of the table, with its target. Rows that need the same warm files are neighbours."""
+
+from collections.abc import Callable, Iterator
+
+from bench.jobs import from_python, reading, scaling, tables, writing
+from bench.model import Job, Row, at_most, faster, job
+from bench.system import MIB
+from bench.workspace import Sizes
+
+PLAIN = "plain files"
+
+
+def _passes(system: str, kind: str = "small", order: str = "sorted", readers: int = 1) -> Job:
+    twice = order == "sorted" and system != "ratarmount"
+    return job(reading.passes, system, kind, order, readers, twice)
+
+
+def _against_plain_files(kind: str, in_order: float, at_random: float) -> Iterator[Row]:
+    for name, how, order, readers, factor in (
+        ("listing", "listing order", "listing", 1, in_order),
+        ("sorted", "sorted order", "sorted", 1, in_order),
+        ("random", "random order", "random", 1, at_random),
+        ("random4", "random order, 4 readers", "random", 4, at_random),
+    ):
+        ours, peer = (_passes(system, kind, order, readers) for system in ("ro", "plain"))
+        work = f"Cold pass, {kind}, {how}"
+        yield Row(f"cold-{kind}-{name}", work, PLAIN, faster(factor), ours, peer, "cold")
+    ours, peer = _passes("ro", kind), _passes("plain", kind)
+    yield Row(f"second-{kind}", f"Second pass, {kind}", PLAIN, at_most(1.1), ours, peer, "second")
+
+
+def _reading(sizes: Sizes) -> Iterator[Row]:
+    yield from _against_plain_files("small", in_order=3, at_random=2)
+    yield from _against_plain_files("large", in_order=2, at_random=1)
+
+    ours, squash = _passes("ro"), _passes("squashfuse_ll")
+    work = "Cold pass, small, sorted order"
+    yield Row("cold-squashfuse", work, "squashfuse_ll", faster(3), ours, squash, "cold")
+    peer = _passes("ratarmount").once()
+    yield Row("cold-ratarmount", work, "ratarmount", faster(8), ours, peer, "cold")
+
+    ours, work = _passes("rw"), "Writable mount, small, cold pass"
+    yield Row("writable-cold", work, PLAIN, faster(1.5), ours, _passes("plain"), "cold")
+    work = "Writable mount, small, second pass"
+    yield Row("writable-second", work, "squashfuse_ll", faster(1), ours, squash, "second")
+
+    ours, peer = job(from_python.read_mount), job(from_python.mind_dataset)
+    yield Row("python", "Every image and label from Python", "MindDataset", faster(2), ours, peer)
+
+    ours, peer = job(reading.tar_from_shardfs), job(reading.tar_from_squashfuse)
+    work = f"`tar c` of `samples/`, {sizes.fifth:,} small"
+    yield Row("tar-samples", work, "squashfuse_ll", faster(1.5), ours, peer)
+
+    for order in ("sorted", "random"):
+        ours, peer = (job(reading.capped_pass, order, each) for each in ("ro", "ro,prefetch=0"))
+        work = f"Large, {order} order, memory a quarter of the set"
+        yield Row(f"capped-{order}", work, "`prefetch=0`", faster(1), ours, peer, "cold")
+
+
+def _writing() -> Iterator[Row]:
+    ours, peer = job(writing.stage_and_unmount, "small"), job(writing.copy_and_sync, "small")
+    work = "`cp -r` into staging and unmount, small"
+    yield Row("staging", work, "`cp -r` and `sync`", at_most(3), ours, peer)
+
+    ours, peer = job(writing.pack, "small"), job(from_python.file_writer)
+    yield Row("pack-filewriter", "`pack`, small", "FileWriter", faster(3), ours, peer)
+    for kind in ("small", "large"):
+        ours, peer = job(writing.pack, kind), job(writing.tar_and_sync, kind)
+        work = f"`pack`, {kind}"
+        yield Row(f"pack-tar-{kind}", work, "`tar c` and `sync`", at_most(1.5), ours, peer)
+
+
+def _tables(sizes: Sizes) -> Iterator[Row]:
+    rows = sizes.short_table
+    ours, peer = job(tables.pack_csv, rows), job(from_python.csv_to_mr, rows)
+    yield Row("csv-csvtomr", f"`pack`, CSV of {rows:,} rows", "CsvToMR", faster(10), ours, peer)
+
+    rows = sizes.steps[1]
+    ours, peer = (job(tables.lightgbm_load, rows, mounted) for mounted in (True, False))
+    work = f"LightGBM loads `data.tsv`, {rows:,} rows"
+    yield Row("lightgbm", work, "a plain file", at_most(1.5), ours, peer)
+
+
+def _many_rows(sizes: Sizes) -> Iterator[Row]:
+    rows = sizes.steps[-1]
+    ours, peer = job(scaling.first_sample, rows), job(scaling.first_sample, 1000)
+    work = f"Mount and read one sample, {rows:,} rows"
+    yield Row("first-sample", work, "1,000 rows", at_most(3), ours, peer)
+
+    ours, peer = job(scaling.label_queries, rows), job(scaling.sqlite_grouping, rows)
+    yield Row("by-first", f"First `ls by/label`, {rows:,} rows", "sqlite3", faster(1), ours, peer)
+    yield Row("by-later", "Later queries on that field", "sqlite3", faster(20), ours, peer, "later")
+
+
+def _memory(sizes: Sizes) -> Iterator[Row]:
+    def row(name: str, work: str, ours: Job, base: int, each: int = 0, count: int = 0) -> Row:
+        against = f"{base} MiB + {each} bytes each" if each else f"{base} MiB"
+        limit = base + each * count / MIB
+        return Row(f"memory-{name}", work, against, at_most(1), ours.once(), limit, "mib")
+
+    rows = sizes.steps[-1]
+    work = "Daemon's memory, all of `samples/` and `folders/` read, small"
+    yield row("read", work, job(reading.daemon_memory), 100, 64, sizes.small)
+    work = f"Daemon's memory, both listed, {rows:,} rows"
+    yield row("list", work, job(scaling.list_all, rows), 100, 64, rows)
+    for kind, files in (("small", sizes.small), ("large", sizes.large)):
+        work = f"Memory of a commit, {kind}"
+        yield row(f"commit-{kind}", work, job(writing.commit_memory, kind), 256, 200, files)
+    work = f"Memory of `pack`, CSV of {rows:,} rows ({rows // 10_000:,} MB)"
+    yield row("csv", work, job(tables.pack_csv, rows), 300)
+
+
+def _growth(sizes: Sizes) -> Iterator[Row]:
+    """A hundred times the rows may cost a hundred times as much, unless the job stays the same."""
+
+    def rows(name: str, work: str, factor: float, at: Callable[[int], Job]) -> Iterator[Row]:
+        base, between, top = map(at, sizes.steps)
+        against = " / ".join(f"{step:,}" for step in sizes.steps) + " rows"
+        for label, figure in (("time", "seconds"), ("memory", "mib")):
+            title, target = f"{work}: {label}", at_most(factor)
+            yield Row(f"grow-{name}-{label}", title, against, target, top, base, figure, between)
+
+    def slow(function: Callable[[int], Job]) -> Callable[[int], Job]:
+        return lambda count: function(count).once(count > sizes.base)
+
+    yield from rows("mount", "Mount and read one sample", 3, lambda n: job(scaling.first_sample, n))
+    yield from rows("by", "First `ls by/label`", 100, lambda n: job(scaling.label_queries, n))
+    work = "List `samples/` and `folders/`"
+    yield from rows("list", work, 100, slow(lambda n: job(scaling.list_all, n)))
+    yield from rows("csv", "`pack` a CSV file", 100, slow(lambda n: job(tables.pack_csv, n)))
+    # A commit may grow with its last shard's index, which small shards keep the same size.
+    work = "One-file commit, default shards"
+    yield from rows("commit", work, 100, slow(lambda n: job(scaling.one_file_commit, n, False)))
+    work = "One-file commit, 8 MiB shards"
+    yield from rows("sharded", work, 3, slow(lambda n: job(scaling.one_file_commit, n, True)))
+
+
+def all_rows(sizes: Sizes) -> list[Row]:
+    groups = _reading(sizes), _writing(), _tables(sizes), _many_rows(sizes), _memory(sizes)
+    return [row for group in (*groups, _growth(sizes)) for row in group]

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Installs the peers, builds, makes the data and runs the benchmark. --help lists the options.
+set -euo pipefail
+# shellcheck source=mount-scripts/common.sh
+source "$(dirname "$0")/../mount-scripts/common.sh"
+
+# Only the table goes to stdout.
+{
+  need build demo bench
+  need_pypi "$checkout/bench/requirements.txt"
+  targets=(make_rows read_tree)
+  [[ ${SHARDFS:-} ]] || targets+=(shardfs)
+  configure "$checkout/build"
+  build "$checkout/build" "${targets[@]}"
+} >&2
+
+gain_mount_right "$@"
+obstacle=$(fuse_obstacle)
+[[ -z $obstacle ]] || die "$obstacle"
+PATH=$venv/bin:$PATH PYTHONPATH=$checkout exec "$venv/bin/python" -m bench "$@"

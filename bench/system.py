@@ -1,0 +1,79 @@
+"""Running programs, and timing and weighing them."""
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+Word = str | int | Path
+Command = Sequence[Word]
+Figures = dict[str, float]
+
+MIB = 1 << 20
+
+
+class BenchError(Exception):
+    """A program failed or gave a wrong result, so there is no figure to report."""
+
+
+def expect(what: str, got: object, wanted: object) -> None:
+    if got != wanted:
+        raise BenchError(f"{what}: got {got!r}, expected {wanted!r}")
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self._start = time.perf_counter()
+
+    def lap(self) -> float:
+        """The seconds since the start or the previous lap."""
+        previous, self._start = self._start, time.perf_counter()
+        return self._start - previous
+
+
+def run(*command: Word) -> str:
+    """Returns what the command printed."""
+    words = [str(word) for word in command]
+    # Files, because a daemon that inherits a pipe would keep us waiting for its end.
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
+        code = subprocess.call(words, stdin=subprocess.DEVNULL, stdout=out, stderr=errors)
+        if code != 0:
+            errors.seek(0)
+            raise BenchError(f"{' '.join(words)}: exit {code}: {errors.read().strip()[-500:]}")
+        out.seek(0)
+        return out.read()
+
+
+def run_measured(*command: Word) -> tuple[Any, Figures]:
+    """Returns the JSON that the command printed, and its time and peak memory."""
+    # GNU time is small. A child of this process would start with our peak as its own.
+    with tempfile.NamedTemporaryFile("r") as peak:
+        watch = Stopwatch()
+        output = run("time", "-f", "%M", "-o", peak.name, *command)
+        figures = {"seconds": watch.lap(), "mib": int(peak.read()) / 1024}
+    return json.loads(output), figures
+
+
+def sync_filesystem(path: Path) -> None:
+    run("sync", "--file-system", path)
+
+
+def drop_caches() -> None:
+    os.sync()
+    try:
+        Path("/proc/sys/vm/drop_caches").write_text("3")
+    except OSError as error:
+        raise BenchError(
+            f"cannot drop the caches; run as root, or --keep-caches: {error}"
+        ) from None
+
+
+def evict_files(folder: Path) -> None:
+    """Drops from the page cache only the files that are directly in `folder`."""
+    for path in folder.iterdir():
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
