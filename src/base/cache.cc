@@ -46,6 +46,12 @@ void Cache::erase(const std::string& key) {
   if (const auto found = slots_.find(key); found != slots_.end()) drop(found->second, dropped);
 }
 
+void Cache::clear() {
+  Order dropped;
+  const std::lock_guard lock(mutex_);
+  while (!newest_first_.empty()) drop(newest_first_.begin(), dropped);
+}
+
 void Cache::drop(Order::iterator slot, Order& dropped) {
   weight_ -= (*slot)->item.weight;
   slots_.erase((*slot)->key);

@@ -31,6 +31,7 @@ class Cache {
   }
 
   void erase(const std::string& key);
+  void clear();
 
  private:
   struct Slot {

@@ -81,8 +81,8 @@ uint64_t fortran_position(uint64_t position, const std::vector<int64_t>& shape) 
 
 }  // namespace
 
-std::string encode_npy(const Column& column, std::string_view elements) {
-  const std::vector<int64_t> shape = array_shape(column, elements.size());
+std::string npy_header(const Column& column, uint64_t bytes) {
+  const std::vector<int64_t> shape = array_shape(column, bytes);
   std::string dict = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}{}), }}",
                                  kDtypes.at(static_cast<size_t>(column.type)).code,
                                  fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
@@ -91,7 +91,11 @@ std::string encode_npy(const Column& column, std::string_view elements) {
   dict.append(kAlignment - 1 - (file.size() + sizeof(uint16_t) + dict.size()) % kAlignment, ' ');
   dict += '\n';
   append_little(file, static_cast<uint16_t>(dict.size()));
-  return file.append(dict).append(elements);
+  return file.append(dict);
+}
+
+std::string encode_npy(const Column& column, std::string_view elements) {
+  return npy_header(column, elements.size()).append(elements);
 }
 
 NpyArray decode_npy(std::string_view file) {

@@ -9,6 +9,8 @@ namespace shardfs {
 
 // A NumPy .npy file for an array column's value.
 std::string encode_npy(const Column& column, std::string_view elements);
+// What comes before that many bytes of elements. Throws if they do not fit the column.
+std::string npy_header(const Column& column, uint64_t bytes);
 
 struct NpyArray {
   Type type;  // The narrowest column type that holds the file's dtype.

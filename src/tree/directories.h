@@ -12,6 +12,9 @@ namespace shardfs {
 // Called for each request, so that a directory does not keep its members alive.
 using MemberSource = std::function<std::shared_ptr<const Members>(const View&)>;
 
+// The members that have this code in the column's Field.
+MemberSource members_with(size_t column, uint32_t code);
+
 // One sample's column files.
 DirectoryPtr sample_directory(const Scope& scope, uint32_t sample);
 // A directory for each member.
@@ -23,6 +26,8 @@ DirectoryPtr cell_listing(const Scope& scope, size_t column, MemberSource member
 // of the set, and returns null if it has no directory.
 DirectoryPtr column_listing(const Scope& scope, bool (*is_listed)(const Scope&, size_t column),
                             std::function<DirectoryPtr(const Scope&, size_t column)> open);
+
+bool is_index_field(const Scope& scope, size_t column);
 
 struct FixedEntry {
   std::string name;

@@ -1,0 +1,84 @@
+#include "query/field.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "base/bytes.h"
+#include "store/column_scan.h"
+
+namespace shardfs {
+namespace {
+
+constexpr uint64_t kSignBit = uint64_t{1} << 63;
+
+using KeyBuffer = std::array<char, sizeof(uint64_t)>;
+
+uint64_t ordered_bits(double real) {
+  if (std::isnan(real)) real = std::numeric_limits<double>::quiet_NaN();
+  const auto bits = std::bit_cast<uint64_t>(real == 0 ? 0.0 : real);
+  return (bits & kSignBit) != 0 ? ~bits : bits | kSignBit;
+}
+
+// Bytes that sort as the values do, so that one dictionary serves every type.
+std::string_view key_of(const ValueView& value, KeyBuffer& buffer) {
+  if (const auto* text = std::get_if<std::string_view>(&value)) return *text;
+  const auto* integer = std::get_if<int64_t>(&value);
+  const uint64_t bits = integer != nullptr ? static_cast<uint64_t>(*integer) ^ kSignBit
+                                           : ordered_bits(std::get<double>(value));
+  buffer = std::bit_cast<KeyBuffer>(swap_bytes(bits));
+  return {buffer.data(), buffer.size()};
+}
+
+uint64_t bits_of(std::string_view key) { return swap_bytes(load_little<uint64_t>(key.data())); }
+
+}  // namespace
+
+Field::Field(const ShardSet& set, size_t column)
+    : type_(set.schema().columns[column].type), codes_(set.size(), kNoCode) {
+  KeyBuffer buffer;
+  scan_column(set, column, [&](uint64_t sample, const ValueView& value) {
+    codes_[sample] = keys_.add(key_of(value, buffer));
+  });
+  keys_.drop_lookup();
+  sort_values();
+}
+
+void Field::sort_values() {
+  sorted_ids_.resize(keys_.size());
+  std::iota(sorted_ids_.begin(), sorted_ids_.end(), 0);
+  if (type_ == Type::kString) {
+    std::ranges::stable_sort(sorted_ids_, {}, [&](uint32_t id) { return keys_[id]; });
+  } else {
+    std::ranges::stable_sort(sorted_ids_, {}, [&](uint32_t id) { return bits_of(keys_[id]); });
+  }
+  std::vector<uint32_t> code_of_id(keys_.size());
+  for (uint32_t code = 0; code < value_count(); ++code) code_of_id[sorted_ids_[code]] = code;
+  for (uint32_t& code : codes_) {
+    if (code != kNoCode) code = code_of_id[code];
+  }
+}
+
+ValueView Field::value(uint32_t code) const {
+  const std::string_view key = keys_[sorted_ids_[code]];
+  if (type_ == Type::kString) return key;
+  const uint64_t bits = bits_of(key);
+  if (type_ == Type::kInt32 || type_ == Type::kInt64) return static_cast<int64_t>(bits ^ kSignBit);
+  return std::bit_cast<double>((bits & kSignBit) != 0 ? bits ^ kSignBit : ~bits);
+}
+
+std::optional<uint32_t> Field::find(const ValueView& value) const {
+  KeyBuffer buffer;
+  const std::string_view key = key_of(value, buffer);
+  const auto found =
+      std::ranges::lower_bound(sorted_ids_, key, {}, [&](uint32_t id) { return keys_[id]; });
+  if (found == sorted_ids_.end() || keys_[*found] != key) return std::nullopt;
+  return found - sorted_ids_.begin();
+}
+
+uint64_t Field::weight() const {
+  return keys_.weight() + (sorted_ids_.size() + codes_.size()) * sizeof(uint32_t);
+}
+
+}  // namespace shardfs

@@ -1,0 +1,129 @@
+#include "query/filter.h"
+
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace shardfs {
+namespace {
+
+using Term = std::function<bool(const ValueView&)>;
+// Holds every int64 and every double exactly.
+using Number = long double;
+static_assert(std::numeric_limits<Number>::digits >= 64);
+
+constexpr std::string_view kRangeMark = "..";
+constexpr Number kInfinity = std::numeric_limits<Number>::infinity();
+
+std::string decode(std::string_view text) {
+  auto decoded = percent_decode(text);
+  if (!decoded) refuse("{} has a % without two hex digits; write % itself as %25", quote(text));
+  return std::move(*decoded);
+}
+
+Number number_of(const ValueView& value) {
+  const auto* integer = std::get_if<int64_t>(&value);
+  return integer != nullptr ? static_cast<Number>(*integer) : std::get<double>(value);
+}
+
+// Rounds as the column did, so that 0.1 finds the float32 that is shown as 0.1.
+Number parse_number(const Column& column, std::string_view encoded) {
+  const std::string text = decode(encoded);
+  if (const auto integer = parse_integer(text); integer && column.is_integer()) return *integer;
+  if (const auto real = parse_float(text); real && column.type == Type::kFloat32) return *real;
+  if (const auto real = parse_double(text)) return *real;
+  refuse("{} holds numbers, and {} is not one", column.name, quote(text));
+}
+
+Term number_term(const Column& column, std::string_view text) {
+  const size_t mark = text.find(kRangeMark);
+  if (mark == std::string_view::npos) {
+    return [wanted = parse_number(column, text)](const ValueView& value) {
+      return std::isnan(wanted) ? std::isnan(number_of(value)) : number_of(value) == wanted;
+    };
+  }
+  if (text == kRangeMark) refuse("a range needs at least one end");
+  const std::string_view rest = text.substr(mark + kRangeMark.size());
+  const Number low = mark == 0 ? -kInfinity : parse_number(column, text.substr(0, mark));
+  const Number high = rest.empty() ? kInfinity : parse_number(column, rest);
+  if (std::isnan(low) || std::isnan(high)) refuse("nan cannot end a range");
+  return [low, high](const ValueView& value) {
+    return number_of(value) >= low && number_of(value) <= high;
+  };
+}
+
+// `pieces` lay between the stars. The first place where each fits is always as good as any other,
+// so nothing is tried twice.
+bool matches(const std::vector<std::string>& pieces, std::string_view text) {
+  if (pieces.size() == 1) return text == pieces[0];
+  if (!text.starts_with(pieces.front())) return false;
+  text.remove_prefix(pieces.front().size());
+  if (!text.ends_with(pieces.back())) return false;
+  text.remove_suffix(pieces.back().size());
+  for (size_t i = 1; i + 1 < pieces.size(); ++i) {
+    const void* found = ::memmem(text.data(), text.size(), pieces[i].data(), pieces[i].size());
+    if (found == nullptr) return false;
+    text.remove_prefix(static_cast<const char*>(found) - text.data() + pieces[i].size());
+  }
+  return true;
+}
+
+Term string_term(const Catalog& catalog, size_t column, std::string_view text) {
+  std::vector<std::string> pieces;
+  for (const std::string_view piece : split(text == "%" ? "" : text, '*')) {
+    pieces.push_back(decode(piece));
+  }
+  // Two dots are plain text where a sample has that value, and otherwise most likely a mistake.
+  if (pieces.size() == 1 && text.find(kRangeMark) != std::string_view::npos &&
+      !catalog.field(column)->find(std::string_view(pieces[0]))) {
+    refuse("{} holds strings, and a range needs numbers", catalog.column(column).name);
+  }
+  return [pieces = std::move(pieces)](const ValueView& value) {
+    return matches(pieces, std::get<std::string_view>(value));
+  };
+}
+
+Selection apply(const Selection& from, const Field& field, const std::vector<Term>& terms,
+                bool is_negated) {
+  enum Verdict : uint8_t { kUnknown, kKeep, kDrop };
+  std::vector<Verdict> verdicts(field.value_count(), kUnknown);
+  Selection kept;
+  for (uint64_t position = 0; position < from.size(); ++position) {
+    const Member member = from.at(position);
+    const uint32_t code = field.code(member.sample);
+    if (code == Field::kNoCode) continue;
+    if (verdicts[code] == kUnknown) {
+      const ValueView value = field.value(code);
+      const bool is_met = std::ranges::any_of(terms, [&](const Term& term) { return term(value); });
+      verdicts[code] = is_met != is_negated ? kKeep : kDrop;
+    }
+    if (verdicts[code] == kKeep) kept.add(member);
+  }
+  return kept;
+}
+
+std::vector<Term> parse_terms(const Catalog& catalog, size_t column, std::string_view text) {
+  const Column& described = catalog.column(column);
+  std::vector<Term> terms;
+  for (const std::string_view term : split(text, ',')) {
+    if (term.empty()) refuse("a value is missing; the empty string is written %");
+    terms.push_back(described.is_number() ? number_term(described, term)
+                                          : string_term(catalog, column, term));
+  }
+  return terms;
+}
+
+}  // namespace
+
+Selector parse_filter(const Catalog& catalog, size_t column, std::string_view terms,
+                      bool is_negated) {
+  return [&catalog, column, is_negated,
+          parsed = parse_terms(catalog, column, terms)](const Selection& from) {
+    return apply(from, *catalog.field(column), parsed, is_negated);
+  };
+}
+
+}  // namespace shardfs

@@ -1,0 +1,122 @@
+#include "query/selection.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "base/text.h"
+
+namespace shardfs {
+namespace {
+
+constexpr size_t kNameDigits = 8;
+
+class Bucket final : public Members {
+ public:
+  Bucket(std::shared_ptr<const Selection> selection, std::shared_ptr<const Partition> partition,
+         Partition::BucketOf bucket_of, uint32_t bucket)
+      : selection_(std::move(selection)),
+        partition_(std::move(partition)),
+        bucket_of_(std::move(bucket_of)),
+        bucket_(bucket) {}
+
+  uint64_t size() const override { return partition_->size(bucket_); }
+  Member at(uint64_t position) const override {
+    return selection_->at(partition_->position(bucket_, position));
+  }
+  bool contains(Member member) const override {
+    return selection_->contains(member) && bucket_of_(member.sample) == bucket_;
+  }
+
+ private:
+  std::shared_ptr<const Selection> selection_;
+  std::shared_ptr<const Partition> partition_;
+  Partition::BucketOf bucket_of_;
+  uint32_t bucket_;
+};
+
+}  // namespace
+
+void append_member_name(std::string& out, Member member) {
+  std::array<char, 10> digits;
+  const size_t length =
+      std::to_chars(digits.begin(), digits.end(), member.sample).ptr - digits.data();
+  if (length < kNameDigits) out.append(kNameDigits - length, '0');
+  out.append(digits.data(), length);
+  if (member.copy != 0) append_number(out += '+', int64_t{member.copy});
+}
+
+std::string member_name(Member member) {
+  std::string name;
+  append_member_name(name, member);
+  return name;
+}
+
+std::optional<Member> parse_member_name(std::string_view name) {
+  const size_t plus = name.find('+');
+  const auto sample = parse_integer<uint32_t>(name.substr(0, plus));
+  const auto copy =
+      parse_integer<uint32_t>(plus == std::string_view::npos ? "0" : name.substr(plus + 1));
+  if (!sample || !copy || member_name({*sample, *copy}) != name) return std::nullopt;
+  return Member{*sample, *copy};
+}
+
+bool Selection::contains(Member member) const {
+  if (member.copy != 0) return std::ranges::binary_search(sorted_repeats_, member);
+  if (samples_.empty()) return member.sample < size_;
+  return member.sample < has_original_.size() && has_original_[member.sample];
+}
+
+uint64_t Selection::weight() const {
+  return (samples_.size() + copies_.size()) * sizeof(uint32_t) + has_original_.size() / 8 +
+         sorted_repeats_.size() * sizeof(Member);
+}
+
+void Selection::add(Member member) {
+  if (member.copy != 0 || !copies_.empty()) {
+    copies_.resize(size_);
+    copies_.push_back(member.copy);
+  }
+  samples_.push_back(member.sample);
+  ++size_;
+}
+
+void Selection::finish() {
+  if (samples_.empty()) return;
+  samples_.shrink_to_fit();
+  copies_.shrink_to_fit();
+  has_original_.resize(size_t{std::ranges::max(samples_)} + 1);
+  for (uint64_t position = 0; position < size_; ++position) {
+    const Member member = at(position);
+    if (member.copy == 0) {
+      has_original_[member.sample] = true;
+    } else {
+      sorted_repeats_.push_back(member);
+    }
+  }
+  std::ranges::sort(sorted_repeats_);
+}
+
+Partition::Partition(const Selection& selection, uint32_t bucket_count, const BucketOf& bucket_of)
+    : starts_(size_t{bucket_count} + 1) {
+  for (uint64_t position = 0; position < selection.size(); ++position) {
+    const uint32_t bucket = bucket_of(selection.at(position).sample);
+    if (bucket < bucket_count) ++starts_[bucket];
+  }
+  // Each entry is now its bucket's end, and moves to the start as the bucket fills backwards.
+  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+  positions_.resize(starts_.back());
+  for (uint64_t position = selection.size(); position-- > 0;) {
+    const uint32_t bucket = bucket_of(selection.at(position).sample);
+    if (bucket < bucket_count) positions_[--starts_[bucket]] = position;
+  }
+}
+
+std::shared_ptr<const Members> bucket_members(std::shared_ptr<const Selection> selection,
+                                              std::shared_ptr<const Partition> partition,
+                                              Partition::BucketOf bucket_of, uint32_t bucket) {
+  return std::make_shared<Bucket>(std::move(selection), std::move(partition), std::move(bucket_of),
+                                  bucket);
+}
+
+}  // namespace shardfs

@@ -1,0 +1,191 @@
+#include "query/step.h"
+
+#include <array>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "format/schema.h"
+#include "query/filter.h"
+#include "query/sampling.h"
+
+namespace shardfs {
+namespace {
+
+constexpr size_t kNotFound = std::string_view::npos;
+
+// A step `@name=argument`, while it is parsed.
+struct Call {
+  const Catalog& catalog;
+  std::string_view argument;
+  ViewSettings& settings;
+};
+
+uint64_t parse_count(std::string_view text, uint64_t least = 0, uint64_t most = UINT64_MAX) {
+  const auto count = parse_integer<uint64_t>(text);
+  if (count && *count >= least && *count <= most) return *count;
+  if (most == UINT64_MAX) refuse("{} is not a whole number from {} up", quote(text), least);
+  refuse("{} is not a whole number from {} to {}", quote(text), least, most);
+}
+
+std::pair<std::string_view, std::string_view> halves(std::string_view text, std::string_view mark,
+                                                     std::string_view example) {
+  const size_t at = text.find(mark);
+  if (at == kNotFound) refuse("write it like {}", example);
+  return {text.substr(0, at), text.substr(at + mark.size())};
+}
+
+size_t parse_column(const Catalog& catalog, std::string_view text) {
+  return require_column(catalog.set().schema(), percent_decode(text).value_or(std::string(text)));
+}
+
+size_t parse_field(const Catalog& catalog, std::string_view text) {
+  const size_t position = parse_column(catalog, text);
+  const Column& column = catalog.column(position);
+  if (!is_single_valued(column)) {
+    refuse("{} is {}, not a number, a string or an array of shape [1]", column.name,
+           describe(column));
+  }
+  return position;
+}
+
+Share parse_share(std::string_view text) {
+  const auto [rank, count] = halves(text, "of", "0of8");
+  const uint64_t parts = parse_count(count, 1, UINT32_MAX);
+  return {parse_count(rank, 0, parts - 1), parts};
+}
+
+// For a step that moves whole groups after @group, and single members otherwise.
+Selector moving_units(const Call& call, std::function<Selection(const Units&)> move) {
+  const auto group = call.settings.is_grouped ? call.settings.roles.group : std::nullopt;
+  return [&catalog = call.catalog, group, move = std::move(move)](const Selection& from) {
+    return move(group ? Units(from, *catalog.field(*group)) : Units(from));
+  };
+}
+
+Selector parse_head(const Call& call) {
+  return [count = parse_count(call.argument)](const Selection& from) {
+    return take_range(from, 0, count);
+  };
+}
+
+Selector parse_rows(const Call& call) {
+  const auto [low, high] = halves(call.argument, "..", "@rows=0..99");
+  if (low.empty() && high.empty()) refuse("a range needs at least one end");
+  const uint64_t first = low.empty() ? 0 : parse_count(low);
+  const uint64_t last = high.empty() ? UINT64_MAX : parse_count(high);
+  const uint64_t end = last == UINT64_MAX ? last : last + 1;
+  return [first, end](const Selection& from) { return take_range(from, first, end); };
+}
+
+Selector parse_shuffle(const Call& call) {
+  const uint64_t seed = parse_count(call.argument);
+  return moving_units(call, [seed](const Units& units) { return shuffle(units, seed); });
+}
+
+Selector parse_part(const Call& call) {
+  const Share share = parse_share(call.argument);
+  return moving_units(call, [share](const Units& units) { return take_part(units, share); });
+}
+
+Selector parse_block(const Call& call) {
+  const Share share = parse_share(call.argument);
+  return moving_units(call, [share](const Units& units) { return take_block(units, share); });
+}
+
+Selector parse_per(const Call& call) {
+  const auto [name, count] = halves(call.argument, ":", "@per=label:10");
+  return [&catalog = call.catalog, column = parse_field(call.catalog, name),
+          most = parse_count(count)](const Selection& from) {
+    return take_per_value(from, *catalog.field(column), most);
+  };
+}
+
+Selector parse_even(const Call& call) {
+  return [multiple = parse_count(call.argument, 1, kMaxEven)](const Selection& from) {
+    return pad_to_multiple(from, multiple);
+  };
+}
+
+Selector parse_columns(const Call& call) {
+  std::vector<size_t> columns;
+  for (const std::string_view name : split(call.argument, ',')) {
+    columns.push_back(parse_column(call.catalog, name));
+    if (!std::ranges::binary_search(*call.settings.columns, columns.back())) {
+      refuse("an earlier @columns left out {}", quote(name));
+    }
+  }
+  std::ranges::sort(columns);
+  columns.erase(std::unique(columns.begin(), columns.end()), columns.end());
+  call.settings.columns = std::make_shared<std::vector<size_t>>(std::move(columns));
+  return {};
+}
+
+template <std::optional<size_t> Roles::*kRole>
+Selector parse_role(const Call& call) {
+  std::optional<size_t>& role = call.settings.roles.*kRole;
+  role.reset();
+  if (!call.argument.empty()) role = parse_field(call.catalog, call.argument);
+  return {};
+}
+
+Selector parse_group(const Call& call) {
+  parse_role<&Roles::group>(call);
+  const std::optional<size_t> group = call.settings.roles.group;
+  call.settings.is_grouped = group.has_value();
+  if (!group) return {};
+  return [&catalog = call.catalog, column = *group](const Selection& from) {
+    return gather_groups(from, *catalog.field(column));
+  };
+}
+
+Selector parse_bins(const Call& call) {
+  call.settings.bins.reset();
+  if (!call.argument.empty()) call.settings.bins = parse_count(call.argument, 1, kMaxBins);
+  return {};
+}
+
+struct Verb {
+  std::string_view name;
+  Selector (*parse)(const Call&);
+};
+
+constexpr auto kVerbs = std::to_array<Verb>({
+    {"@head", parse_head},
+    {"@rows", parse_rows},
+    {"@shuffle", parse_shuffle},
+    {"@per", parse_per},
+    {"@part", parse_part},
+    {"@block", parse_block},
+    {"@even", parse_even},
+    {"@columns", parse_columns},
+    {"@label", parse_role<&Roles::label>},
+    {"@weight", parse_role<&Roles::weight>},
+    {"@group", parse_group},
+    {"@init", parse_role<&Roles::init>},
+    {"@bins", parse_bins},
+});
+
+const Verb& find_verb(std::string_view name) {
+  const auto* found = std::ranges::find(kVerbs, name, &Verb::name);
+  if (found != kVerbs.end()) return *found;
+  std::vector<std::string> names;
+  names.reserve(kVerbs.size());
+  for (const Verb& verb : kVerbs) names.emplace_back(verb.name);
+  refuse("no such step; there are {}", join(names, ", "));
+}
+
+}  // namespace
+
+bool looks_like_step(std::string_view name) {
+  return name.starts_with('@') || name.find('=') != kNotFound;
+}
+
+Selector parse_step(const Catalog& catalog, std::string_view step, ViewSettings& settings) {
+  auto [name, argument] = halves(step, "=", "label=3 or @head=10");
+  if (name.starts_with('@')) return find_verb(name).parse({catalog, argument, settings});
+  const bool is_negated = name.ends_with('!');
+  if (is_negated) name.remove_suffix(1);
+  return parse_filter(catalog, parse_field(catalog, name), argument, is_negated);
+}
+
+}  // namespace shardfs

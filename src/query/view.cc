@@ -1,0 +1,77 @@
+#include "query/view.h"
+
+#include <numeric>
+
+#include "base/fail.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "query/step.h"
+
+namespace shardfs {
+namespace {
+
+ViewSettings default_settings(const Catalog& catalog) {
+  const auto named = [&](std::string_view name) {
+    const auto column = catalog.find_column(name);
+    return column && is_single_valued(catalog.column(*column)) ? column : std::nullopt;
+  };
+  auto columns = std::make_shared<std::vector<size_t>>(catalog.set().schema().columns.size());
+  std::iota(columns->begin(), columns->end(), 0);
+  ViewSettings settings;
+  settings.columns = std::move(columns);
+  settings.roles = {named("label"), named("weight"), named("group"), named("init")};
+  return settings;
+}
+
+}  // namespace
+
+std::shared_ptr<const View> View::of_all(std::shared_ptr<const Catalog> catalog) {
+  View view;
+  view.settings_ = default_settings(*catalog);
+  view.all_ = std::make_shared<Selection>(catalog->set().size());
+  view.catalog_ = std::move(catalog);
+  return std::make_shared<View>(std::move(view));
+}
+
+std::shared_ptr<const View> View::then(std::string_view step) const {
+  View view;
+  view.catalog_ = catalog_;
+  view.parent_ = shared_from_this();
+  view.depth_ = depth_ + 1;
+  view.path_ = join_path(path_, step);
+  view.settings_ = settings_;
+  view.selector_ = naming("step " + quote(step), [&] {
+    if (view.depth_ > kMaxSteps) refuse("a path has at most {} steps", kMaxSteps);
+    return parse_step(*catalog_, step, view.settings_);
+  });
+  return std::make_shared<View>(std::move(view));
+}
+
+std::shared_ptr<const Selection> View::selection() const {
+  if (is_root()) return all_;
+  if (!selector_) return parent_->selection();
+  return cached<Selection>("members", [&] {
+    Selection selected = selector_(*parent_->selection());
+    selected.finish();
+    return selected;
+  });
+}
+
+std::shared_ptr<const Partition> View::partition(size_t column) const {
+  return cached<Partition>("partition " + std::to_string(column), [&] {
+    const auto field = catalog_->field(column);
+    return Partition(*selection(), field->value_count(),
+                     [&](uint32_t sample) { return field->code(sample); });
+  });
+}
+
+std::shared_ptr<const Members> View::members_with(size_t column, uint32_t code) const {
+  const auto field = catalog_->field(column);
+  // A field that was read again has fewer values if rows were damaged in between.
+  if (code >= field->value_count()) damaged("{}: rows have changed", set().name().path());
+  return bucket_members(
+      selection(), partition(column), [field](uint32_t sample) { return field->code(sample); },
+      code);
+}
+
+}  // namespace shardfs
