@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "format/schema.h"
 #include "query/step.h"
+#include "shardfs/error.h"
 #include "tree/directories.h"
 #include "tree/generated_file.h"
 #include "tree/set_info.h"
