@@ -30,6 +30,7 @@ endif()
 
 include(GNUInstallDirs)
 add_subdirectory(src)
+add_subdirectory(bench)
 if(SHARDFS_TESTS OR SHARDFS_FUZZ)
   enable_testing()
   add_subdirectory(tests)

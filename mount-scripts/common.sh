@@ -1,0 +1,92 @@
+# shellcheck shell=bash
+# Sourced by the scripts that work in a checkout: finds its tools, builds it, and gets at FUSE.
+
+checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+unpacked=$checkout/.deps/root # Where install-deps.sh puts packages when it is not root.
+venv=${SHARDFS_VENV:-$checkout/.deps/venv}
+
+say() { printf '\n== %s\n' "$*"; }
+
+die() {
+  printf '%s: %s\n' "${0##*/}" "$*" >&2
+  exit 1
+}
+
+# Prints the comment at the top of the running script.
+usage() { sed -n '2,/^[^#]/s/^# \?//p' "$0"; }
+
+# The system's library folder, such as /usr/lib/x86_64-linux-gnu.
+library_folder() { dirname "$(realpath "$(ldd /bin/sh | awk '/libc\.so/ { print $3 }')")"; }
+
+# Installs the named groups of packages, and makes any that were unpacked usable.
+need() {
+  "$checkout/mount-scripts/install-deps.sh" "$@"
+  [[ -d $unpacked && $PATH != *"$unpacked"* ]] || return 0
+  local lib include=$unpacked/usr/include
+  lib=$unpacked$(library_folder)
+  export PATH=$PATH:$unpacked/usr/bin
+  # BLAS and the like are otherwise found through links that installation makes.
+  export LD_LIBRARY_PATH=$lib:$lib/blas:$lib/lapack:$lib/pulseaudio:$unpacked/usr/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+  export LIBRARY_PATH=$lib CMAKE_PREFIX_PATH=$unpacked/usr PKG_CONFIG_PATH=$lib/pkgconfig
+  # libstdc++ reaches the C headers by #include_next, so they must come last.
+  export CXXFLAGS="${CXXFLAGS:-} -idirafter \"$include/${lib##*/}\" -idirafter \"$include\""
+  # With its libraries' folder built in, the program runs from any shell.
+  export LDFLAGS="${LDFLAGS:-} -Wl,--disable-new-dtags \"-Wl,-rpath,$lib\""
+}
+
+# Debian's Python, which sees Debian's modules. Another python3 may come first in PATH.
+debian_python() {
+  local python=/usr/bin/python3
+  [[ -x $python ]] || python=$unpacked$python
+  PYTHONPATH=$unpacked/usr/lib/python3/dist-packages "$python" "$@"
+}
+
+# Makes the virtual environment if there is none, and installs a requirements file into it.
+need_pypi() {
+  [[ -x $venv/bin/python ]] || debian_python -m venv --without-pip "$venv"
+  debian_python -m pip --python "$venv/bin/python" install --quiet --requirement "$1"
+}
+
+# configure FOLDER [CMAKE_OPTION...]
+configure() {
+  local folder=$1 options
+  shift
+  read -ra options <<<"${SHARDFS_CMAKE_OPTIONS:-}"
+  [[ -f $folder/CMakeCache.txt ]] || options+=(-G Ninja)
+  if command -v ccache >/dev/null; then options+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache); fi
+  cmake -S "$checkout" -B "$folder" --log-level=WARNING "${options[@]}" "$@"
+}
+
+# build FOLDER [TARGET...]
+build() {
+  local folder=$1
+  shift
+  # Relative paths let ccache share its work between checkouts.
+  CCACHE_BASEDIR=$checkout cmake --build "$folder" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
+    ${1:+--target "$@"}
+}
+
+has_mount_right() { [[ $EUID == 0 || -u $(command -v fusermount3) ]]; }
+
+# Prints why nothing can be mounted here, and what to do. Prints nothing if mounts can work.
+fuse_obstacle() {
+  if [[ ! -c /dev/fuse ]]; then
+    echo "there is no /dev/fuse: run 'modprobe fuse', or start the container with" \
+      "'--device /dev/fuse --cap-add SYS_ADMIN'"
+  elif ! (: <>/dev/fuse) 2>/dev/null; then
+    echo "this user may not open /dev/fuse: ask an administrator for 'chmod 666 /dev/fuse'"
+  elif [[ $EUID == 0 ]] && ! unshare --mount true 2>/dev/null; then
+    echo "root may not mount here: start the container with '--cap-add SYS_ADMIN'"
+  elif ! has_mount_right && ! unshare --map-root-user --mount true 2>/dev/null; then
+    echo "there is no setuid fusermount3 and user namespaces are off:" \
+      "ask an administrator to install the package fuse3"
+  fi
+}
+
+# Without a setuid fusermount3, starts the script again in a user namespace, where it may mount.
+# Takes the script's arguments.
+gain_mount_right() {
+  if has_mount_right || [[ -n $(fuse_obstacle) ]]; then return; fi
+  say "No setuid fusermount3: going on in a user namespace"
+  SHARDFS_USER_NAMESPACE=1 exec unshare --map-root-user --mount "$BASH" "$0" "$@"
+}

@@ -1,0 +1,60 @@
+#!/usr/bin/env bash
+# Usage: tests/run.sh [--interop] [--sanitize address|thread] [-- PYTEST_ARGUMENT...]
+#
+# Installs what is missing, builds, and runs the unit tests and the tests through real mounts.
+#   --interop           also test against MindSpore, PyTorch, LightGBM and other peers. They take
+#                       9 GB in .deps/venv, or in the virtual environment that SHARDFS_VENV names
+#   --sanitize address  build with AddressSanitizer and UndefinedBehaviorSanitizer
+#   --sanitize thread   build with ThreadSanitizer, and run the concurrent mount tests only
+set -euo pipefail
+# shellcheck source=mount-scripts/common.sh
+source "$(dirname "$0")/../mount-scripts/common.sh"
+
+arguments=("$@")
+packages=(build demo test)
+folder=$checkout/build
+interop='' sanitizers='' selection=() failed=()
+while (($#)); do
+  case "$1 ${2:-}" in
+    "--interop "*) interop=1 packages+=(interop) ;;
+    "--sanitize address") sanitizers=address,undefined folder=$checkout/build-address && shift ;;
+    "--sanitize thread")
+      sanitizers=thread folder=$checkout/build-thread selection=(-k 'concurren or prefetch')
+      shift
+      ;;
+    "-- "*) shift && break ;;
+    "--help "* | "-h "*) usage && exit ;;
+    *) usage >&2 && exit 2 ;;
+  esac
+  shift
+done
+
+# suite NAME COMMAND...: a failure is remembered, and the other suites still run.
+suite() {
+  say "$1"
+  "${@:2}" || failed+=("$1")
+}
+
+need "${packages[@]}"
+if [[ $interop ]]; then need_pypi "$checkout/tests/interop/requirements.txt"; fi
+gain_mount_right "${arguments[@]}"
+say "Building in $folder"
+configure "$folder" -DSHARDFS_TESTS=ON -DSHARDFS_SANITIZE="$sanitizers"
+build "$folder"
+
+cd "$checkout"
+export SHARDFS=$folder/shardfs
+suite "Unit tests" "$folder/unit_tests" --gtest_brief=1
+obstacle=$(fuse_obstacle)
+if [[ $obstacle ]]; then
+  say "NOT RUN: tests/mount${interop:+ and tests/interop}, because $obstacle"
+  if [[ ${CI:-} ]]; then failed+=("Mount tests"); fi
+else
+  suite "Mount tests" debian_python -m pytest -q tests/mount "${selection[@]}" "$@"
+  if [[ $interop ]]; then
+    PATH=$venv/bin:$PATH suite "Interop tests" "$venv/bin/python" -m pytest -q tests/interop "$@"
+  fi
+fi
+
+((${#failed[@]} == 0)) || die "failed: $(printf '%s. ' "${failed[@]}")"
+say "All tests that ran have passed"
