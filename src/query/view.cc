@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "format/schema.h"
 #include "query/step.h"
 
 namespace shardfs {
@@ -12,7 +13,7 @@ namespace {
 
 ViewSettings default_settings(const Catalog& catalog) {
   const auto named = [&](std::string_view name) {
-    const auto column = catalog.find_column(name);
+    const auto column = find_ignoring_case(catalog.set().schema(), name);
     return column && is_single_valued(catalog.column(*column)) ? column : std::nullopt;
   };
   auto columns = std::make_shared<std::vector<size_t>>(catalog.set().schema().columns.size());

@@ -17,9 +17,11 @@ What is here
   schema.json, info.json              the columns; the shards and counts
   samples/<sample>/                   one sample, with a file for each column
   by/<field>/<value>/                 the samples that have a value
+  bins/<field>/<n>_<low>..<high>/     a numeric field in ranges of about equal counts
   columns/<column>/                   one column's files, side by side
   folders/<column>/<field>/<value>/   class folders, for image loaders
   lists/                              sample names and file paths, one a line
+  tables/                             the samples as CSV, JSON Lines, TSV and LibSVM
 )";
 
 constexpr std::string_view kFiles =
@@ -78,6 +80,7 @@ std::string examples(const Scope& scope) {
   if (members->size() == 0) return text;
   add("ls -l samples/" + member_name(members->at(0)));
   add("cat @shuffle=7/@head=5/lists/samples.list");
+  add("cat @head=5/tables/data.csv");
   const std::string& first = scope.column(scope.view->columns().front()).name;
   add(fmt::format("ls -l @head=10/@part=0of2/columns/{}", first));
   if (const auto field = example_field(scope)) {

@@ -60,10 +60,12 @@ constexpr auto kEntries = std::to_array<ViewEntry>({
     {"info.json", Kind::kFile, info_file},
     {"samples", Kind::kDirectory, samples_directory},
     {"by", Kind::kDirectory, by_directory},
+    {"bins", Kind::kDirectory, bins_directory},
     {"columns", Kind::kDirectory, columns_directory},
     {"folders", Kind::kDirectory, folders_directory},
     {"files", Kind::kDirectory, files_directory, has_files_directory},
     {"lists", Kind::kDirectory, lists_directory},
+    {"tables", Kind::kDirectory, tables_directory},
 });
 
 class ViewDirectory final : public Directory {

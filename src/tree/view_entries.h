@@ -14,5 +14,7 @@ Child folders_directory(const Scope& scope);
 bool has_files_directory(const Scope& scope);
 Child files_directory(const Scope& scope);
 Child lists_directory(const Scope& scope);
+Child bins_directory(const Scope& scope);
+Child tables_directory(const Scope& scope);
 
 }  // namespace shardfs
