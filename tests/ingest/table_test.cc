@@ -1,0 +1,217 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <random>
+
+#include "base/text.h"
+#include "format/schema.h"
+#include "ingest/table/field.h"
+#include "ingest/table/table_plan.h"
+#include "support/expect.h"
+#include "support/scratch.h"
+#include "tree/table_number.h"
+
+namespace shardfs {
+namespace {
+
+std::string guessed(const std::vector<Field>& fields) {
+  TypeGuess guess;
+  for (const Field& field : fields) guess.observe(field);
+  return describe(guess.column("c"));
+}
+
+Field list(std::string text, std::vector<int64_t> shape) {
+  return {std::move(text), Field::Kind::kList, std::move(shape)};
+}
+
+TablePlan plan_one(const Scratch& scratch, const TableOptions& options) {
+  static const ShardSet no_set({}, {});
+  const auto open = [&](const std::string& path) { return File::open_regular(scratch / path); };
+  return plan_tables({{{"table", {}}}, open, no_set, {}, 1 << 20, options, {}});
+}
+
+// The columns and then each row, or else why the table is rejected.
+std::string outcome(std::string_view text, const TableOptions& options = {}) {
+  const Scratch scratch;
+  scratch.write("table", text);
+  const TablePlan plan = plan_one(scratch, options);
+  if (!plan.schema) return plan.rejected.at(0).reason;
+  const std::vector<Column>& columns = plan.schema->columns;
+  std::string out;
+  for (const Column& column : columns) out += column.name + ":" + describe(column) + " ";
+  plan.rows->read(0, plan.rows->size(), [&](const Row& row) {
+    out += "/";
+    for (size_t i = 0; i < row.size(); ++i) {
+      out += (columns[i].is_array() ? "[]" : value_text(columns[i].type, view_of(row[i]))) + "|";
+    }
+  });
+  return out;
+}
+
+TableOptions option(std::string_view key, std::string_view value) {
+  TableOptions options;
+  EXPECT_TRUE(set_table_option(options, key, value));
+  return options;
+}
+
+TEST(TypeGuess, KeepsAsTextWhatANumberWouldChange) {
+  for (const char* text : {"01234", "00", "-01.5", "+5", "9223372036854775808", "1e999", "1e-999",
+                           "0x10", "1 000", "nan(1)", "-", ".", "1.2.3"}) {
+    EXPECT_EQ(guessed({{"1"}, {text}}), "string") << text;
+  }
+  EXPECT_EQ(guessed({{"9007199254740993"}, {"-9223372036854775808"}}), "int64");
+  EXPECT_EQ(guessed({{"9007199254740993"}, {"0.5"}}), "string");
+  EXPECT_EQ(guessed({{"9007199254740993"}, {""}}), "string");
+  EXPECT_EQ(guessed({{"9007199254740992"}, {"0.5"}}), "float64");
+  EXPECT_EQ(guessed({{"1", Field::Kind::kText}}), "string");
+}
+
+TEST(TypeGuess, TakesGapsAndFloatsForFloats) {
+  for (const char* text : {"", "NA", "N/A", "nan", "NULL", "1.0", ".5", "1e3", "-inf", "-0"}) {
+    EXPECT_EQ(guessed({{"1"}, {text}}), "float64") << text;
+  }
+}
+
+TEST(TypeGuess, MergesShapes) {
+  EXPECT_EQ(guessed({list("1,2", {2}), list("3,4", {2})}), "int64[2]");
+  EXPECT_EQ(guessed({list("1,2", {2}), list("3.5", {1})}), "float64[-1]");
+  EXPECT_EQ(guessed({list("", {0}), list("1,2", {1, 2})}), "int64[-1,2]");
+  EXPECT_EQ(guessed({list("1,2", {2, 1}), list("1,2", {1, 2})}), "string");
+  EXPECT_EQ(guessed({list("1,2", {2}), {""}}), "string");
+}
+
+TEST(TypeGuess, KnowsWhatAnIndexWouldChange) {
+  const auto survives = [](const char* text) {
+    TypeGuess guess;
+    guess.observe({"0.5"});
+    guess.observe({text});
+    return guess.survives_index();
+  };
+  for (const char* text : {"3", "0.123456789012345", "1.500000000000000000e+00", "word"}) {
+    EXPECT_TRUE(survives(text)) << text;
+  }
+  for (const char* text : {"", "inf", "0.1234567890123456", "1234567890123456"}) {
+    EXPECT_FALSE(survives(text)) << text;
+  }
+}
+
+TEST(ToValue, RefusesToChangeAValue) {
+  EXPECT_ERROR(to_value({"c", Type::kInt32}, {"2147483648"}), "overflows int32");
+  EXPECT_ERROR(to_value({"c", Type::kInt64}, {"1.5"}), "not an int64");
+  EXPECT_ERROR(to_value({"c", Type::kInt64}, {"9007199254740993.0"}), "not an exact int64");
+  EXPECT_ERROR(to_value({"c", Type::kInt64}, {"NA"}), "is a gap");
+  EXPECT_ERROR(to_value({"c", Type::kInt64}, {"007"}), "would lose digits");
+  EXPECT_ERROR(to_value({"c", Type::kFloat32}, {"16777217"}), "would lose digits");
+  EXPECT_ERROR(to_value({"c", Type::kFloat32}, {"1e39"}), "overflows float32");
+  EXPECT_ERROR(to_value({"c", Type::kInt64, {2, -1}}, list("1,2,3", {3})), "shape");
+  EXPECT_EQ(to_value({"c", Type::kInt32}, {"3.0"}), Value(int64_t{3}));
+  EXPECT_EQ(to_value({"c", Type::kFloat32}, {"0.1"}), Value(double{0.1F}));
+  EXPECT_EQ(to_value({"c", Type::kString}, list("1,2,3,4", {2, 1, 2})), Value("[[[1,2]],[[3,4]]]"));
+}
+
+TEST(Tables, AsPeopleSaveThemGiveTheCleanResult) {
+  for (const char* text : {
+           "id,name,x\n1,a b,0.5\n2,c,12\n",
+           "\xEF\xBB\xBFid,name,x\r\n1,a b,0.5\r\n2,c,12",
+           "id,name,x\r1,a b,0.5\r2,c,12\r",
+           "id;name;x\n1;a b;0,5\n2;c;12\n",
+           "sep=|\nid|name|x\n1|a b|0.5\n2|c|12\n",
+           "id\tname\tx\n1\ta b\t0.5\n2\tc\t12\n",
+           "id, name, x\n1, \"a b\" , 0.5\n2, c, 12 \n",
+           "\"id\",\"name\",\"x\"\n\"1\",\"a b\",\"0.5\"\n\"2\",\"c\",\"12\"\n",
+           "\nid,name,x\n\n1,a b,0.5\n,,\n2,c,12\n  \n",
+           "Sales,,\n,,\nid,name,x\n1,a b,0.5\n2,c,12\n",
+           "Sales\nid;name;x\n1;a b;0,5\n2;c;12\n",
+           "id,name,x,,\n1,a b,0.5,,\n2,c,12,,\n",
+           "id,name,x\n1,a b,0.5,\n2,c,12,\n",
+           "{\"id\":1,\"name\":\"a b\",\"x\":0.5}\n\n{\"x\":12,\"name\":\"c\",\"id\":2}",
+       }) {
+    EXPECT_EQ(outcome(text), "id:int64 name:string x:float64 /1|a b|0.5|/2|c|12|") << text;
+  }
+}
+
+TEST(Tables, KeepAwkwardText) {
+  EXPECT_EQ(outcome("a,b\n\"x\r\n\"\"y\"\",\",1\n5\" disk,2\n\" z \",3\nNA,4\n"),
+            "a:string b:int64 /x\r\n\"y\",|1|/5\" disk|2|/ z |3|/NA|4|");
+  EXPECT_EQ(outcome("a\tb\n1,2\t0.5\n1,2,3\t1.5\n"), "a:string b:float64 /1,2|0.5|/1,2,3|1.5|");
+}
+
+TEST(Tables, GetLegalDistinctNames) {
+  EXPECT_EQ(outcome(",Price ($),a b,a-b\n1,2,3,4\n"),
+            "column_0:int64 Price:int64 a_b:int64 a_b_2:int64 /1|2|3|4|");
+  EXPECT_EQ(outcome("1 2.5\n0 3\n"), "label:int64 column_1:float64 /1|2.5|/0|3|");
+  EXPECT_EQ(outcome("y,label\n1,2\n", option("label", "0")), "label:int64 label_2:int64 /1|2|");
+  EXPECT_NE(mend_name("猫"), mend_name("犬"));
+}
+
+TEST(Tables, SettleTheDecimalMarkOrAsk) {
+  EXPECT_EQ(outcome("a;b\n1,234;1\n1,5;2\n"), "a:float64 b:int64 /1.234|1|/1.5|2|");
+  EXPECT_EQ(outcome("a;b\n1,234;1\n", option("decimal", "comma")), "a:float64 b:int64 /1.234|1|");
+  EXPECT_EQ(outcome("a;b\n1,234;1\n", option("decimal", "point")), "a:string b:int64 /1,234|1|");
+  EXPECT_EQ(outcome("a;b\n1.234;1,5\n", option("decimal", ",")), "a:string b:float64 /1.234|1.5|");
+}
+
+TEST(Tables, JsonLinesMayAddAndOmitKeys) {
+  EXPECT_EQ(outcome("{\"a\":1,\"n\":\"NaN\"}\n{\"b\":2,\"a\":NaN,\"n\":{\"k\":[true]}}\n"),
+            "a:float64 n:string b:float64 /1|NaN|nan|/nan|{\"k\":[true]}|2|");
+}
+
+TEST(Tables, AreRejectedWithThePlaceAndTheCause) {
+  using namespace std::string_literals;
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"", "empty"},
+      {"a,b\n", "no rows"},
+      {"a,b\n\"x\ny\",1\n1,2\n1,2,3\n", "line 5 has 3 fields"},
+      {"a,b\n1,2\n3\n", "line 3 has 1 field"},
+      {"a,b\n1,2\n3,\"x\n4,5\n", "line 3, field 2: the quote is never closed"},
+      {"a,b\n1,2\n3,\"x\"y\n", "line 3, field 2: text follows a closing quote"},
+      {"a,b\n1,2\r3,4\n", "line 2: a stray line break"},
+      {"a,b\n1,caf\xE9\n", "line 2 is not UTF-8"},
+      {"\xFF\xFE"
+       "a\0,\0b\0\n\0"s,
+       "UTF-16"},
+      {"a;b\n1,234;1\n", "line 2, column a: '1,234' may have"},
+      {"a;b\n1,5;1.234\n", "--decimal"},
+      {"{\"a\":1}\n{\"a\":\n", "line 2: not valid JSON"},
+      {"{\"a\":1}\n[1]\n", "line 2: not a JSON object"},
+      {"1 1:2\n0 1:2 x\n", "line 2, feature 2: 'x'"},
+      {"1 3:2 1:1 3:4\n", "index 3 appears twice"},
+      {"1 qid:1 1:2\n0 1:2\n", "line 2: some rows have a qid"},
+      {"1" + std::string(kMaxColumns, ',') + "\n", "past the limit of 20000"},
+      {"a,b\n1," + std::string(1 << 20, 'x'), "line 2: the row takes"},
+  };
+  for (const auto& [text, cause] : cases) {
+    EXPECT_NE(outcome(text).find(cause), std::string::npos) << cause << "\n"
+                                                            << outcome(text).substr(0, 200);
+  }
+}
+
+TEST(Tables, ThatChangeBetweenThePassesFail) {
+  const Scratch scratch;
+  scratch.write("table", "a,b\n1,2\n");
+  const TablePlan plan = plan_one(scratch, {});
+  scratch.write("table", "a,b\n1,2\n3,4\n");
+  EXPECT_ERROR(plan.rows->read(0, 1, [](const Row&) {}), "table: the file changed");
+}
+
+TEST(TableNumber, ReadsBackTheSameAndIsNoLongerThanWhatWasWritten) {
+  std::mt19937_64 random(1);
+  const auto written = [](double number) {
+    std::array<char, kNumberRoom> text{};
+    return std::string(text.data(), write_number(text.data(), Type::kFloat64, number));
+  };
+  for (int i = 0; i < 20'000; ++i) {
+    const std::string decimal = fmt::format("{}{}.{:0{}}1", i % 2 == 0 ? "-" : "",
+                                            random() % (1U << i % 29), random() % 10, 1 + i % 5);
+    ASSERT_EQ(written(*parse_double(decimal)), decimal);
+    const auto any = std::bit_cast<double>(random());
+    if (!std::isnan(any)) {
+      ASSERT_EQ(parse_double(written(any)), any);
+    }
+  }
+  EXPECT_EQ(written(-0.0), "-0");
+  EXPECT_EQ(written(1200), "1200");
+}
+
+}  // namespace
+}  // namespace shardfs
