@@ -1,0 +1,200 @@
+// Random chains of steps, held against the same operations on a plain list.
+
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include <map>
+#include <random>
+
+#include "query/view.h"
+#include "support/make_set.h"
+#include "support/scratch.h"
+
+namespace shardfs {
+namespace {
+
+using List = std::vector<Member>;
+
+constexpr uint32_t kSamples = 60;
+
+uint64_t label_of(Member member) { return member.sample * member.sample % 7; }
+std::string name_of(Member member) { return fmt::format("dir/{}.png", member.sample * 37 % 100); }
+
+class Model {
+ public:
+  explicit Model(uint64_t seed) : random_(seed) {
+    for (uint32_t sample = 0; sample < kSamples; ++sample) list_.push_back({sample});
+  }
+
+  const List& list() const { return list_; }
+
+  // Applies a random step, and returns its name.
+  std::string step() {
+    const uint64_t a = random_() % 7;
+    const uint64_t b = a + 1 + random_() % 3;
+    switch (random_() % 12) {
+      case 0:
+        keep([&](Member m, size_t) { return label_of(m) != a && label_of(m) != b; });
+        return fmt::format("label!={},{}", a, b);
+      case 1:
+        keep([&](Member m, size_t) { return label_of(m) >= a / 3 && label_of(m) <= b; });
+        return fmt::format("label={}..{}", a / 3, b);
+      case 2:
+        keep([&](Member m, size_t) { return name_of(m).find('0' + a) == std::string::npos; });
+        return fmt::format("name!=d*{}*g", a);
+      case 3:
+        keep([&](Member, size_t at) { return at < b * 7; });
+        return fmt::format("@head={}", b * 7);
+      case 4:
+        keep([&](Member, size_t at) { return at >= a && at <= b * 7; });
+        return fmt::format("@rows={}..{}", a, b * 7);
+      case 5:
+        keep([&, seen = std::map<uint64_t, uint64_t>()](Member m, size_t) mutable {
+          return ++seen[label_of(m)] <= b;
+        });
+        return fmt::format("@per=label:{}", b);
+      case 6:
+        pad(b);
+        return fmt::format("@even={}", b);
+      case 7:
+        gather();
+        return "@group=label";
+      case 8:
+        take_part(a % 3, 3);
+        return fmt::format("@part={}of3", a % 3);
+      case 9:
+        take_block(a % 3, 3);
+        return fmt::format("@block={}of3", a % 3);
+      default:
+        shuffle(a);
+        return fmt::format("@shuffle={}", a);
+    }
+  }
+
+ private:
+  template <typename Test>
+  void keep(Test test) {
+    const List before = std::exchange(list_, {});
+    for (size_t at = 0; at < before.size(); ++at) {
+      if (test(before[at], at)) list_.push_back(before[at]);
+    }
+  }
+
+  void pad(uint64_t multiple) {
+    const List before = list_;
+    for (size_t at = 0; list_.size() % multiple != 0; ++at) {
+      Member repeat = {before[at % before.size()].sample, 1};
+      for (const Member other : list_) {
+        if (other.sample == repeat.sample) repeat.copy = std::max(repeat.copy, other.copy + 1);
+      }
+      list_.push_back(repeat);
+    }
+  }
+
+  void gather() {
+    std::map<uint64_t, size_t> rank;
+    for (const Member member : list_) rank.emplace(label_of(member), rank.size());
+    std::ranges::stable_sort(list_, {}, [&](Member member) { return rank[label_of(member)]; });
+    is_grouped_ = true;
+  }
+
+  std::vector<List> take_units() {
+    std::vector<List> units;
+    for (const Member member : std::exchange(list_, {})) {
+      if (units.empty() || !is_grouped_ || label_of(units.back()[0]) != label_of(member)) {
+        units.emplace_back();
+      }
+      units.back().push_back(member);
+    }
+    return units;
+  }
+
+  void add(const List& unit) { list_.insert(list_.end(), unit.begin(), unit.end()); }
+
+  void take_part(size_t rank, size_t count) {
+    const auto units = take_units();
+    for (size_t at = 0; at < units.size(); ++at) {
+      if (at % count == rank) add(units[at]);
+    }
+  }
+
+  void take_block(size_t rank, size_t count) {
+    const auto units = take_units();
+    std::vector<size_t> owners(units.size());
+    for (size_t at = 0; at < units.size(); ++at) owners[at] = at % count;
+    std::ranges::sort(owners);
+    for (size_t at = 0; at < units.size(); ++at) {
+      if (owners[at] == rank) add(units[at]);
+    }
+  }
+
+  void shuffle(uint64_t state) {
+    auto units = take_units();
+    for (auto i = std::ssize(units) - 1; i > 0; --i) {
+      uint64_t z = state += 0x9E3779B97F4A7C15;
+      z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9;
+      z = (z ^ z >> 27) * 0x94D049BB133111EB;
+      std::swap(units[i], units[(z ^ z >> 31) % (i + 1)]);
+    }
+    for (const List& unit : units) add(unit);
+  }
+
+  std::mt19937_64 random_;
+  List list_;
+  bool is_grouped_ = false;
+};
+
+void expect_members(const Members& members, const List& expected) {
+  ASSERT_EQ(members.size(), expected.size());
+  for (size_t at = 0; at < expected.size(); ++at) ASSERT_EQ(members.at(at), expected[at]);
+  for (uint32_t sample = 0; sample <= kSamples; ++sample) {
+    for (const Member member : {Member{sample, 0}, Member{sample, 1}}) {
+      ASSERT_EQ(members.contains(member), std::ranges::count(expected, member) == 1);
+    }
+  }
+}
+
+void expect_view(const View& view, List expected) {
+  SCOPED_TRACE(view.path());
+  expect_members(*view.selection(), expected);
+  std::erase_if(expected, [](Member member) { return label_of(member) != 4; });
+  const auto code = view.catalog().field(0)->find(int64_t{4});
+  expect_members(*view.members_with(0, code.value_or(0)), expected);
+}
+
+TEST(Chains, MatchAPlainListFromTheIndexAndFromPagesWithNoCache) {
+  const Scratch scratch;
+  std::vector<Row> rows;
+  for (uint32_t i = 0; i < kSamples; ++i) {
+    rows.push_back({static_cast<int64_t>(label_of({i})), name_of({i})});
+  }
+  const std::vector<Column> columns = {{"label", Type::kInt32}, {"name", Type::kString}};
+  const auto indexed = make_set(scratch / "indexed", {columns, {"label", "name"}}, rows);
+  const auto plain = make_set(scratch / "plain", {columns}, rows);
+  for (const auto& catalog :
+       {std::make_shared<Catalog>(indexed), std::make_shared<Catalog>(plain, 0)}) {
+    for (uint64_t seed = 0; seed < 200 && !HasFailure(); ++seed) {
+      Model model(seed);
+      auto view = View::of_all(catalog);
+      for (int depth = 0; depth < 6; ++depth) {
+        view = view->then(model.step());
+        expect_view(*view, model.list());
+      }
+    }
+  }
+}
+
+TEST(Chains, DoNotKeepTheirMembersPastTheBudget) {
+  const Scratch scratch;
+  const auto set = make_set(scratch / "set", {{{"n", Type::kInt32}}}, std::vector(500, Row{1}));
+  const auto all = View::of_all(std::make_shared<Catalog>(set, 64 << 10));
+  const auto first = all->then("@shuffle=0");
+  const std::weak_ptr members = first->selection();
+  EXPECT_FALSE(members.expired());
+  for (int seed = 1; seed < 40; ++seed) all->then(fmt::format("@shuffle={}", seed))->selection();
+  EXPECT_TRUE(members.expired());
+  EXPECT_EQ(first->selection()->size(), 500);
+}
+
+}  // namespace
+}  // namespace shardfs
