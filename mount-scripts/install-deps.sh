@@ -13,7 +13,8 @@ declare -A groups=(
     libfmt-dev libspdlog-dev libcli11-dev libxxhash-dev libfast-float-dev libutfcpp-dev libcsv-dev"
   [demo]="python3 dataset-fashion-mnist"
   [test]="libgtest-dev python3-pytest python3-numpy rsync unzip procps zsh"
-  [interop]="python3-pip ca-certificates libgomp1 rclone ffmpeg imagemagick"
+  [interop]="python3-pip ca-certificates libgomp1 rclone ffmpeg imagemagick squashfs-tools
+    squashfuse rsync dataset-fashion-mnist"
   [bench]="python3-pip ca-certificates libgomp1 squashfs-tools squashfuse sqlite3 time libfuse2"
   [lint]="python3-pip ca-certificates git clang-format clang-tidy shellcheck"
   [package]="git ccache dpkg-dev file man-db systemd"

@@ -16,6 +16,7 @@ struct Member {
   uint32_t sample = 0;
   uint32_t copy = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): Clang 14 flags the 0 in the code that it generates.
   auto operator<=>(const Member&) const = default;
 };
 
