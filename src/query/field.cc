@@ -33,6 +33,27 @@ std::string_view key_of(const ValueView& value, KeyBuffer& buffer) {
 
 uint64_t bits_of(std::string_view key) { return swap_bytes(load_little<uint64_t>(key.data())); }
 
+std::vector<uint32_t> sort_strings(const StringPool& keys) {
+  std::vector<uint32_t> ids(keys.size());
+  std::iota(ids.begin(), ids.end(), 0);
+  // A merge sort stays in cache longer, and file names mostly come in order.
+  std::ranges::stable_sort(ids, {}, [&](uint32_t id) { return keys[id]; });
+  return ids;
+}
+
+std::vector<uint32_t> sort_numbers(const StringPool& keys) {
+  struct Keyed {
+    uint64_t bits;
+    uint32_t id;
+  };
+  std::vector<Keyed> keyed(keys.size());
+  for (uint32_t id = 0; id < keys.size(); ++id) keyed[id] = {bits_of(keys[id]), id};
+  std::ranges::sort(keyed, {}, [](const Keyed& each) { return each.bits; });
+  std::vector<uint32_t> ids(keys.size());
+  std::ranges::transform(keyed, ids.begin(), &Keyed::id);
+  return ids;
+}
+
 }  // namespace
 
 Field::Field(const ShardSet& set, size_t column)
@@ -46,13 +67,7 @@ Field::Field(const ShardSet& set, size_t column)
 }
 
 void Field::sort_values() {
-  sorted_ids_.resize(keys_.size());
-  std::iota(sorted_ids_.begin(), sorted_ids_.end(), 0);
-  if (type_ == Type::kString) {
-    std::ranges::stable_sort(sorted_ids_, {}, [&](uint32_t id) { return keys_[id]; });
-  } else {
-    std::ranges::stable_sort(sorted_ids_, {}, [&](uint32_t id) { return bits_of(keys_[id]); });
-  }
+  sorted_ids_ = type_ == Type::kString ? sort_strings(keys_) : sort_numbers(keys_);
   std::vector<uint32_t> code_of_id(keys_.size());
   for (uint32_t code = 0; code < value_count(); ++code) code_of_id[sorted_ids_[code]] = code;
   for (uint32_t& code : codes_) {

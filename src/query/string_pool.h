@@ -28,14 +28,16 @@ class StringPool {
     uint32_t end;
   };
 
-  size_t slot_of(std::string_view text) const;
+  uint32_t id_mask() const;
+  uint32_t tag_of(uint64_t hash) const;
+  size_t slot_of(std::string_view text, uint64_t hash) const;
   void grow_table();
   void store(std::string_view text);
 
   // Growing never copies these, which would double the peak.
   std::vector<std::string> blocks_;
   std::deque<Place> places_;
-  std::vector<uint32_t> table_;  // Open addressing; holds id + 1.
+  std::vector<uint32_t> table_;  // Open addressing; an entry is a tag and id + 1.
 };
 
 }  // namespace shardfs
