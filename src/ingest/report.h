@@ -23,6 +23,8 @@ struct Report {
   std::vector<LeftOut> rejected;
   std::vector<std::string> ignored;
   std::vector<std::string> notes;
+
+  bool is_idle() const { return added == 0 && already_present == 0 && rejected.empty(); }
 };
 
 }  // namespace shardfs

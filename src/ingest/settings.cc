@@ -16,11 +16,6 @@ constexpr std::array<SettingHelp, 5> kLayoutSettings = {{
     {"index", "A:B", "Index fields of a new set (the scalar columns)"},
 }};
 
-uint64_t size_setting(std::string_view key, std::string_view value) {
-  if (const auto size = parse_size(value)) return *size;
-  refuse("{}: {} is not a size, such as 4096, 64K or 1G", key, quote(value));
-}
-
 void apply(Settings& settings, std::string_view key, std::string_view value) {
   if (key == "shards") {
     settings.layout.shards = parse_integer<uint64_t>(value);
@@ -47,6 +42,11 @@ void apply(Settings& settings, std::string_view key, std::string_view value) {
 }
 
 }  // namespace
+
+uint64_t size_setting(std::string_view key, std::string_view value) {
+  if (const auto size = parse_size(value)) return *size;
+  refuse("{}: {} is not a size, such as 4096, 64K or 1G", key, quote(value));
+}
 
 std::span<const SettingHelp> layout_settings() { return kLayoutSettings; }
 

@@ -26,6 +26,8 @@ struct Settings {
 std::span<const SettingHelp> layout_settings();
 // Those, `pair` and the tables' settings.
 std::vector<SettingHelp> writer_settings();
+// Throws, naming the key, unless the value is a size.
+uint64_t size_setting(std::string_view key, std::string_view value);
 // Throws on an unknown key or a bad value.
 Settings parse_settings(const SettingTexts& texts);
 

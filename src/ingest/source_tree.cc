@@ -116,7 +116,7 @@ class SourceTree::Walk {
                             const Stat& status) const {
     if (!S_ISREG(status.st_mode)) return "not a regular file";
     if (tree_.is_staging_ && (status.st_mode & kUnfinishedBit) != 0) {
-      return "its writing failed or never finished, so it may be cut off; write it again";
+      return kUnfinishedReason;
     }
     if (!tree_.is_one_table_ && !is_utf8(path)) return "its name is not UTF-8";
     if (path.size() >= PATH_MAX) return "its path is too long";

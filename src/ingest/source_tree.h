@@ -18,6 +18,8 @@ constexpr std::string_view kTablesFolder = "@tables/";
 // A staged file has this mode bit from its first write until its writer closes it. The mark needs
 // no disk space, follows a rename and outlives the daemon.
 constexpr mode_t kUnfinishedBit = S_ISVTX;
+constexpr std::string_view kUnfinishedReason =
+    "its writing failed or never finished, so it may be cut off; write it again";
 
 // The files of a staging directory or of a source to pack, in path order.
 class SourceTree {

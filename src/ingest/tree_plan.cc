@@ -11,16 +11,16 @@
 namespace shardfs {
 namespace {
 
-uint64_t page_limit(const ShardSet& set, const Layout& layout) {
-  if (set.exists()) return set.shards().back()->file.header().page_size;
-  return layout.page_size.value_or(kMaxPageSize);
-}
-
 bool is_side_suffix(std::string_view extension) {
   return std::ranges::find(kSideFileSuffixes, extension) != kSideFileSuffixes.end();
 }
 
 }  // namespace
+
+uint64_t page_limit(const ShardSet& set, const Layout& layout) {
+  if (set.exists()) return set.shards().back()->file.header().page_size;
+  return layout.page_size.value_or(kMaxPageSize);
+}
 
 TreePlan::TreePlan(SourceTree& tree, const ShardSet& set, const Settings& settings,
                    const Progress& progress)

@@ -10,6 +10,9 @@
 
 namespace shardfs {
 
+// The size of the pages that the set has, or the most that it may get.
+uint64_t page_limit(const ShardSet& set, const Layout& layout);
+
 // Settles what becomes of every file of a tree, before anything is written: each is held back,
 // is already in the set, or gives valid rows.
 class TreePlan {

@@ -1,0 +1,169 @@
+#include "base/fail.h"
+#include "base/log.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/output.h"
+#include "cli/progress_bar.h"
+#include "cli/settled_set.h"
+#include "fuse/mount_table.h"
+#include "fuse/mount_writer.h"
+#include "fuse/records.h"
+#include "ingest/deliver.h"
+#include "ingest/report_json.h"
+
+namespace shardfs {
+namespace {
+
+std::optional<MountEntry> shardfs_mount_at(const std::string& spelled) {
+  auto mount = mount_at(mount_point_path(spelled));
+  return mount && mount->is_shardfs ? mount : std::nullopt;
+}
+
+// The mount's source is the set's path, unless -o fsname has replaced it.
+SetName set_of(const MountEntry& mount) {
+  try {
+    if (!mount.source.starts_with('/')) {
+      const File info = File::open_regular(join_path(mount.mount_point, "info.json"));
+      return SetName::from_path(text_member(parse_json(info.read_all(kMaxHeaderSize)), "set"));
+    }
+  } catch (const Error& error) {
+    log_line(error.what());
+  }
+  return {std::string(parent_of(mount.source)), std::string(base_name(mount.source))};
+}
+
+// What DIR|SET leads to, once no commit is due.
+struct Subject {
+  explicit Subject(const Arguments& arguments) : mount(shardfs_mount_at(arguments.path)) {
+    if (!mount) wait_for_commits(arguments.path);
+    name = mount ? set_of(*mount) : ShardSet::open_or_empty(arguments.path)->name();
+    daemon = DaemonClient::settle(name);
+    staging = arguments.staging.empty() ? Records(name).staging() : real_path(arguments.staging);
+    if (daemon) staging = daemon->staging();
+    if (!daemon && !mount && !stat_path(staging) &&
+        !ShardSet::open_or_empty(name.path())->exists()) {
+      fail(ENOENT, "{}: neither a shardfs mount, a set, nor one with staged files", arguments.path);
+    }
+  }
+
+  std::optional<MountEntry> mount;
+  SetName name;
+  std::optional<DaemonClient> daemon;
+  std::string staging;
+};
+
+Json commit_offline(const Subject& subject, bool is_dry_run, const Progress& progress) {
+  const StagingDirectory directory(subject.name, subject.staging);
+  WritableSet target = is_dry_run
+                           ? WritableSet{nullptr, ShardSet::open_or_empty(subject.name.path()), {}}
+                           : WritableSet::acquire(subject.name.path(), WriteMode::kCreateOrAppend);
+  const Report report = commit_staging(
+      target,
+      {directory.path(), parse_settings(directory.settings({})), {}, false, is_dry_run, progress});
+  if (!is_dry_run) {
+    directory.release();
+    if (!report.is_idle()) Records(subject.name).save_report(report_json(report));
+  }
+  return report_json(report);
+}
+
+// For a mount whose daemon was gone, or had nothing to write.
+Json report_without_commit(const MountEntry& mount, const SetName& name) {
+  if (mount.is_read_only) {
+    Report report;
+    report.set = name.path();
+    return report_json(report);
+  }
+  wait_for_commits(name.path());  // A daemon that this process cannot reach commits all the same.
+  const auto set = ShardSet::open_or_empty(name.path());
+  const StagingDirectory directory(name, Records(name).staging());
+  if (SetLock::holder(name).is_present) return report_json(blank_report(*set, false));
+  return report_json(waiting_report(*set, directory));
+}
+
+Json status_of(const Subject& subject) {
+  const StagingDirectory directory(subject.name, subject.staging);
+  const SourceTree tree = staged_tree(subject.name, directory.path());
+  uint64_t bytes = 0;
+  for (const StagedFile& file : tree.files()) bytes += file.size;
+  Json unfinished = Json::array();
+  for (const auto& [file, reason] : tree.held_back()) {
+    if (reason == kUnfinishedReason) unfinished.push_back(tree.files()[file].path);
+  }
+  const bool is_held = SetLock::holder(subject.name).is_present;
+  const bool interrupted =
+      subject.daemon ? subject.daemon->was_interrupted() : !is_held && directory.is_marked_in_use();
+  return {{"set", subject.name.path()},
+          {"staging", directory.path()},
+          {"mounted", is_held},
+          {"interrupted", interrupted && !tree.files().empty()},
+          {"commit_unfinished", stat_path(subject.name.journal()).has_value()},
+          {"staged_files", tree.files().size()},
+          {"staged_bytes", bytes},
+          {"unfinished", std::move(unfinished)},
+          {"last_report", Records(subject.name).last_report()}};
+}
+
+}  // namespace
+
+ExitCode run_unmount(const Arguments& arguments) {
+  const auto mount = shardfs_mount_at(arguments.path);
+  if (!mount) refuse("{}: no shardfs mount is there", arguments.path);
+  const SetName name = set_of(*mount);
+  auto daemon = mount->is_read_only ? std::nullopt : DaemonClient::settle(name);
+  if (daemon && daemon->device() != mount->device) daemon.reset();
+  unmount_path(mount->mount_point, arguments.lazy);
+
+  if (!daemon) {
+    const Json report = report_without_commit(*mount, name);
+    return mount->is_read_only && !arguments.json ? kDone : print_report(report, arguments.json);
+  }
+  const auto report = daemon->await_last_commit(ProgressBar().progress());
+  if (report) return print_report(*report, arguments.json);
+  const std::string notice = fmt::format(
+      "{}: unmounted here, but the mount lives on elsewhere, in a bind mount, a container or an "
+      "open file. It commits when that ends; `shardfs commit {}` commits now",
+      mount->mount_point, name.path());
+  log_line(notice);
+  return arguments.lazy ? kDone : kFailed;
+}
+
+ExitCode run_commit(const Arguments& arguments) {
+  Subject subject(arguments);
+  if (subject.mount && subject.mount->is_read_only) {
+    fail(EROFS, "{}: the mount is read-only, so it has no staging", subject.mount->mount_point);
+  }
+  const Json report = subject.daemon
+                          ? subject.daemon->commit(arguments.dry_run, ProgressBar().progress())
+                          : commit_offline(subject, arguments.dry_run, ProgressBar().progress());
+  return print_report(report, arguments.json);
+}
+
+ExitCode run_status(const Arguments& arguments) {
+  const Subject subject(arguments);
+  const Json status = status_of(subject);
+  if (arguments.json) {
+    print_json(status);
+    return kDone;
+  }
+  print_line(fmt::format("{}: {}", subject.name.path(),
+                         status["mounted"] == true ? "mounted for writing" : "no writer holds it"));
+  print_line(fmt::format("staged: {} ({}) in {}", count_of(status["staged_files"], "file"),
+                         size_text(status["staged_bytes"]), subject.staging));
+  for (const std::string& file : text_list_member(status, "unfinished")) {
+    print_line(fmt::format("  {}: still being written, or cut off", file));
+  }
+  if (status["interrupted"] == true) {
+    print_line(StagingDirectory(subject.name, subject.staging).interruption_notice(subject.name));
+  }
+  if (status["commit_unfinished"] == true) {
+    print_line("a commit was interrupted; run `shardfs commit` before MindSpore reads the set");
+  }
+  if (!status["last_report"].is_null()) {
+    print_line("last report:");
+    print_report(status["last_report"], false);
+  }
+  return kDone;
+}
+
+}  // namespace shardfs

@@ -1,0 +1,67 @@
+#include "base/fail.h"
+#include "cli/output.h"
+#include "cli/progress_bar.h"
+#include "cli/settled_set.h"
+#include "fuse/records.h"
+#include "ingest/commit.h"
+#include "ingest/copy.h"
+#include "ingest/report_json.h"
+#include "query/select.h"
+
+namespace shardfs {
+namespace {
+
+WritableSet acquire(const std::string& spelled, const Arguments& arguments,
+                    std::string_view choices) {
+  wait_for_commits(spelled);
+  if (arguments.overwrite && arguments.dry_run) {
+    return {nullptr,
+            std::make_shared<ShardSet>(SetName::from_path(spelled),
+                                       std::vector<std::unique_ptr<Shard>>{}),
+            {}};
+  }
+  if (arguments.overwrite) return WritableSet::acquire(spelled, WriteMode::kOverwrite);
+  const auto set = ShardSet::open_or_empty(spelled);
+  if (set->exists() && !arguments.append) {
+    fail(EEXIST, "{}: the set already exists; give {}", set->name().path(), choices);
+  }
+  if (arguments.dry_run) return {nullptr, set, {}};
+  return WritableSet::acquire(spelled,
+                              arguments.append ? WriteMode::kCreateOrAppend : WriteMode::kCreate);
+}
+
+ExitCode finish(const WritableSet& target, const Report& report, const Arguments& arguments) {
+  const Json json = report_json(report);
+  if (!report.is_dry_run && !report.rejected.empty()) Records(target.set->name()).save_report(json);
+  return print_report(json, arguments.json);
+}
+
+}  // namespace
+
+ExitCode run_pack(const Arguments& arguments) {
+  WritableSet target = acquire(arguments.sets[0], arguments, "--append or --overwrite");
+  const Report report = pack(target, arguments.path, parse_settings(arguments.settings),
+                             arguments.dry_run, ProgressBar().progress());
+  return finish(target, report, arguments);
+}
+
+ExitCode run_copy(const Arguments& arguments) {
+  const auto source = open_settled(arguments.sets);
+  CopyRequest request{{}, {}, arguments.drop, arguments.update, parse_settings(arguments.settings),
+                      {}};
+  {
+    Selected selected = select(source, arguments.steps);
+    request.columns = std::move(selected.columns);
+    request.samples.reserve(selected.members.size());
+    for (const Member& member : selected.members) request.samples.push_back(member.sample);
+  }
+  WritableSet target = acquire(arguments.path, arguments, "--overwrite");
+  const Report report = [&] {
+    ProgressBar bar;
+    request.progress = bar.progress();
+    return copy_set(target, *source, std::move(request));
+  }();
+  return finish(target, report, arguments);
+}
+
+}  // namespace shardfs

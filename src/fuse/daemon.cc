@@ -1,0 +1,219 @@
+#include "fuse/daemon.h"
+
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <csignal>
+#include <random>
+
+#include "base/fail.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "ingest/report_json.h"
+
+namespace shardfs {
+namespace {
+
+constexpr size_t kMaxClients = 128;
+constexpr size_t kMaxRequestSize = 4096;
+constexpr int kHousekeepingInterval = 1000;
+
+TreeOptions tree_options(const std::string& mount_point, const MountOptions& options,
+                         bool is_writable) {
+  return {mount_point,
+          options.name_column,
+          options.content_column,
+          options.bins_from.empty() ? nullptr : ShardSet::open({options.bins_from}),
+          options.cache,
+          is_writable};
+}
+
+// Threads inherit the mask, so these signals arrive only through the descriptor.
+File take_over_signals() {
+  sigset_t signals;
+  ::sigemptyset(&signals);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) ::sigaddset(&signals, signal);
+  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  return {::signalfd(-1, &signals, SFD_CLOEXEC), "signalfd"};
+}
+
+// Whoever may write to staging/ may also commit it.
+bool may_commit(const ucred& peer, const Stat& staging, bool is_shared) {
+  if (peer.uid == 0 || peer.uid == ::geteuid()) return true;
+  const mode_t needed = peer.uid == staging.st_uid   ? S_IWUSR
+                        : peer.gid == staging.st_gid ? S_IWGRP
+                                                     : S_IWOTH;
+  return is_shared && (staging.st_mode & needed) != 0;
+}
+
+// Sends a few messages a second, and never waits for a reader.
+Progress progress_to(std::vector<const Channel*> channels) {
+  using Clock = std::chrono::steady_clock;
+  return [channels = std::move(channels), next = Clock::time_point()](
+             std::string_view stage, uint64_t done, uint64_t total) mutable {
+    if (Clock::now() < next && done != total) return;
+    next = Clock::now() + std::chrono::milliseconds(100);
+    for (const Channel* channel : channels) {
+      channel->offer({{"stage", stage}, {"done", done}, {"total", total}});
+    }
+  };
+}
+
+// {"report": ...} or {"error": ...}.
+Json outcome_of(const std::function<Json()>& commit) {
+  try {
+    return {{"report", commit()}};
+  } catch (const std::exception& error) {
+    log_line(fmt::format("commit failed: {}", error.what()));
+    return {{"error", error.what()}};
+  }
+}
+
+}  // namespace
+
+Daemon::Daemon(std::shared_ptr<const ShardSet> set, std::unique_ptr<MountWriter> writer,
+               const std::string& mount_point, const MountOptions& options)
+    : records_(set->name()),
+      prefetch_budget_(options.prefetch ? *options.prefetch : default_prefetch_budget()),
+      is_shared_(std::ranges::count(options.for_libfuse, "allow_other") > 0),
+      writer_(std::move(writer)),
+      tree_(std::move(set), tree_options(mount_point, options, writer_ != nullptr)) {
+  filesystem_.tree = &tree_;
+  filesystem_.user = ::geteuid();
+  filesystem_.group = ::getegid();
+  if (writer_) {
+    filesystem_.staging = &writer_->staging();
+    std::random_device random;
+    const auto address = std::uniform_int_distribution<uint64_t>(3, uint64_t{1} << 62)(random);
+    listener_ = Channel::listen(address);
+    writer_->lock().publish(address);
+  }
+  session_.emplace(filesystem_, tree_.set()->name().path(), mount_point, options.for_libfuse);
+  if (writer_) records_.save_staging(writer_->staging().directory().path());
+}
+
+Json Daemon::run() {
+  serve(take_over_signals());
+  const bool unmounted = !session_->is_connected() && !session_->is_at_mount_point();
+  session_.reset();
+  return writer_ ? finish(unmounted) : Json();
+}
+
+void Daemon::serve(const File& signals) {
+  std::optional<Prefetcher> prefetcher;
+  if (prefetch_budget_ > 0) {
+    filesystem_.prefetcher = &prefetcher.emplace(
+        tree_, prefetch_budget_,
+        [this](Inode inode, std::string_view bytes) { return session_->push(inode, bytes); });
+  }
+  const RequestLoop loop(session_->get());
+  if (writer_) writer_->lock().set_busy(false);
+
+  while (true) {
+    std::vector<pollfd> watched = {{signals.descriptor(), POLLIN, 0},
+                                   {loop.ended_descriptor(), POLLIN, 0},
+                                   {listener_.descriptor(), POLLIN, 0}};
+    const size_t first_client = watched.size();
+    for (const Client& client : clients_)
+      watched.push_back({client.channel.descriptor(), POLLIN, 0});
+    ::poll(watched.data(), watched.size(), kHousekeepingInterval);
+    if (watched[0].revents != 0 || watched[1].revents != 0 || !session_->is_connected()) break;
+
+    auto client = clients_.begin();
+    for (const pollfd& event : std::span(watched).subspan(first_client)) {
+      client = event.revents == 0 || answer(*client) ? std::next(client) : clients_.erase(client);
+    }
+    if (watched[2].revents != 0) accept_clients();
+    for (const Namespace::Name& step : tree_.take_surplus_steps()) session_->invalidate(step);
+  }
+  if (writer_) writer_->lock().set_busy(true);
+  if (prefetcher) prefetcher->stop();
+}
+
+void Daemon::accept_clients() {
+  while (true) {
+    const int socket =
+        ::accept4(listener_.descriptor(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (socket < 0) return;
+    Channel channel(File(socket, "control socket"));
+    const bool is_trusted =
+        may_commit(channel.peer(), writer_->staging().stat(kStagingRoot), is_shared_);
+    if (is_trusted || clients_.size() < kMaxClients) {
+      clients_.push_back({std::move(channel), is_trusted});
+    }
+  }
+}
+
+// Returns whether to keep the client.
+bool Daemon::answer(Client& client) {
+  const auto request = client.channel.receive(0, kMaxRequestSize);
+  if (!request || !request->contains("do")) return false;
+  const Json& action = request->at("do");
+  if (action == "settle") {
+    // If the mount has just gone, the last commit's report is the answer.
+    if (!session_->is_connected()) return true;
+    client.channel.offer({{"mounted", session_->device()},
+                          {"staging", percent_encode(writer_->staging().directory().path(), "%")},
+                          {"interrupted", writer_->was_interrupted()}});
+    return true;
+  }
+  if (!client.is_trusted) {
+    client.channel.offer(
+        {{"error", writer_->set()->name().path() +
+                       ": permission denied: only those who can write to staging/ can commit"}});
+    return false;
+  }
+  writer_->lock().set_busy(true);
+  const Json outcome =
+      outcome_of([&] { return commit_live(action != "commit", progress_to({&client.channel})); });
+  writer_->lock().set_busy(false);
+  return client.channel.send(outcome);
+}
+
+Json Daemon::commit_live(bool is_dry_run, const Progress& progress) {
+  std::vector<Namespace::Name> removed;
+  // Only after staging is let go: the kernel may be holding a folder for a change that waits.
+  const auto show_result = [&] {
+    if (writer_->set()->size() != tree_.set()->size() || !tree_.set()->exists()) {
+      tree_.switch_to(writer_->set());
+    }
+    for (const Namespace::Name& name : removed) session_->invalidate(name);
+  };
+  try {
+    const Report report = writer_->commit_live(is_dry_run, progress, removed);
+    show_result();
+    return record(report);
+  } catch (const Error&) {
+    show_result();
+    throw;
+  }
+}
+
+Json Daemon::finish(bool unmounted) {
+  accept_clients();
+  listener_ = {};
+  clients_.remove_if([](const Client& client) { return !client.is_trusted; });
+  std::vector<const Channel*> channels;
+  for (const Client& client : clients_) channels.push_back(&client.channel);
+  Json outcome =
+      outcome_of([&] { return record(writer_->commit_last(unmounted, progress_to(channels))); });
+  writer_.reset();  // The set is free before anyone hears that the commit is done.
+  for (const Channel* channel : channels) channel->send(outcome);
+  if (outcome.contains("error")) fail(EIO, "{}", text_member(outcome, "error"));
+  return std::move(outcome["report"]);
+}
+
+Json Daemon::record(const Report& report) const {
+  Json json = report_json(report);
+  if (report.is_dry_run || report.is_idle()) return json;
+  records_.save_report(json);
+  log_line(fmt::format("commit: added {}, left out {}", count_of(report.added, "sample"),
+                       count_of(report.rejected.size(), "file")));
+  return json;
+}
+
+}  // namespace shardfs

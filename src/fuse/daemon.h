@@ -1,0 +1,53 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <optional>
+
+#include "fuse/channel.h"
+#include "fuse/mount_writer.h"
+#include "fuse/records.h"
+#include "fuse/request_loop.h"
+#include "fuse/session.h"
+
+namespace shardfs {
+
+// One mount, from mounting to its last commit.
+class Daemon {
+ public:
+  // Mounts, but starts no thread and answers nothing yet, so the process can still fork.
+  // `writer` is null for a read-only mount.
+  Daemon(std::shared_ptr<const ShardSet> set, std::unique_ptr<MountWriter> writer,
+         const std::string& mount_point, const MountOptions& options);
+
+  int connection() const { return fuse_session_fd(session_->get()); }
+
+  // Serves until an unmount, SIGTERM, SIGINT or SIGHUP, and then commits. Returns the report, or
+  // null for a read-only mount. Throws if the commit fails.
+  Json run();
+
+ private:
+  struct Client {
+    Channel channel;
+    bool is_trusted;  // To ask for commits, and to hear of the staged files.
+  };
+
+  void serve(const File& signals);
+  void accept_clients();
+  bool answer(Client& client);
+  Json commit_live(bool is_dry_run, const Progress& progress);
+  Json finish(bool unmounted);
+  Json record(const Report& report) const;
+
+  const Records records_;
+  const uint64_t prefetch_budget_;
+  const bool is_shared_;
+  std::unique_ptr<MountWriter> writer_;
+  Namespace tree_;
+  Filesystem filesystem_;
+  File listener_;
+  std::list<Client> clients_;
+  std::optional<Session> session_;
+};
+
+}  // namespace shardfs

@@ -1,0 +1,89 @@
+#include "fuse/mount_options.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/fail.h"
+#include "base/path.h"
+#include "base/text.h"
+
+namespace shardfs {
+namespace {
+
+constexpr std::array<SettingHelp, 9> kOwnOptions = {{
+    {"ro", "", "Read-only, with no staging: the fastest"},
+    {"create", "", "Mount a set that does not exist yet"},
+    {"staging", "DIR", "Where staged files are kept (<set>.staging)"},
+    {"prefetch", "SIZE", "Memory for files loaded ahead; 0 for none (half of what is available)"},
+    {"cache", "SIZE", "Memory for views (64M, and 48 bytes per sample)"},
+    {"log", "FILE", "The daemon's log (under ~/.local/state/shardfs)"},
+    {"name", "COL", "The column that names the files of files/"},
+    {"content", "COL", "The column that fills them"},
+    {"bins_from", "SET", "Take bin boundaries and category codes from this set"},
+}};
+
+// An fstab line has these for mount(8) and systemd, which hand them on.
+constexpr std::array<std::string_view, 10> kFstabOptions = {
+    "defaults", "auto",   "noauto",  "user",    "users",
+    "nouser",   "nofail", "_netdev", "comment", "relatime"};
+
+std::vector<std::string> split_options(std::string_view list) {
+  std::vector<std::string> options(1);
+  for (size_t at = 0; at < list.size(); ++at) {
+    if (list[at] == ',') {
+      options.emplace_back();
+    } else {
+      options.back() += list[at] == '\\' && at + 1 < list.size() ? list[++at] : list[at];
+    }
+  }
+  return options;
+}
+
+void apply_own(MountOptions& options, const std::string& key, const std::string& value) {
+  if (key == "ro") options.is_read_only = true;
+  if (key == "create") options.creates = true;
+  if (key == "staging") options.staging = real_path(value);
+  if (key == "log") options.log = real_path(value);
+  if (key == "name") options.name_column = value;
+  if (key == "content") options.content_column = value;
+  if (key == "bins_from") options.bins_from = value;
+  if (key == "prefetch") options.prefetch = size_setting(key, value);
+  if (key == "cache") options.cache = size_setting(key, value);
+}
+
+void apply(MountOptions& options, const std::string& option) {
+  const size_t equals = std::min(option.find('='), option.size());
+  const std::string key = option.substr(0, equals);
+  const std::string value = option.substr(std::min(equals + 1, option.size()));
+  const std::vector<SettingHelp> settings = writer_settings();
+  if (const auto* own = std::ranges::find(kOwnOptions, key, &SettingHelp::key);
+      own != kOwnOptions.end()) {
+    if (own->argument.empty() != value.empty()) {
+      refuse("-o {} takes {}", key, value.empty() ? "a value" : "no value");
+    }
+    apply_own(options, key, value);
+  } else if (std::ranges::find(settings, key, &SettingHelp::key) != settings.end()) {
+    options.settings[key] = value;
+  } else if (key == "rw") {
+    options.is_read_only = false;
+  } else if (!key.empty() && !key.starts_with("x-") &&
+             std::ranges::find(kFstabOptions, key) == kFstabOptions.end()) {
+    options.for_libfuse.push_back(option);
+  }
+}
+
+}  // namespace
+
+std::span<const SettingHelp> mount_option_help() { return kOwnOptions; }
+
+MountOptions parse_mount_options(const std::vector<std::string>& lists) {
+  MountOptions options;
+  for (const std::string& list : lists) {
+    for (const std::string& option : split_options(list)) apply(options, option);
+  }
+  if (options.is_read_only && options.creates) refuse("-o ro and -o create exclude each other");
+  parse_settings(options.settings);
+  return options;
+}
+
+}  // namespace shardfs

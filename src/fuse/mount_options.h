@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ingest/settings.h"
+
+namespace shardfs {
+
+struct MountOptions {
+  bool is_read_only = false;
+  bool creates = false;
+  std::string staging;
+  std::string log;
+  std::string name_column;
+  std::string content_column;
+  std::string bins_from;
+  std::optional<uint64_t> prefetch;
+  std::optional<uint64_t> cache;
+  SettingTexts settings;
+  std::vector<std::string> for_libfuse;
+};
+
+// The options that are shardfs's own, the writer settings aside.
+std::span<const SettingHelp> mount_option_help();
+
+// Each list has commas between its options; a backslash keeps the next character as it is.
+MountOptions parse_mount_options(const std::vector<std::string>& lists);
+
+}  // namespace shardfs

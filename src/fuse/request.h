@@ -1,0 +1,62 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "fuse/operations.h"
+
+namespace shardfs {
+
+constexpr double kForever = 1e9;
+// Short, because the staging directory can also be changed by hand.
+constexpr double kStagingTimeout = 1;
+
+inline Filesystem& filesystem_of(fuse_req_t request) {
+  return *static_cast<Filesystem*>(fuse_req_userdata(request));
+}
+
+inline Caller caller_of(fuse_req_t request) {
+  const fuse_ctx* context = fuse_req_ctx(request);
+  return {context->uid, context->gid, context->pid};
+}
+
+// Replies with the errno of the exception being handled, and logs it unless it is everyday.
+void reply_with_failure(fuse_req_t request, std::string_view action);
+
+// The one place where exceptions become replies. `body` replies last, or throws.
+template <typename Body>
+void answer(fuse_req_t request, std::string_view action, const Body& body) {
+  try {
+    body(filesystem_of(request));
+  } catch (...) {
+    reply_with_failure(request, action);
+  }
+}
+
+fuse_entry_param staged_entry(const Staging::Entry& entry);
+
+// Builds the reply to readdir or readdirplus.
+class ListingReply {
+ public:
+  ListingReply(fuse_req_t request, size_t size, bool has_attributes)
+      : request_(request), buffer_(size, '\0'), has_attributes_(has_attributes) {}
+
+  bool has_attributes() const { return has_attributes_; }
+  // Each returns false if the entry does not fit.
+  bool add(std::string_view name, const fuse_entry_param& entry, uint64_t next);
+  // The kernel looks such an entry up when it needs more than its name and type.
+  bool add_name(std::string_view name, Inode inode, mode_t type, uint64_t next);
+  void send() const { fuse_reply_buf(request_, buffer_.data(), used_); }
+
+ private:
+  fuse_req_t request_;
+  std::string buffer_;
+  bool has_attributes_;
+  size_t used_ = 0;
+  std::string name_;
+};
+
+// The operations that only staging has.
+void add_staging_operations(fuse_lowlevel_ops& operations);
+
+}  // namespace shardfs

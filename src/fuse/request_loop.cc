@@ -1,0 +1,122 @@
+#include "fuse/request_loop.h"
+
+#include <fuse_lowlevel.h>
+#include <linux/fuse.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+#include <chrono>
+#include <cstdlib>
+
+#include "base/fail.h"
+#include "base/parallel.h"
+
+namespace shardfs {
+namespace {
+
+// Requests that change staging wait out a commit, and readers need threads meanwhile.
+constexpr size_t kMaxThreads = 128;
+constexpr auto kPollTime = std::chrono::microseconds(60);
+
+// These come just ahead of the caller's next request, which is not worth a second thread.
+bool is_brief(const fuse_buf& buffer) {
+  const uint32_t opcode = static_cast<const fuse_in_header*>(buffer.mem)->opcode;
+  return opcode == FUSE_RELEASE || opcode == FUSE_RELEASEDIR || opcode == FUSE_FORGET ||
+         opcode == FUSE_FLUSH;
+}
+
+void add_watch(const File& poller, int descriptor, uint32_t events) {
+  epoll_event event{events, {.fd = descriptor}};
+  if (::epoll_ctl(poller.descriptor(), EPOLL_CTL_ADD, descriptor, &event) != 0) {
+    fail_system("/dev/fuse", "watch");
+  }
+}
+
+}  // namespace
+
+RequestLoop::RequestLoop(fuse_session* session)
+    : session_(session),
+      poller_(::epoll_create1(EPOLL_CLOEXEC), "epoll"),
+      ended_(::eventfd(0, EFD_CLOEXEC), "eventfd"),
+      can_poll_(core_count() > 1) {
+  const int device = fuse_session_fd(session);
+  ::fcntl(device, F_SETFL, ::fcntl(device, F_GETFL) | O_NONBLOCK);
+  add_watch(poller_, device, EPOLLIN | EPOLLONESHOT);
+  add_watch(poller_, ended_.descriptor(), EPOLLIN);
+  add_thread_if_none_waits();
+}
+
+RequestLoop::~RequestLoop() {
+  {
+    const std::lock_guard lock(threads_mutex_);
+    is_stopping_ = true;
+  }
+  end();
+  threads_.clear();
+}
+
+void RequestLoop::end() const { ::eventfd_write(ended_.descriptor(), 1); }
+
+void RequestLoop::watch_device(bool watching) const {
+  const int device = fuse_session_fd(session_);
+  epoll_event event{EPOLLONESHOT | (watching ? uint32_t{EPOLLIN} : 0), {.fd = device}};
+  ::epoll_ctl(poller_.descriptor(), EPOLL_CTL_MOD, device, &event);
+}
+
+void RequestLoop::add_thread_if_none_waits() {
+  if (waiting_ > 0) return;
+  const std::lock_guard lock(threads_mutex_);
+  if (waiting_ > 0 || is_stopping_ || threads_.size() == kMaxThreads) return;
+  ++waiting_;
+  try {
+    threads_.emplace_back([this] { work(); });
+  } catch (const std::system_error&) {
+    --waiting_;
+    if (threads_.empty()) throw;  // Otherwise those that there are will do.
+  }
+}
+
+void RequestLoop::work() {
+  fuse_buf buffer{};
+  while (true) {
+    epoll_event event{};
+    if (::epoll_wait(poller_.descriptor(), &event, 1, -1) != 1) continue;
+    if (event.data.fd == ended_.descriptor()) break;
+    --waiting_;
+    serve_while_busy(buffer);
+    ++waiting_;
+  }
+  std::free(buffer.mem);
+}
+
+// Whenever no thread is polling or about to, the device is watched, so that a request wakes one.
+void RequestLoop::serve_while_busy(fuse_buf& buffer) {
+  int received = fuse_session_receive_buf(session_, &buffer);
+  for (; received > 0 && !is_stopping_; received = poll_for_request(buffer)) {
+    if (!is_brief(buffer)) {
+      add_thread_if_none_waits();
+      watch_device(true);
+    }
+    fuse_session_process_buf(session_, &buffer);
+  }
+  if (received == -EAGAIN || received == -EINTR) {
+    watch_device(true);
+  } else {
+    end();
+  }
+}
+
+int RequestLoop::poll_for_request(fuse_buf& buffer) {
+  if (!can_poll_ || is_polling_.exchange(true)) return fuse_session_receive_buf(session_, &buffer);
+  watch_device(false);
+  const auto give_up = std::chrono::steady_clock::now() + kPollTime;
+  int received = fuse_session_receive_buf(session_, &buffer);
+  while (received == -EAGAIN && std::chrono::steady_clock::now() < give_up) {
+    std::this_thread::yield();
+    received = fuse_session_receive_buf(session_, &buffer);
+  }
+  is_polling_ = false;
+  return received;
+}
+
+}  // namespace shardfs
