@@ -10,7 +10,9 @@ from support.program import Shardfs
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("root") and os.geteuid() != 0:
+    # Root of a user namespace has no other user to act as.
+    is_root = os.geteuid() == 0 and not os.environ.get("SHARDFS_USER_NAMESPACE")
+    if item.get_closest_marker("root") and not is_root:
         pytest.skip(f"{item.name} needs root")
     for marker in item.iter_markers("tools"):
         for tool in marker.args:

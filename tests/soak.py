@@ -136,9 +136,9 @@ def judge(usage, seconds):
     """The last third of the run must need no more than the middle third, give or take."""
     third = len(usage) // 3
     peaks = [
-        tuple(map(max, zip(*usage[i * third : (i + 1) * third], strict=False))) for i in range(3)
+        tuple(map(max, zip(*usage[i * third : (i + 1) * third], strict=True))) for i in range(3)
     ]
-    for name, (descriptors, memory) in zip(("first", "middle", "last"), peaks, strict=False):
+    for name, (descriptors, memory) in zip(("first", "middle", "last"), peaks, strict=True):
         print(f"{name} third: at most {descriptors} descriptors and {memory:.0f} MiB")
     if seconds >= SETTLING_SECONDS:
         assert peaks[2][0] <= peaks[1][0] + 16, "descriptors grow"

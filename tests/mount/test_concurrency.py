@@ -104,7 +104,7 @@ def test_files_written_while_commits_run_arrive_once_and_whole(fs):
 def test_prefetching_never_changes_the_bytes(fs, large, options, order):
     mount = fs.mount(large, options=options)
     folder = mount / "columns/data"
-    expected = dict(zip(sample_names(range(COUNT)), FILES.values(), strict=False))
+    expected = dict(zip(sample_names(range(COUNT)), FILES.values(), strict=True))
     names = os.listdir(folder)
     if order == "random":
         random.Random(0).shuffle(names)

@@ -107,7 +107,7 @@ def test_a_shard_changed_under_a_live_mount_never_gives_other_bytes(fs, how):
         "renamed over": lambda: other.rename(packed),
         "removed": lambda: shutil.rmtree(packed.parent),
     }[how]()
-    for read, right in zip(read_column(mount, "data", 40), ours.values(), strict=False):
+    for read, right in zip(read_column(mount, "data", 40), ours.values(), strict=True):
         assert read in (right, None)
     assert not mount.has_exited()
 
@@ -116,7 +116,7 @@ def test_an_index_that_points_at_another_row_never_gives_its_bytes(fs, photos):
     sql(photos, "UPDATE INDEXES SET ROW_ID = -1 WHERE ROW_ID = 2")
     sql(photos, "UPDATE INDEXES SET ROW_ID = 2 WHERE ROW_ID = 7")
     sql(photos, "UPDATE INDEXES SET ROW_ID = 7 WHERE ROW_ID = -1")
-    for read, right in zip(read_column(fs.mount(photos), "data", 12), FILES.values(), strict=False):
+    for read, right in zip(read_column(fs.mount(photos), "data", 12), FILES.values(), strict=True):
         assert read in (right, None)
     assert fs.json("check", photos, code=1)["problem_count"] > 0
 

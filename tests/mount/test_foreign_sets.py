@@ -46,7 +46,7 @@ def test_values_equal_what_mindspore_reads(fs, folder):
     assert mount.messages == ""
     samples = read_samples(mount)
     assert [sample.keys() for sample in samples] == [row.keys() for row in expected]
-    for number, (sample, row) in enumerate(zip(samples, expected, strict=False)):
+    for number, (sample, row) in enumerate(zip(samples, expected, strict=True)):
         for column in row:
             ours, theirs = comparable(sample[column], row[column])
             assert repr(ours) == repr(theirs), (number, column)
@@ -56,7 +56,7 @@ def test_values_equal_what_mindspore_reads(fs, folder):
 
     for field in os.listdir(mount / "by"):
         groups = {}
-        for name, sample in zip(sample_names(range(len(samples))), samples, strict=False):
+        for name, sample in zip(sample_names(range(len(samples))), samples, strict=True):
             groups.setdefault(sample[field], []).append(name)
         listed = [os.listdir(value) for value in (mount / "by" / field).iterdir()]
         assert sorted(listed) == sorted(groups.values()), field

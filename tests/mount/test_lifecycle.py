@@ -163,7 +163,7 @@ def test_racing_writers_lose_and_double_nothing(fs, photos):
     sources = [write_tree(fs.fresh("source"), batch) for batch in batches]
     racers = [fs.start("pack", source, photos, "--append") for source in sources]
     expected = dict(OLD)
-    for racer, batch in zip(racers, batches, strict=False):
+    for racer, batch in zip(racers, batches, strict=True):
         _, error = racer.communicate()
         assert racer.returncode == 0 or "another writer" in error
         expected.update(batch if racer.returncode == 0 else {})
