@@ -91,6 +91,8 @@ class BoundedBuilder final : public nlohmann::json_sax<Json> {
 }  // namespace
 
 Json parse_json(std::string_view text) {
+  // The library would take it for the end of the text.
+  if (text.find('\0') != std::string_view::npos) refuse("not valid JSON: it holds a NUL byte");
   Json root;
   BoundedBuilder builder(root);
   Json::sax_parse(text.data(), text.data() + text.size(), &builder);

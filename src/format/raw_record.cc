@@ -121,7 +121,7 @@ ValueView as_column_type(const Column& column, const ValueView& stored) {
   }
   if (column.type == Type::kFloat32) return double{static_cast<float>(as_double(stored))};
   if (column.type == Type::kFloat64) return as_double(stored);
-  return std::holds_alternative<double>(stored) ? convert_number(stored, column.type) : stored;
+  return column.is_integer() ? convert_number(stored, column.type) : stored;
 }
 
 }  // namespace

@@ -37,6 +37,9 @@ Column column_from_json(const std::string& name, const Json& json) {
   if (!json.contains("shape")) return column;
   for (const Json& dimension : list_member(json, "shape")) {
     if (!dimension.is_number_integer()) refuse("a shape holds whole numbers only");
+    if (dimension.is_number_unsigned() && dimension.get<uint64_t>() > kMaxElements) {
+      refuse("the shape is too large for any page");
+    }
     column.shape.push_back(dimension.get<int64_t>());
   }
   return column;

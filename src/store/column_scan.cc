@@ -19,22 +19,59 @@ bool is_exact(const Column& column, const std::optional<ValueView>& indexed) {
   return text != nullptr && !text->starts_with('"');
 }
 
+// Reads an indexed column a batch at a time, so that the index is free for other threads, and for
+// the caller, between batches.
+class IndexedColumn {
+ public:
+  IndexedColumn(const Shard& shard, const Column& column)
+      : shard_(shard),
+        column_(column),
+        // Floats may have lost digits in the index.
+        is_done_(column.is_float() || !shard.index.has_field(column.name)) {}
+
+  // The values of the next rows. Empty once the index cannot give the next row's exactly.
+  const std::vector<Value>& next() {
+    batch_.clear();
+    if (!is_done_ && !shard_.index.try_query([&](const Database& database) { fill(database); })) {
+      is_done_ = true;
+      batch_.clear();
+    }
+    return batch_;
+  }
+
+ private:
+  void fill(const Database& database) {
+    constexpr uint64_t kBatchBytes = 256 << 10;
+    Statement rows(database,
+                   fmt::format("SELECT _rowid_,ROW_ID,{} FROM INDEXES NOT INDEXED WHERE _rowid_>?",
+                               sql_column(column_.name)));
+    rows.bind(0, last_key_);
+    for (uint64_t bytes = 0; bytes < kBatchBytes; ++row_) {
+      const auto value = row_ < shard_.file.rows() && rows.step() ? rows.value(2) : std::nullopt;
+      is_done_ = !is_exact(column_, value) || std::cmp_not_equal(rows.integer(1), row_);
+      if (is_done_) return;
+      last_key_ = rows.integer(0);
+      batch_.push_back(copy_of(*value));
+      bytes +=
+          sizeof(Value) + (column_.is_integer() ? 0 : std::get<std::string_view>(*value).size());
+    }
+  }
+
+  const Shard& shard_;
+  const Column& column_;
+  bool is_done_;
+  uint64_t row_ = 0;
+  int64_t last_key_ = -1;
+  std::vector<Value> batch_;
+};
+
 void scan_shard(const ShardSet& set, size_t shard_id, size_t column, const ValueSink& sink) {
   const Shard& shard = *set.shards()[shard_id];
-  const Column& described = set.schema().columns[column];
   const uint64_t first = set.first_sample(shard_id);
   uint64_t row = 0;
-  // Floats may have lost digits in the index.
-  if (!described.is_float() && shard.index.has_field(described.name)) {
-    shard.index.try_query([&](const Database& database) {
-      Statement rows(database, fmt::format("SELECT ROW_ID,{} FROM INDEXES NOT INDEXED",
-                                           sql_column(described.name)));
-      for (; row < shard.file.rows() && rows.step(); ++row) {
-        const auto value = rows.value(1);
-        if (std::cmp_not_equal(rows.integer(0), row) || !is_exact(described, value)) break;
-        sink(first + row, *value);
-      }
-    });
+  IndexedColumn indexed(shard, set.schema().columns[column]);
+  for (const auto* batch = &indexed.next(); !batch->empty(); batch = &indexed.next()) {
+    for (const Value& value : *batch) sink(first + row++, view_of(value));
   }
 
   RowReader reader(set);

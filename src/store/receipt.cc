@@ -72,6 +72,16 @@ void remove_files(const File& staging, std::span<const StagedFile> files) {
   }
 }
 
+// Staged files are not synced, so a power failure can leave one with its time and part of its
+// bytes. The set has them all, and the stump must go as the whole file would have.
+void allow_for_lost_bytes(const File& staging, StagedFile& file) {
+  Stat now{};
+  if (::fstatat(staging.descriptor(), file.path.c_str(), &now, AT_SYMLINK_NOFOLLOW) == 0 &&
+      nanoseconds(now.st_mtim) == file.modified) {
+    file.size = std::min<uint64_t>(file.size, now.st_size);
+  }
+}
+
 // Syncs each folder that lost a file or, if it is gone too, its nearest parent.
 void sync_folders(const File& staging, const Receipt& receipt) {
   std::set<std::string_view> unsynced;
@@ -103,8 +113,9 @@ void write_receipt(const Receipt& receipt, const std::string& token) {
 Receipt read_receipt(const std::string& staging, const std::string& token) {
   const std::string path = receipt_path(staging, token);
   if (!stat_path(path)) return {};
-  const File file = File::open_directory(staging).open_beneath(
-      join_path(kStateFolder, base_name(path)), O_RDONLY | O_NONBLOCK);
+  const File root = File::open_directory(staging);
+  const File file =
+      root.open_beneath(join_path(kStateFolder, base_name(path)), O_RDONLY | O_NONBLOCK);
   if (file.size() > kMaxReceiptSize) damaged("{}: too large for a receipt", path);
 
   Receipt receipt{staging, {}, {}};
@@ -120,6 +131,7 @@ Receipt read_receipt(const std::string& staging, const std::string& token) {
     if (entry.size == kFolderMark) {
       receipt.folders.push_back(std::move(entry.path));
     } else {
+      allow_for_lost_bytes(root, entry);
       receipt.files.push_back(std::move(entry));
     }
   }

@@ -26,11 +26,19 @@ void follow_lengths(const ShardFile& shard, const PageRange& range,
 }
 
 // Lengths that do not add up to the group's size went wrong at a place that cannot be told, so
-// any row may hold another's bytes. Those up to an impossible length are kept: they end in it.
+// any row may hold another's bytes. An impossible length does tell the place: the fault is there,
+// or in the last length before it that is not zero, as a wrong one often leads into a run of zeros.
 void discard_if_adrift(const PageRange& range, std::vector<RowRun::Start>& starts,
                        uint32_t RowRun::Start::*start) {
-  if (starts.back().*start == RowRun::kUnknown || starts.back().*start == range.end) return;
-  for (RowRun::Start& row : starts) row.*start = RowRun::kUnknown;
+  if (starts.back().*start == range.end) return;
+  size_t kept = 0;
+  if (starts.back().*start == RowRun::kUnknown) {
+    for (size_t i = 1; starts[i].*start != RowRun::kUnknown; ++i) {
+      if (starts[i].*start - starts[i - 1].*start > kLengthSize) kept = i;
+      if (range.end - starts[i].*start < kLengthSize) kept = 0;  // The bytes ran out first.
+    }
+  }
+  for (size_t i = kept; i < starts.size(); ++i) starts[i].*start = RowRun::kUnknown;
 }
 
 bool continues(const PageRange& record, const PageRange& group, uint64_t expected_begin) {

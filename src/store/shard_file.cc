@@ -1,6 +1,7 @@
 #include "store/shard_file.h"
 
 #include <algorithm>
+#include <ctime>
 
 #include "base/bytes.h"
 #include "base/text.h"
@@ -22,6 +23,19 @@ uint64_t header_length(const File& file) {
   const auto length = load_little<uint64_t>(start.data());
   const bool is_object = start[kLengthSize] == '{' && start[kLengthSize + 1] == '"';
   return is_object && length < uint64_t{1} << 40 ? length : 0;
+}
+
+constexpr int64_t kNever = INT64_MIN;
+
+// The change time, once it is old enough for a further change to give another: file times move in
+// steps of up to 10 ms.
+int64_t settled_change_time(const Stat& status) {
+  constexpr uint64_t kStep = 20'000'000;
+  timespec now{};
+  ::clock_gettime(CLOCK_REALTIME_COARSE, &now);
+  const int64_t changed = nanoseconds(status.st_ctim);
+  const uint64_t age = static_cast<uint64_t>(nanoseconds(now)) - static_cast<uint64_t>(changed);
+  return age < kStep ? kNever : changed;
 }
 
 }  // namespace
@@ -49,7 +63,7 @@ std::string read_header_text(const File& file) {
 ShardFile::ShardFile(ShardSource source) : source_(std::move(source)) {
   const auto file = std::make_shared<File>(open());
   status_ = file->stat();
-  verified_change_time_ = nanoseconds(status_.st_ctim);
+  verified_change_time_ = settled_change_time(status_);
   const std::string text = source_.header.empty() ? read_header_text(*file) : source_.header;
   naming(path() + ": unusable header", [&] {
     header_ = parse_header(text);
@@ -105,8 +119,9 @@ std::string ShardFile::fingerprint(const File& file) const {
 }
 
 void ShardFile::verify(const File& file) const {
-  const int64_t change_time = nanoseconds(file.stat().st_ctim);
-  if (change_time == verified_change_time_) return;
+  const Stat status = file.stat();
+  if (nanoseconds(status.st_ctim) == verified_change_time_) return;
+  const int64_t change_time = settled_change_time(status);
   if (fingerprint(file) != fingerprint_) damaged("{}: overwritten while in use", path());
   verified_change_time_ = change_time;
 }

@@ -64,6 +64,9 @@ std::string ShardSet::read_only_reason() const {
   if (std::ranges::any_of(shards_, [](const auto& shard) { return shard->file.is_hashed(); })) {
     return name_.path() + ": the set is hashed, and an append would break the hash";
   }
+  if (last.file.header().schema.columns != schema_.columns) {
+    return path + ": its header lists the columns in another order than the first shard's";
+  }
   if (!name_.could_own(base_name(path))) return path + ": the shard's name has no number";
   if (real_path(path) != path) return path + ": the shard is a link, apart from its index";
   if (last.file.status().st_nlink > 1) {

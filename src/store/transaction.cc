@@ -72,6 +72,9 @@ void recover(const SetLock& lock) {
 }
 
 Transaction::Transaction(const SetLock& lock) {
+  if (stat_path(lock.name().journal())) {
+    fail(EBUSY, "{}: an interrupted commit must be finished first", lock.name().journal());
+  }
   journal_.set = lock.name();
   journal_.token = random_token();
 }
@@ -79,6 +82,8 @@ Transaction::Transaction(const SetLock& lock) {
 Transaction::~Transaction() {
   if (is_committed_) return;
   try {
+    // On a network filesystem, a rename that reports failure may have happened.
+    if (stat_path(journal_.set.journal())) return;
     remove_pending_files(journal_.set);
     remove_receipts(journal_.staging);
     if (size_before_append_) {

@@ -1,7 +1,6 @@
 // A whole shard with its index, read in every way. The parts are the index, the header and the
 // pages, which are laid out at the smallest sizes.
 
-#include "base/log.h"
 #include "format/value.h"
 #include "fuzz/fuzz.h"
 #include "store/check.h"
@@ -15,7 +14,7 @@ namespace {
 
 std::string write_shard(const std::vector<std::string_view>& parts) {
   static const Scratch scratch;
-  [[maybe_unused]] static const bool is_quiet = (log_to_file(scratch / "log"), true);
+  [[maybe_unused]] static const bool is_quiet = (silence_log(), true);
   scratch.write("set.db", parts[0]);
   std::string path = scratch.write("set", framed_header(parts[1]));
   const File file = File::open_regular(path, O_RDWR);

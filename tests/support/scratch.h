@@ -9,6 +9,7 @@
 
 #include "base/fail.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/path.h"
 
 namespace shardfs {
@@ -48,5 +49,11 @@ class Scratch {
  private:
   std::string path_;
 };
+
+// For tests that provoke log lines by the hundred.
+inline void silence_log() {
+  static const Scratch logs;
+  log_to_file(logs / "log");
+}
 
 }  // namespace shardfs

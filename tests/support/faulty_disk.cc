@@ -1,0 +1,183 @@
+#include "support/faulty_disk.h"
+
+#include <sqlite3.h>
+#include <unistd.h>
+
+#include <array>
+#include <random>
+
+#include "base/fail.h"
+#include "base/path.h"
+
+namespace shardfs {
+namespace {
+
+constexpr size_t kSector = 512;
+constexpr std::string_view kSqlite = "(SQLite)";
+
+FaultyDisk* running = nullptr;
+
+ssize_t sqlite_pwrite(int descriptor, const void* bytes, size_t size, off_t offset) {
+  const int code = running->intercept({IoKind::kWrite, kSqlite, descriptor});
+  if (code == 0) return ::pwrite(descriptor, bytes, size, offset);
+  errno = code;
+  return -1;
+}
+
+// SQLite neither syncs, renames nor removes an index: it only writes.
+void intercept_io(FaultyDisk* disk) {
+  running = disk;
+  set_io_hook(disk == nullptr ? IoHook() : [](const IoEvent& e) { return running->intercept(e); });
+  sqlite3_vfs* vfs = sqlite3_vfs_find(nullptr);
+  for (const char* name : {"pwrite", "pwrite64"}) {
+    const auto call = reinterpret_cast<sqlite3_syscall_ptr>(sqlite_pwrite);
+    vfs->xSetSystemCall(vfs, name, disk == nullptr ? nullptr : call);
+  }
+}
+
+std::string contents(const File& file) {
+  std::string bytes(file.size(), '\0');
+  bytes.resize(file.read_some(0, bytes));
+  return bytes;
+}
+
+std::string surviving_bytes(const std::string& synced, const std::string& now,
+                            const std::function<bool()>& survives) {
+  std::string bytes = synced;
+  if (survives()) bytes.resize(now.size());
+  for (size_t at = 0, end = std::min(bytes.size(), now.size()); at < end; at += kSector) {
+    if (survives()) now.copy(&bytes[at], std::min(kSector, end - at), at);
+  }
+  return bytes;
+}
+
+}  // namespace
+
+void restore(const DiskImage& image, const std::string& root) {
+  for (const auto& [path, saved] : image) {
+    if (saved.is_directory) {
+      make_directory(join_path(root, path));
+      continue;
+    }
+    const File file = File::create(join_path(root, path));
+    file.write(0, saved.bytes);
+    const timespec time{saved.modified / 1'000'000'000, saved.modified % 1'000'000'000};
+    if (::futimens(file.descriptor(), std::array{time, time}.data()) != 0)
+      fail_system(path, "date");
+  }
+}
+
+FaultyDisk::FaultyDisk(const std::string& root) : root_(track(File::open_directory(root))) {
+  note_sync(root_, true);
+}
+
+bool FaultyDisk::run(const std::function<void()>& action, Fault fault, size_t point) {
+  fault_ = fault;
+  point_ = point;
+  operations_ = sqlite_operations_ = syncs_ = 0;
+  power_failures_.clear();
+  bool has_succeeded = true;
+  intercept_io(this);
+  try {
+    action();
+  } catch (const Error&) {
+    has_succeeded = false;
+  }
+  intercept_io(nullptr);
+  if (power_failures_.empty()) imagine_power_failures();
+  return has_succeeded;
+}
+
+int FaultyDisk::intercept(const IoEvent& event) {
+  const std::lock_guard lock(mutex_);
+  const size_t number = operations_++;
+  if (event.path == kSqlite) ++sqlite_operations_;
+  if (fault_ == Fault::kDeath && number == point_) imagine_power_failures();
+  if (fault_ == Fault::kDeath && number >= point_) return EIO;
+  if (fault_ == Fault::kIoError && number == point_) return EIO;
+  if (fault_ == Fault::kNoSpace && number >= point_) {
+    if (number == point_ || event.kind == IoKind::kWrite) return ENOSPC;
+  }
+  if (event.kind == IoKind::kSyncFilesystem) note_sync(root_, true);
+  if (event.kind == IoKind::kSync && dropped_sync_ != syncs_++) {
+    note_sync(track(File::open(fmt::format("/proc/self/fd/{}", event.descriptor), O_RDONLY)),
+              false);
+  }
+  return 0;
+}
+
+ino_t FaultyDisk::track(File file) {
+  const ino_t inode = file.stat().st_ino;
+  nodes_.try_emplace(inode, Node{std::move(file)});
+  return inode;
+}
+
+FaultyDisk::Entries FaultyDisk::entries_now(ino_t directory) {
+  Entries entries;
+  const File& folder = nodes_.at(directory).file;
+  if (folder.stat().st_nlink == 0) return entries;
+  for (const DirectoryEntry& entry : folder.list()) {
+    entries[entry.name] = track(folder.open_at(entry.name, O_RDONLY));
+  }
+  return entries;
+}
+
+void FaultyDisk::note_sync(ino_t inode, bool recursive) {
+  Node& node = nodes_.at(inode);
+  if (S_ISDIR(node.file.stat().st_mode)) {
+    node.synced_entries = entries_now(inode);
+  } else {
+    node.synced_bytes = contents(node.file);
+  }
+  if (!recursive) return;
+  for (const auto& entry : node.synced_entries) note_sync(entry.second, true);
+}
+
+// A file's old and new names share one fate, which keeps a rename atomic.
+FaultyDisk::Entries FaultyDisk::surviving_entries(ino_t directory, const Survival& survival) {
+  Entries entries = nodes_.at(directory).synced_entries;
+  const Entries now = entries_now(directory);
+  std::erase_if(entries, [&](const auto& entry) {
+    return !now.contains(entry.first) && survival.name(entry.second);
+  });
+  for (const auto& entry : now) {
+    if (survival.name(entry.second)) entries[entry.first] = entry.second;
+  }
+  return entries;
+}
+
+void FaultyDisk::add_survivors(ino_t directory, const std::string& path, const Survival& survival,
+                               DiskImage& image) {
+  for (const auto& [name, inode] : surviving_entries(directory, survival)) {
+    const Node& node = nodes_.at(inode);
+    const Stat status = node.file.stat();
+    if (S_ISDIR(status.st_mode)) {
+      image[join_path(path, name)].is_directory = true;
+      add_survivors(inode, join_path(path, name), survival, image);
+    } else {
+      image[join_path(path, name)] = {
+          false, surviving_bytes(node.synced_bytes, contents(node.file), survival.sector),
+          nanoseconds(status.st_mtim)};
+    }
+  }
+}
+
+void FaultyDisk::imagine_power_failures() {
+  std::mt19937 random(operations_);
+  const auto add = [&](double names, double sectors) {
+    std::map<ino_t, bool> fates;
+    const auto chance = [&](double odds) { return std::bernoulli_distribution(odds)(random); };
+    const Survival survival{
+        [&](ino_t inode) { return fates.try_emplace(inode, chance(names)).first->second; },
+        [&] { return chance(sectors); }};
+    DiskImage image;
+    add_survivors(root_, "", survival, image);
+    power_failures_.insert(std::move(image));
+  };
+  add(0, 0);
+  add(1, 0);
+  add(0, 1);
+  for (int mix = 0; mix < 3; ++mix) add(0.5, 0.5);
+}
+
+}  // namespace shardfs

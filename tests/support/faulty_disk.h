@@ -1,0 +1,88 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "base/file.h"
+#include "base/io_hook.h"
+
+namespace shardfs {
+
+struct SavedFile {
+  bool is_directory = false;
+  std::string bytes;
+  int64_t modified = 0;
+
+  auto operator<=>(const SavedFile&) const = default;
+};
+
+// A directory tree, by relative path.
+using DiskImage = std::map<std::string, SavedFile>;
+
+void restore(const DiskImage& image, const std::string& root);
+
+enum class Fault : uint8_t { kNone, kDeath, kNoSpace, kIoError };
+
+// Fails a chosen operation of shardfs or SQLite, and keeps track of what has been synced under a
+// directory. One may run at a time.
+class FaultyDisk {
+ public:
+  // What is under `root` now counts as synced.
+  explicit FaultyDisk(const std::string& root);
+
+  // Runs `action` with the fault at its operation number `point`, and returns whether it ended
+  // without an Error. After a death every operation fails without effect; after ENOSPC every write.
+  bool run(const std::function<void()>& action, Fault fault = Fault::kNone, size_t point = 0);
+
+  // Of the last run.
+  size_t operations() const { return operations_; }
+  size_t sqlite_operations() const { return sqlite_operations_; }
+  size_t syncs() const { return syncs_; }
+  // What a power failure could leave at the last run's death, or else at its end.
+  const std::set<DiskImage>& power_failures() const { return power_failures_; }
+
+  // Makes each run's sync of this number do nothing, as if the code lacked it.
+  void drop_sync(size_t number) { dropped_sync_ = number; }
+
+  int intercept(const IoEvent& event);
+
+ private:
+  using Entries = std::map<std::string, ino_t>;
+  struct Node {
+    File file;  // Keeps the inode, and its number, after an unlink.
+    std::string synced_bytes = {};
+    Entries synced_entries = {};
+  };
+  // Whether the unsynced changes to a file's name, or to one sector of it, reached the disk.
+  struct Survival {
+    std::function<bool(ino_t)> name;
+    std::function<bool()> sector;
+  };
+
+  ino_t track(File file);
+  Entries entries_now(ino_t directory);
+  void note_sync(ino_t inode, bool recursive);
+  Entries surviving_entries(ino_t directory, const Survival& survival);
+  void add_survivors(ino_t directory, const std::string& path, const Survival& survival,
+                     DiskImage& image);
+  void imagine_power_failures();
+
+  std::mutex mutex_;
+  std::map<ino_t, Node> nodes_;
+  ino_t root_;
+  Fault fault_ = Fault::kNone;
+  size_t point_ = 0;
+  size_t operations_ = 0;
+  size_t sqlite_operations_ = 0;
+  size_t syncs_ = 0;
+  std::optional<size_t> dropped_sync_;
+  std::set<DiskImage> power_failures_;
+};
+
+}  // namespace shardfs
