@@ -3,8 +3,10 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <random>
+#include <vector>
 
 #include "base/fail.h"
 #include "base/path.h"
@@ -84,7 +86,7 @@ bool FaultyDisk::run(const std::function<void()>& action, Fault fault, size_t po
     has_succeeded = false;
   }
   intercept_io(nullptr);
-  if (power_failures_.empty()) imagine_power_failures();
+  if (fault == Fault::kDeath && point >= operations_) imagine_power_failures();
   return has_succeeded;
 }
 
@@ -163,21 +165,28 @@ void FaultyDisk::add_survivors(ino_t directory, const std::string& path, const S
 }
 
 void FaultyDisk::imagine_power_failures() {
-  std::mt19937 random(operations_);
-  const auto add = [&](double names, double sectors) {
-    std::map<ino_t, bool> fates;
-    const auto chance = [&](double odds) { return std::bernoulli_distribution(odds)(random); };
-    const Survival survival{
-        [&](ino_t inode) { return fates.try_emplace(inode, chance(names)).first->second; },
-        [&] { return chance(sectors); }};
+  const auto add = [&](const Survival& survival) {
     DiskImage image;
     add_survivors(root_, "", survival, image);
     power_failures_.insert(std::move(image));
   };
-  add(0, 0);
-  add(1, 0);
-  add(0, 1);
-  for (int mix = 0; mix < 3; ++mix) add(0.5, 0.5);
+  const auto all = [](auto...) { return true; };
+  const auto none = [](auto...) { return false; };
+  add({none, none});
+  add({all, none});
+  add({none, all});
+  std::mt19937 random(operations_);
+  const auto coin = [&] { return random() % 2 == 0; };
+  std::map<ino_t, bool> fates;
+  add({[&](ino_t inode) { return fates.try_emplace(inode, coin()).first->second; }, coin});
+  // Each change to the top directory, as if it alone had overtaken the others.
+  const Entries now = entries_now(root_);
+  std::vector<std::pair<std::string, ino_t>> changes;
+  std::ranges::set_symmetric_difference(now, nodes_.at(root_).synced_entries,
+                                        std::back_inserter(changes));
+  for (const auto& change : changes) {
+    add({[&](ino_t inode) { return inode == change.second; }, none});
+  }
 }
 
 }  // namespace shardfs

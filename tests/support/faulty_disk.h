@@ -44,7 +44,7 @@ class FaultyDisk {
   size_t operations() const { return operations_; }
   size_t sqlite_operations() const { return sqlite_operations_; }
   size_t syncs() const { return syncs_; }
-  // What a power failure could leave at the last run's death, or else at its end.
+  // What a power failure could leave at the last run's death, which may be after its end.
   const std::set<DiskImage>& power_failures() const { return power_failures_; }
 
   // Makes each run's sync of this number do nothing, as if the code lacked it.

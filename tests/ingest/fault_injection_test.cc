@@ -1,0 +1,247 @@
+// Fails every operation of a commit in every way, and holds the result to the guarantee: the old
+// set with all still staged or the new set, and after one more commit every sample exactly once.
+
+#include <filesystem>
+#include <iostream>
+
+#include "base/text.h"
+#include "ingest/commit.h"
+#include "store/check.h"
+#include "store/row_reader.h"
+#include "support/expect.h"
+#include "support/faulty_disk.h"
+#include "support/scratch.h"
+
+namespace shardfs {
+namespace {
+
+using Files = std::map<std::string, std::string>;
+
+// Three of these fill a page.
+std::string content(int number) { return fmt::format("{0:x<10000}", number); }
+
+Files in_class_folders(int first, int end) {
+  Files files;
+  for (int i = first; i < end; ++i) files[fmt::format("{}/{}.bin", i % 2, i)] = content(i);
+  return files;
+}
+
+// These have no file_name by which a later commit could tell that the set has them.
+Files as_samples(int first, int end) {
+  Files files;
+  for (int i = first; i < end; ++i) {
+    files[fmt::format("@samples/{}/data.bin", i)] = content(i);
+    files[fmt::format("@samples/{}/label.txt", i)] = std::to_string(i);
+  }
+  return files;
+}
+
+Files as_table(int first, int end) {
+  std::string table = "label,text\n";
+  for (int i = first; i < end; ++i) table += fmt::format("{},{}\n", i, content(i));
+  return {{"@tables/rows.csv", table}};
+}
+
+struct Scenario {
+  const char* name;
+  Files (*files)(int first, int end);
+  int old_samples;
+  int new_samples;
+
+  Files staged() const { return files(old_samples, new_samples); }
+};
+
+constexpr Scenario kCreate{"create", as_samples, 0, 3};
+constexpr Scenario kAppend{"append", as_samples, 2, 5};
+
+void commit(const Scratch& scratch) {
+  WritableSet target = WritableSet::acquire(scratch / "set", WriteMode::kCreateOrAppend);
+  CommitRequest request{scratch / "set.staging"};
+  request.settings.layout = {2, std::nullopt, 32 << 10, 16 << 10};
+  commit_staging(target, request);
+}
+
+void stage(const Scratch& scratch, const Files& files) {
+  for (const auto& [path, bytes] : files) scratch.write("set.staging/" + path, bytes);
+}
+
+void prepare(const Scratch& scratch, const Scenario& scenario) {
+  if (scenario.old_samples > 0) {
+    stage(scratch, scenario.files(0, scenario.old_samples));
+    commit(scratch);
+  }
+  stage(scratch, scenario.staged());
+}
+
+std::vector<Row> rows_of(const Scratch& scratch) {
+  const auto set = ShardSet::open_or_empty(scratch / "set");
+  for (const std::string& problem : check_set(*set, {}).problems) damaged("{}", problem);
+  std::vector<Row> rows;
+  for (RowReader reader(*set); rows.size() < set->size();) rows.push_back(reader.row(rows.size()));
+  return rows;
+}
+
+class Proof {
+ public:
+  explicit Proof(const Scenario& scenario) : scenario_(scenario) {
+    const Scratch scratch;
+    prepare(scratch, scenario);
+    old_rows_ = rows_of(scratch);
+    FaultyDisk disk(scratch.path());
+    disk.run([] {}, Fault::kDeath);
+    start_ = *disk.power_failures().begin();  // All is synced, so this is the disk as it is.
+    EXPECT_TRUE(disk.run([&] { commit(scratch); }));
+    EXPECT_GT(disk.sqlite_operations(), 0U);
+    syncs_ = disk.syncs();
+    new_rows_ = rows_of(scratch);
+    EXPECT_EQ(new_rows_.size(), scenario.new_samples);
+  }
+
+  size_t syncs() const { return syncs_; }
+  size_t points() const { return points_; }
+  size_t states() const { return states_; }
+  // Every later trial lacks this sync.
+  void drop_sync(size_t number) { dropped_sync_ = number; }
+
+  // Tries the fault at each operation, and after the last. With `first_death`, the commit under
+  // trial is the one that recovers from a death at that operation. Throws at the first violation.
+  void try_everywhere(Fault fault, std::optional<size_t> first_death = {}) {
+    for (points_ = 0;; ++points_) {
+      const Scratch scratch;
+      restore(start_, scratch.path());
+      FaultyDisk disk(scratch.path());
+      if (dropped_sync_) disk.drop_sync(*dropped_sync_);
+      if (first_death) disk.run([&] { commit(scratch); }, Fault::kDeath, *first_death);
+      const bool has_succeeded = disk.run([&] { commit(scratch); }, fault, points_);
+      if (dropped_sync_ && disk.syncs() <= *dropped_sync_) continue;
+      const bool is_past_end = points_ == disk.operations();
+      naming(fmt::format("fault {} at operation {}", static_cast<int>(fault), points_), [&] {
+        verify(scratch, has_succeeded);
+        verify_power_failures(disk, has_succeeded);
+      });
+      if (is_past_end) return;
+    }
+  }
+
+  // The operations at which a death leaves a journal behind.
+  std::vector<size_t> deaths_with_journal() const {
+    std::vector<size_t> deaths;
+    for (size_t point = 0;; ++point) {
+      const Scratch scratch;
+      restore(start_, scratch.path());
+      if (FaultyDisk(scratch.path()).run([&] { commit(scratch); }, Fault::kDeath, point)) break;
+      if (stat_path(scratch / "set.shardfs-journal")) deaths.push_back(point);
+    }
+    return deaths;
+  }
+
+ private:
+  void verify_power_failures(const FaultyDisk& disk, bool must_be_new) {
+    for (const DiskImage& image : disk.power_failures()) {
+      const Scratch rebooted;
+      restore(image, rebooted.path());
+      naming("after a power failure", [&] { verify(rebooted, must_be_new); });
+    }
+  }
+
+  void verify(const Scratch& scratch, bool must_be_new) {
+    ++states_;
+    const std::vector<Row> rows = rows_of(scratch);
+    if (rows != new_rows_) {
+      if (must_be_new) damaged("a commit that succeeded is lost");
+      if (rows != old_rows_) damaged("the set is neither the old nor the new one");
+      for (const auto& [path, bytes] : scenario_.staged()) {
+        if (scratch.read("set.staging/" + path) != bytes) damaged("{} is lost", path);
+      }
+    }
+    commit(scratch);
+    if (rows_of(scratch) != new_rows_) damaged("one more commit loses or doubles samples");
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(scratch.path())) {
+      const std::string path = entry.path().lexically_relative(scratch.path());
+      if (entry.is_directory() || path.starts_with("set.staging/.shardfs/")) continue;
+      if (without_number(without_extension(path)) != "set" || path.find('-') != std::string::npos) {
+        damaged("{} is left behind", path);
+      }
+    }
+  }
+
+  const Scenario scenario_;
+  DiskImage start_;
+  std::vector<Row> old_rows_;
+  std::vector<Row> new_rows_;
+  std::optional<size_t> dropped_sync_;
+  size_t syncs_ = 0;
+  size_t points_ = 0;
+  size_t states_ = 0;
+};
+
+// Returns the number of fault points.
+size_t try_each_fault(Proof& proof, std::optional<size_t> first_death = {}) {
+  for (const Fault fault : {Fault::kDeath, Fault::kNoSpace, Fault::kIoError}) {
+    proof.try_everywhere(fault, first_death);
+  }
+  return proof.points();
+}
+
+class FaultInjection : public testing::Test {
+ protected:
+  // Each failed commit logs what it could not clear up.
+  static void SetUpTestSuite() { silence_log(); }
+};
+
+TEST_F(FaultInjection, CommitsAreAtomicAndExactlyOnce) {
+  for (const Scenario& scenario : {kCreate, kAppend, Scenario{"append a table", as_table, 2, 5},
+                                   Scenario{"append files", in_class_folders, 2, 5}}) {
+    SCOPED_TRACE(scenario.name);
+    Proof proof(scenario);
+    const size_t points = try_each_fault(proof);
+    std::cout << scenario.name << ": " << points << " fault points, " << proof.states()
+              << " states\n";
+  }
+}
+
+TEST_F(FaultInjection, SoAreRecoveries) {
+  for (const Scenario& scenario : {kCreate, kAppend}) {
+    SCOPED_TRACE(scenario.name);
+    Proof proof(scenario);
+    const std::vector<size_t> deaths = proof.deaths_with_journal();
+    ASSERT_GT(deaths.size(), 10U);
+    size_t points = 0;
+    // Just before the journal, just after it, within the switch, and while staging is emptied.
+    for (const size_t death : {deaths[0] - 1, deaths[0], deaths[2], deaths[deaths.size() / 2]}) {
+      SCOPED_TRACE(death);
+      points += try_each_fault(proof, death);
+    }
+    std::cout << "recover from " << scenario.name << ": " << points << " fault points, "
+              << proof.states() << " states\n";
+  }
+}
+
+TEST_F(FaultInjection, RemovingASyncFailsTheProof) {
+  Proof proof(kAppend);
+  ASSERT_GT(proof.syncs(), 1U);
+  // The last one only keeps a finished journal from coming back.
+  for (size_t sync = 0; sync + 1 < proof.syncs(); ++sync) {
+    proof.drop_sync(sync);
+    EXPECT_ERROR(proof.try_everywhere(Fault::kDeath), "after a power failure") << "sync " << sync;
+  }
+}
+
+// ext4 keeps the name and the time of a file that was never synced, but not all of its bytes.
+TEST_F(FaultInjection, ACommittedFileThatLostItsBytesIsNotCommittedAgain) {
+  const Scenario scenario{"append a table", as_table, 2, 5};
+  const Scratch scratch;
+  const size_t death = Proof(scenario).deaths_with_journal().at(0);
+  prepare(scratch, scenario);
+  FaultyDisk(scratch.path()).run([&] { commit(scratch); }, Fault::kDeath, death);
+  const std::string table = scratch / "set.staging/@tables/rows.csv";
+  const auto time = std::filesystem::last_write_time(table);
+  std::filesystem::resize_file(table, 4096);
+  std::filesystem::last_write_time(table, time);
+  commit(scratch);
+  EXPECT_EQ(rows_of(scratch).size(), 5U);
+  EXPECT_FALSE(stat_path(table));
+}
+
+}  // namespace
+}  // namespace shardfs

@@ -1,0 +1,305 @@
+"""Real MindSpore reads what shardfs writes, and shardfs reads what MindSpore writes."""
+
+import hashlib
+import json
+import shutil
+import sqlite3
+import struct
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+import mindspore.dataset as ds
+import numpy as np
+import pytest
+from interop.make_fixtures import FILES, KINDS, file_row, kinds_row, write_set
+from mindspore import mindrecord
+from mindspore.mindrecord import FileReader, FileWriter
+from support.data import FIXTURES, image_files, sample_files, staging_of, write_tree
+
+SMALL = ["--page-size", "32K", "--header-size", "16K"]
+
+
+def plain(rows, schema):
+    """Rows from any reader, in a form that compares with ==."""
+
+    def convert(value, column):
+        if "shape" in column:
+            return np.asarray(value).reshape(column["shape"]).tolist()
+        if column["type"] == "bytes":
+            return bytes(value)
+        return str(value) if column["type"] == "string" else np.asarray(value).item()
+
+    return [{name: convert(value, schema[name]) for name, value in row.items()} for row in rows]
+
+
+def first_shard(path):
+    return str(min(index.with_suffix("") for index in path.parent.glob(f"{path.name}*.db")))
+
+
+def dataset_rows(source, schema, **options):
+    """What MindDataset gives for a set, or for a list of files."""
+    source = first_shard(source) if isinstance(source, Path) else source
+    if "sampler" not in options:
+        options["shuffle"] = False
+    dataset = ds.MindDataset(source, num_parallel_workers=1, **options)
+    return plain(dataset.create_dict_iterator(output_numpy=True, num_epochs=1), schema)
+
+
+def reader_rows(path, schema):
+    with closing(FileReader(first_shard(path), num_consumer=1)) as reader:
+        return plain(reader.get_next(), schema)
+
+
+def assert_all_read(fs, path, schema, rows):
+    expected = plain(rows, schema)
+    assert dataset_rows(path, schema) == expected
+    assert reader_rows(path, schema) == expected
+    assert plain(fs.samples(path), schema) == expected
+    assert fs.json("check", path)["problems"] == []
+
+
+def pack_rows(fs, schema, rows, *flags):
+    return fs.pack(sample_files(rows, {"columns": schema}), *flags)
+
+
+def our_append(fs, path, rows):
+    with fs.mount(path) as mount:
+        write_tree(mount.staging, sample_files(rows))
+        assert mount.unmount()["added"] == len(rows)
+
+
+def their_append(path, rows):
+    writer = FileWriter.open_for_append(first_shard(path))
+    writer.write_raw_data([dict(row) for row in rows])
+    writer.commit()
+
+
+def header_of(shard):
+    with open(shard, "rb") as file:
+        return json.loads(file.read(int.from_bytes(file.read(8), "little")))
+
+
+def text_row(i):
+    return {"label": i % 3, "text": f"{i:x<3000}", "data": b"%d" % i * (i % 4 * 2000 + 1)}
+
+
+TEXTS = {"label": {"type": "int32"}, "text": {"type": "string"}, "data": {"type": "bytes"}}
+CASES = {
+    "every kind": (KINDS, lambda i: kinds_row(i % 24) | {"file_name": f"猫 '{i}"}),
+    "many blob pages": (FILES, lambda i: file_row(i, 6000)),
+    "many raw pages": (TEXTS, text_row),
+    "no blob column": ({"text": TEXTS["text"]}, lambda i: {"text": text_row(i)["text"]}),
+    "no raw column": (
+        {"tokens": KINDS["tokens"]},
+        lambda i: {"tokens": kinds_row(i % 9)["tokens"]},
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("creator", ["shardfs", "mindspore"])
+def test_both_append_in_turn(fs, case, creator):
+    schema, make = CASES[case]
+    rows = [make(i) for i in range(75)]
+    if creator == "shardfs":
+        path = pack_rows(fs, schema, rows[:15], *SMALL)
+    else:
+        path = fs.fresh("set") / "set.mindrecord"
+        write_set(path, schema, rows[:15])
+    assert_all_read(fs, path, schema, rows[:15])
+    for start in (15, 45):
+        our_append(fs, path, rows[start : start + 15])
+        assert_all_read(fs, path, schema, rows[: start + 15])
+        their_append(path, rows[start + 15 : start + 30])
+        assert_all_read(fs, path, schema, rows[: start + 30])
+
+
+@pytest.mark.parametrize("shards", [3, 11])
+def test_many_shards_some_empty(fs, shards):
+    rows = [kinds_row(i) for i in range(20)]
+    path = pack_rows(fs, KINDS, rows[:7], "--shards", shards)
+    our_append(fs, path, rows[7:12])
+    assert_all_read(fs, path, KINDS, rows[:12])
+    their_append(path, rows[12:])  # It spreads them over the shards.
+    spread = dataset_rows(path, KINDS)
+    assert sorted(spread, key=lambda row: row["score"]) == plain(rows, KINDS)
+    assert_all_read(fs, path, KINDS, spread)
+
+
+@pytest.mark.parametrize("columns", [["label", "file_name"], ["score", "big", "data"], ["boxes"]])
+def test_column_lists(fs, columns):
+    rows = [kinds_row(i) for i in range(12)]
+    path = pack_rows(fs, KINDS, rows, "--shards", 2)
+    expected = plain([{name: row[name] for name in columns} for row in rows], KINDS)
+    assert dataset_rows(path, KINDS, columns_list=columns) == expected
+
+
+@pytest.mark.parametrize("column", ["label", "class_name"])
+def test_pk_sampler_with_our_sql_indexes(fs, column):
+    files = {name: data * 50 for name, data in image_files(each=8).items()}
+    path = fs.pack(dict(list(files.items())[::2]), "--shards", 2, *SMALL)
+    fs.run("pack", write_tree(fs.fresh("more"), files), path, "--append")
+    with closing(sqlite3.connect(f"{path}1.db")) as index:
+        assert ("SHARDFS_class_name",) in index.execute("SELECT name FROM sqlite_master")
+    schema = FILES | {"class_name": {"type": "string"}}
+    rows = dataset_rows(path, schema, sampler=ds.PKSampler(6, class_column=column))
+    assert Counter(row["class_name"] for row in rows) == {"cat": 6, "dog": 6, "eel": 6}
+    for row in rows:
+        assert row["data"] == files[row["file_name"]]
+        assert row["label"] == ["cat", "dog", "eel"].index(row["class_name"])
+
+
+def test_lazy_mode(fs):
+    """MindSpore looks rows up one at a time in a set of more than five million."""
+    count = 5_000_001
+    table, path = fs.dir / "rows.csv", fs.fresh("set") / "big.mindrecord"
+    with open(table, "w") as file:
+        file.write("n\n")
+        file.writelines(f"{i}\n" for i in range(count - 1))
+    fs.run("pack", table, path, "--shards", 2, timeout=600)
+    our_append(fs, path, [{"n": count - 1}])
+    picks = [0, 2_499_999, 2_500_000, count - 2, count - 1]
+    rows = dataset_rows(path, {"n": {"type": "int64"}}, sampler=ds.SubsetRandomSampler(picks))
+    assert sorted(row["n"] for row in rows) == picks
+    shutil.rmtree(path.parent)
+
+
+def test_version_2_stays_unpacked(fs):
+    schema, make = CASES["no raw column"]
+    path = fs.fresh("set") / "set.mindrecord"
+    write_set(path, schema, [])
+    path.write_bytes(path.read_bytes().replace(b'"3.0"', b'"2.0"'))
+    rows = [make(i) for i in range(6)]
+    our_append(fs, path, rows)
+    assert header_of(path)["version"] == "2.0"
+    assert rows[5]["tokens"].tobytes() in path.read_bytes()
+    assert dataset_rows(path, schema) == plain(rows, schema)
+
+
+def test_append_to_a_real_version_2_set(fs, shared_data):
+    folder = fs.dir / "old"
+    shutil.copytree(shared_data / "mindrecord/arrays-v2", folder, copy_function=shutil.copyfile)
+    path = folder / "aclImdb.mindrecord"
+    schema, rows = header_of(f"{path}0")["schema"][0]["schema"], fs.samples(path)
+    our_append(fs, path, rows[:3])
+    assert header_of(f"{path}3")["version"] == "2.0"
+    assert dataset_rows(path, schema) == plain(rows + rows[:3], schema)
+
+
+def test_empty_sets(fs):
+    rows = [file_row(i, 16) for i in range(3)]
+    ours = pack_rows(fs, FILES, [])
+    assert fs.json("info", ours)["samples"] == 0
+    their_append(ours, rows)
+    assert_all_read(fs, ours, FILES, rows)
+    theirs = shutil.copytree(FIXTURES / "empty", fs.dir / "empty") / "empty.mindrecord"
+    our_append(fs, theirs, rows)
+    assert_all_read(fs, theirs, FILES, rows)
+
+
+@pytest.mark.parametrize("column", ["data", "tokens", "signal", "file_name"])
+def test_empty_values(fs, column):
+    empty = {"data": b"", "tokens": np.zeros(0, "i4"), "signal": np.zeros((2, 0)), "file_name": ""}
+    rows = [kinds_row(1), kinds_row(2) | {column: empty[column]}, kinds_row(3)]
+    assert_all_read(fs, pack_rows(fs, KINDS, rows), KINDS, rows)
+
+
+@pytest.mark.parametrize("word", ["HASH", "ENCRYPT"])
+def test_data_that_ends_like_a_trailer(fs, word):
+    schema = {"data": FILES["data"], "text": TEXTS["text"]}
+    rows = [{"data": b"x" * 20000 + word.encode(), "text": f"{i}{word}"} for i in range(2)]
+    path = pack_rows(fs, schema, rows[:1], *SMALL)
+    assert_all_read(fs, path, schema, rows[:1])
+    our_append(fs, path, rows[1:])  # Now a blob page is the last.
+    assert_all_read(fs, path, schema, rows)
+
+
+def test_nul_and_nan_in_indexed_columns(fs):
+    schema = {"text": TEXTS["text"], "x": {"type": "float64"}}
+    rows = [{"text": "a\0b", "x": float("inf")}, {"text": "a\0c", "x": float("nan")}]
+    path = pack_rows(fs, schema, rows)
+    assert json.dumps(reader_rows(path, schema), sort_keys=True) == json.dumps(rows)
+    assert json.dumps(dataset_rows(path, schema), sort_keys=True) == json.dumps(rows)
+    assert fs.json("query", path, "text=a%00c") == ["00000001"]
+
+
+def test_the_most_index_fields(fs):
+    schema = {f"c{i}": {"type": "int32"} for i in range(1000)}
+    rows = [{name: i + n for i, name in enumerate(schema)} for n in range(2)]
+    path = pack_rows(fs, schema, rows[:1])
+    indexed = [field["index_field"] for field in header_of(path)["index_fields"]]
+    assert len(indexed) == 996
+    their_append(path, rows[1:])
+    assert dataset_rows(path, schema) == rows
+    expected = [{name: row[name] for name in indexed} for row in rows]
+    assert dataset_rows(path, schema, columns_list=indexed) == expected
+
+
+def test_parallel_writer_union(fs):
+    path, rows = fs.fresh("set") / "part", [file_row(i, 16) for i in range(12)]
+    writer = FileWriter(str(path), 3)
+    writer.add_schema(FILES, "parallel")
+    for start in range(0, 12, 2):
+        writer.write_raw_data([dict(row) for row in rows[start : start + 2]], parallel_writer=True)
+    writer.commit()
+    assert header_of(f"{path}1")["shard_addresses"] == ["part1"]
+    theirs = dataset_rows([f"{path}{i}" for i in range(3)], FILES)
+    assert len(theirs) == 12
+    assert fs.samples(path) == fs.samples(path.parent) == theirs
+
+
+def test_encrypted_sets_are_refused(fs):
+    path = fs.fresh("set") / "secret.mindrecord"
+    mindrecord.set_enc_key("0123456789abcdef")
+    try:
+        write_set(path, FILES, [file_row(0, 16)])
+    finally:
+        mindrecord.set_enc_key(None)
+    assert f"{path}: the file is encrypted" in fs.mount_error(path)
+
+
+def test_hashed_sets_mount_read_only(fs):
+    """MindSpore 2.10 no longer hashes, so the test adds the trailer of earlier versions."""
+    path, rows = fs.fresh("set") / "hashed.mindrecord", [file_row(i, 16) for i in range(3)]
+    write_set(path, FILES, rows)
+    for file in (path, Path(f"{path}.db")):
+        digest = hashlib.sha256(file.read_bytes()).hexdigest().encode()
+        file.write_bytes(file.read_bytes() + digest + struct.pack(">I", len(digest)) + b"HASH")
+    with fs.mount(path) as mount:
+        assert "hashed" in mount.messages and not mount.staging.exists()
+    assert fs.samples(path) == rows
+
+
+@pytest.mark.parametrize("damage", ["lost index", "stale index", "renamed"])
+def test_repaired_sets(fs, damage):
+    rows = [kinds_row(i) for i in range(12)]
+    path = pack_rows(fs, KINDS, rows[:8], "--shards", 2)
+    index = Path(f"{path}1.db")
+    stale = index.read_bytes()
+    our_append(fs, path, rows[8:])
+    if damage == "lost index":
+        index.unlink()
+    elif damage == "stale index":
+        index.write_bytes(stale)
+    else:
+        for file in list(path.parent.iterdir()):
+            file.rename(file.with_name(f"new-{file.name}"))
+        path = path.with_name(f"new-{path.name}")
+    assert fs.json("repair", path)["mended"]
+    assert_all_read(fs, path, KINDS, rows)
+
+
+@pytest.mark.tools("strace")
+@pytest.mark.parametrize("rename", [1, 2], ids=["before the journal", "within the switch"])
+def test_recovered_sets(fs, rename):
+    rows = [kinds_row(i) for i in range(12)]
+    path = pack_rows(fs, KINDS, rows[:8])
+    write_tree(staging_of(path), sample_files(rows[8:]))
+    kill = ["strace", "-f", "-e", f"inject=/^rename:signal=KILL:when={rename}", "-o", "/dev/null"]
+    assert fs.run("commit", path, prefix=kill, code=None).returncode != 0
+    assert Path(f"{path}.shardfs-journal").exists() == (rename == 2)
+    if rename == 1:
+        assert_all_read(fs, path, KINDS, rows[:8])
+    fs.run("commit", path)
+    assert_all_read(fs, path, KINDS, rows)
