@@ -36,7 +36,7 @@ def call(
 ) -> Result:
     try:
         return worker().submit(function, *args, **kwargs).result()
-    except RuntimeError as error:
+    except (RuntimeError, ValueError) as error:
         raise BenchError(f"MindSpore: {error}") from error
 
 

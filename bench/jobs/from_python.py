@@ -1,6 +1,7 @@
 """The jobs that set shardfs against MindSpore, whose settings are chosen by trying them."""
 
 import json
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from bench.workspace import Workspace
 
 Settings = dict[str, int]
 
-READER_SETTINGS = [{"workers": workers} for workers in (1, 2, 4)]
+READER_SETTINGS = [{"workers": n} for n in (1, 2, 4, 8) if n <= (os.cpu_count() or 1)]
 WRITER_SETTINGS = [
     {"shards": shards, "parallel": parallel, "batch": batch}
     for shards, parallel in ((1, 0), (2, 0), (4, 0), (2, 1))
