@@ -94,7 +94,9 @@ class Load:
 
     def view(self, rng):
         label = rng.randrange(CLASSES)
-        view = self.mount / f"@shuffle={rng.getrandbits(31)}/label={label}/@head=10"
+        # With a fixed start, a commit cannot change which samples the view has.
+        steps = f"@head={self.committed}/@shuffle={rng.getrandbits(31)}/label={label}/@head=10"
+        view = self.mount / steps
         names = (view / "lists/samples.list").read_text().split()
         assert len(set(names)) == 10 and all(int(name) % CLASSES == label for name in names), view
         self.verify(view / "samples" / names[0] / "data", int(names[0]))

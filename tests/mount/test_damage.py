@@ -86,11 +86,8 @@ def test_a_shard_cut_short_is_named(fs):
     packed = fs.pack(FILES, "--shards", 2)
     cut = shards_of(packed)[1]
     os.truncate(cut, cut.stat().st_size - 20)
-    assert str(cut) in fs.json("check", packed, code=1)["problems"][0]
-    mount = fs.mount(packed)
-    assert str(cut) in mount.messages
-    assert not mount.staging.exists()
-    assert read_column(mount, "data", 12)[:11] == list(FILES.values())[:11]
+    for line in (fs.mount_error(packed), fs.error("check", packed)):
+        assert line.startswith(f"shardfs: {cut}: cut short")
 
 
 @pytest.mark.parametrize("how", ["cut", "emptied", "overwritten", "renamed over", "removed"])
@@ -138,7 +135,7 @@ def test_random_damage_never_ends_the_daemon(fs, seed):
                     file.read()
             except OSError as error:
                 assert error.errno in (errno.EIO, errno.ENOENT), error
-    assert sum(value is not None for value in read_column(mount, "data", 12)) >= 1
+    assert len(read_column(mount, "data", 12)) == len(os.listdir(mount / "samples"))
     assert not mount.has_exited()
     assert fs.run("check", packed, code=None).returncode == 1
 

@@ -35,7 +35,7 @@ def claim_length(shard, length):
 
 
 HEADERS = {
-    "length": (lambda s: claim_length(s, 4 << 30), "not a MindRecord"),
+    "length": (lambda s: claim_length(s, 4 << 30), "128"),
     "header size": (lambda s: edit_header(s, header_size=(128 << 20) + 4), "header_size"),
     "page size": (lambda s: edit_header(s, page_size=(256 << 20) + 4), "page_size"),
     "depth": (lambda s: write_header(s, '{"page":' + "[" * 1_000_000), "64"),

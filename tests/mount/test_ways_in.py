@@ -154,8 +154,9 @@ def test_pairs_by_extension(target):
 
 
 def test_the_report_points_out_pairs_and_loose_tables(target):
-    report = target.add({**named("x.jpg", "x.txt", "y.jpg", "y.txt"), "t.csv": "a,b\n1,2\n"})
-    assert report["added"] == 5
+    pairs = named(*(f"{i}.{extension}" for i in range(10) for extension in ("jpg", "txt")))
+    report = target.add({**pairs, "t.csv": "a,b\n1,2\n"})
+    assert report["added"] == 21
     assert any("pair" in note for note in report["notes"])
     assert any("t.csv" in note or "@tables" in note for note in report["notes"])
 
