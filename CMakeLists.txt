@@ -35,3 +35,33 @@ if(SHARDFS_TESTS OR SHARDFS_FUZZ)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+add_subdirectory(mount-scripts)
+install(TARGETS shardfs)
+install(DIRECTORY docs/ TYPE DOC)
+install(FILES README.md TYPE DOC)
+install(FILES LICENSE TYPE DOC RENAME copyright)
+
+# The library, for find_package(shardfs).
+include(CMakePackageConfigHelpers)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/shardfs)
+install(TARGETS shardfs_library EXPORT shardfsTargets)
+install(DIRECTORY include/shardfs TYPE INCLUDE)
+install(EXPORT shardfsTargets NAMESPACE shardfs:: DESTINATION ${package_folder})
+write_basic_package_version_file(shardfsConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES mount-scripts/shardfsConfig.cmake ${PROJECT_BINARY_DIR}/shardfsConfigVersion.cmake
+  DESTINATION ${package_folder})
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The shardfs project" CACHE STRING "The .deb's maintainer")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION utils)
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
+  "Mounts MindRecord shard sets as folders, and commits files copied into them.
+Includes the mount helpers, a systemd unit and the C++ library.")
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS fuse3)
+# Only programs that link the library need these.
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libfmt-dev, libspdlog-dev, libsqlite3-dev")
+include(CPack)

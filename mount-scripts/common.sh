@@ -28,6 +28,7 @@ need() {
   # BLAS and the like are otherwise found through links that installation makes.
   export LD_LIBRARY_PATH=$lib:$lib/blas:$lib/lapack:$lib/pulseaudio:$unpacked/usr/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
   export LIBRARY_PATH=$lib CMAKE_PREFIX_PATH=$unpacked/usr PKG_CONFIG_PATH=$lib/pkgconfig
+  export C_INCLUDE_PATH=$include/${lib##*/}:$include
   # libstdc++ reaches the C headers by #include_next, so they must come last.
   export CXXFLAGS="${CXXFLAGS:-} -idirafter \"$include/${lib##*/}\" -idirafter \"$include\""
   # With its libraries' folder built in, the program runs from any shell.

@@ -12,12 +12,12 @@ declare -A groups=(
   [build]="g++ cmake ninja-build pkg-config fuse3 libfuse3-dev nlohmann-json3-dev libsqlite3-dev
     libfmt-dev libspdlog-dev libcli11-dev libxxhash-dev libfast-float-dev libutfcpp-dev libcsv-dev"
   [demo]="python3 dataset-fashion-mnist"
-  [test]="libgtest-dev python3-pytest python3-numpy rsync unzip procps zsh"
-  [interop]="python3-pip ca-certificates libgomp1 rclone ffmpeg imagemagick squashfs-tools
-    squashfuse rsync dataset-fashion-mnist"
+  [test]="libgtest-dev python3-pytest python3-numpy rsync zip unzip vim-tiny procps zsh"
+  [interop]="python3-pip ca-certificates libgomp1 rclone ffmpeg imagemagick squashfuse
+    squashfs-tools"
   [bench]="python3-pip ca-certificates libgomp1 squashfs-tools squashfuse sqlite3 time libfuse2"
   [lint]="python3-pip ca-certificates git clang-format clang-tidy shellcheck"
-  [package]="git ccache dpkg-dev file man-db systemd"
+  [package]="git ccache dpkg-dev file man-db systemd bash-completion"
 )
 apt_state=$checkout/.deps/apt
 records=$checkout/.deps/unpacked # An empty file for each package that is usable from .deps/.
@@ -86,6 +86,7 @@ relocate() {
 # Gives programs the short names that their packages' installation would.
 name_programs() {
   local program
+  if [[ -e $unpacked/usr/bin/gcc ]]; then ln -sf gcc "$unpacked/usr/bin/cc"; fi
   for program in "$unpacked"/usr/bin/*-im[67].q16; do
     if [[ -e $program ]]; then ln -sf "$program" "${program%-im*}"; fi
   done

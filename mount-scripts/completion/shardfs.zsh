@@ -1,0 +1,16 @@
+#compdef shardfs
+# Zsh completion for shardfs. The words come from the program's own --help.
+
+local program=${~words[1]}
+local -a command offered
+((CURRENT > 2)) && command=($words[2])
+
+if [[ $PREFIX == -* ]]; then
+  offered=($($program $command --help 2>/dev/null | grep -oE '^  -[-a-zA-Z,]+' | tr , ' '))
+  _describe option offered
+elif ((CURRENT == 2)); then
+  offered=(${(f)"$($program --help | sed -n '/^Subcommands:/,/^$/s/^  \([a-z]\+\)[a-z,]* */\1:/p')"})
+  _describe command offered
+else
+  _files
+fi

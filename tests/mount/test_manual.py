@@ -1,0 +1,65 @@
+"""The help, the man page and the completions agree on commands and options."""
+
+import re
+
+import pytest
+from support.data import CHECKOUT
+from support.machine import shell
+from support.program import PROGRAM
+
+SCRIPTS = CHECKOUT / "mount-scripts"
+COMMANDS = "mount unmount commit status pack copy info query check repair".split()
+
+BASH = """
+source "$1/completion/shardfs.bash"; shift
+COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+_shardfs "$1" "${COMP_WORDS[-1]}"
+printf '%s\\n' "${COMPREPLY[@]}"
+"""
+# _describe works only inside the line editor, so this one prints what it is handed.
+ZSH = """
+file=$1/completion/shardfs.zsh; shift
+words=("$@") CURRENT=$# PREFIX=${@[-1]}
+_describe() { print -l -- ${${(P)2}%%:*} }
+source $file
+"""
+SHELLS = [
+    pytest.param("bash", BASH, id="bash"),
+    pytest.param("zsh", ZSH, id="zsh", marks=pytest.mark.tools("zsh")),
+]
+
+
+def completions(name, program, *words):
+    return shell('"$@"', name, "-c", program, name, SCRIPTS, PROGRAM, *words).stdout.split()
+
+
+def long_options(fs, command):
+    options = fs.run(command, "--help").stdout
+    return set(re.findall(r"^ +(?:-\w,)?(--[\w-]+)", options, re.MULTILINE))
+
+
+def test_the_version_is_the_projects(fs):
+    version = re.search(r"shardfs VERSION (\S+)", (CHECKOUT / "CMakeLists.txt").read_text())[1]
+    assert fs.run("--version").stdout.split()[-1] == version
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_help_has_an_example(fs, command):
+    assert re.search(rf"Example.*shardfs {command} ", fs.run(command, "--help").stdout, re.DOTALL)
+
+
+@pytest.mark.parametrize(("name", "program"), SHELLS)
+def test_completion_offers_each_command_and_option(fs, name, program):
+    assert sorted(completions(name, program, "")) == sorted(COMMANDS)
+    assert "--version" in completions(name, program, "-")
+    for command in COMMANDS:
+        offered = set(completions(name, program, command, "--"))
+        assert offered >= long_options(fs, command) > {"--help"}
+
+
+def test_the_man_page_has_each_command_and_option(fs):
+    page = shell('"$@"', SCRIPTS / "make-man-page.sh", PROGRAM).stdout.replace("\\-", "-")
+    sections = dict(re.findall(r"^\.SS shardfs (\w+)\n(.*?)^\.fi", page, re.MULTILINE | re.DOTALL))
+    assert sorted(sections) == sorted(COMMANDS)
+    for command, text in sections.items():
+        assert all(option in text for option in long_options(fs, command))
