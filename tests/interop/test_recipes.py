@@ -1,0 +1,214 @@
+"""Runs every script in docs/recipes.md as it is printed there, and checks what it leaves."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from support.data import CHECKOUT, image_files, read_tree, sample_names
+from support.machine import PATIENCE, mount_table, require_fuse, shell, unavailable
+from support.program import PROGRAM
+
+FASHION = Path("/usr/share/datasets/fashion-mnist")
+COUNT = 3001  # No number of ranks in the recipes divides it.
+
+RECIPES = {
+    section.splitlines()[0]: re.search(r"```sh\n(.*?)```", section, re.DOTALL)[1]
+    for section in (CHECKOUT / "docs" / "recipes.md").read_text().split("\n## ")[1:]
+}
+
+
+def write_fashion(folder):
+    if not FASHION.is_dir():
+        unavailable("dataset-fashion-mnist is not installed")
+    exporter = CHECKOUT / "mount-scripts" / "export_fashion_mnist.py"
+    subprocess.run([sys.executable, exporter, folder, "--count", str(COUNT)], check=True)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class Kitchen:
+    """The directory in which the recipes run."""
+
+    def __init__(self, fs):
+        self.dir = fs.dir
+        write_fashion(self.dir / "photos")
+        self.photos = dict(sorted(read_tree(self.dir / "photos").items()))
+        self.classes = sorted(os.listdir(self.dir / "photos"))
+        self.labels = [self.classes.index(path.split("/")[0]) for path in self.photos]
+        tools = fs.fresh("bin")
+        (tools / "shardfs").symlink_to(PROGRAM)
+        self.env = fs.env | {
+            "PATH": f"{tools}:{Path(sys.executable).parent}:{os.environ['PATH']}",
+            "HF_HOME": str(self.dir / "hf"),
+            "HF_HUB_OFFLINE": "1",
+            "RCLONE_CONFIG": str(self.dir / "rclone.conf"),
+            "OMP_NUM_THREADS": "1",
+        }
+
+    def __truediv__(self, name):
+        return self.dir / name
+
+    def cook(self, title):
+        return self.run(RECIPES[title])
+
+    def run(self, script):
+        """Returns the script's output and error output."""
+        with tempfile.TemporaryFile("w+") as output:
+            process = subprocess.Popen(
+                ["bash", "-euo", "pipefail", "-c", script],
+                cwd=self.dir,
+                env=self.env | {"PORT": str(free_port())},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+            try:
+                code = process.wait(5 * PATIENCE)
+            finally:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGTERM)
+            output.seek(0)
+            text = output.read()
+        assert code == 0, text
+        return text
+
+    def with_label(self, *wanted):
+        pairs = zip(self.photos.items(), self.labels, strict=True)
+        return dict(item for item, label in pairs if label in wanted)
+
+
+@pytest.fixture(scope="module")
+def kitchen(module_fs):
+    require_fuse()
+    made = Kitchen(module_fs)
+    try:
+        made.cook("Pack and mount")
+        yield made
+    finally:
+        for path in reversed(mount_table()):
+            if path.is_relative_to(made.dir):
+                shell('fusermount3 -uz "$1"', path)
+
+
+def pixels_of(path):
+    with Image.open(path) as image:
+        return np.asarray(image.convert("L"))
+
+
+def test_every_recipe_is_run():
+    assert set(re.findall(r'\.cook\("(.+?)"\)', Path(__file__).read_text())) == set(RECIPES)
+
+
+def test_torchvision_trains_on_the_stored_labels(kitchen):
+    from torchvision.datasets import ImageFolder
+
+    output = kitchen.cook("Train with torchvision")
+    assert float(re.search(r"accuracy (\S+)", output)[1]) > 0.65
+    found = ImageFolder(kitchen / "mnt/folders/data/label").samples
+    assert {int(Path(path).stem): label for path, label in found} == dict(enumerate(kitchen.labels))
+
+
+def test_torchvision_keeps_two_digit_labels_in_a_view_that_lacks_classes(fs):
+    from torchvision.datasets import ImageFolder
+
+    mount = fs.mount(fs.pack(image_files(classes=map(str, range(12)), each=1)), options="ro")
+    found = ImageFolder(mount / "label=2,10/folders/data/label", allow_empty=True).samples
+    stored = [int((mount / "columns/label" / Path(path).stem).read_text()) for path, _ in found]
+    assert [label for _, label in found] == stored == [2, 10]
+
+
+def test_hugging_face_gets_the_stored_labels(kitchen):
+    from datasets import load_from_disk
+
+    kitchen.cook("Load with Hugging Face datasets")
+    rows = load_from_disk(str(kitchen / "saved"))
+    assert list(rows["label"]) == kitchen.labels
+    last = kitchen / "photos" / list(kitchen.photos)[-1]
+    assert np.array_equal(rows[-1]["image"], pixels_of(last))
+
+
+def test_two_ranks_read_equal_parts_that_cover_the_set(kitchen):
+    kitchen.cook("One mount for each rank")
+    first, second = json.loads((kitchen / "ranks.json").read_text())
+    assert len(first) == len(second) == (COUNT + 1) // 2
+    sizes = dict(zip(sample_names(range(COUNT)), map(len, kitchen.photos.values()), strict=True))
+    repeated = next(iter(first))
+    assert first | second == sizes | {f"{repeated}+1": sizes[repeated]}
+
+
+def test_parts_are_mindspores_shards(kitchen):
+    output = kitchen.cook("The rows that MindSpore gives a rank")
+    assert re.findall(r"^rank .*", output, re.MULTILINE) == [f"rank {r} 429 True" for r in range(7)]
+
+
+@pytest.mark.tools("rclone")
+def test_a_set_on_a_network_filesystem(kitchen):
+    kitchen.cook("Mount from a network filesystem")
+    assert read_tree(kitchen / "fetched") == kitchen.photos
+
+
+@pytest.mark.tools("mksquashfs", "squashfuse")
+def test_a_set_on_a_read_only_filesystem(kitchen):
+    assert "read-only" in kitchen.cook("Mount from a read-only filesystem").lower()
+    assert read_tree(kitchen / "unsquashed") == kitchen.photos
+
+
+def test_numpy_loads_and_maps_arrays(kitchen):
+    assert "float32 (500, 64) 32000.0 memmap 2.0\n" in kitchen.cook("Arrays with NumPy")
+
+
+@pytest.mark.tools("montage")
+def test_montage_shows_a_row_for_each_class(kitchen):
+    kitchen.cook("A contact sheet with ImageMagick")
+    tiles = pixels_of(kitchen / "sheet.png").reshape(10, 28, 3, 28).swapaxes(1, 2)
+    class_of = {
+        pixels_of(kitchen / "photos" / path).tobytes(): path.split("/")[0]
+        for path in kitchen.photos
+    }
+    rows = [[class_of[tile.tobytes()] for tile in row] for row in tiles]
+    assert sorted(rows) == [[name] * 3 for name in kitchen.classes]
+
+
+@pytest.mark.tools("ffmpeg")
+def test_ffmpeg_makes_a_frame_of_each_image(kitchen):
+    kitchen.cook("A video with ffmpeg")
+    kitchen.run("ffmpeg -i class3.mkv -f rawvideo -pix_fmt gray frames")
+    expected = [pixels_of(kitchen / "photos" / path) for path in list(kitchen.with_label(3))[:50]]
+    assert (kitchen / "frames").read_bytes() == np.stack(expected).tobytes()
+
+
+@pytest.mark.tools("rsync")
+def test_everyday_tools(kitchen):
+    assert kitchen.cook("Everyday tools") == ""
+    with tarfile.open(kitchen / "sample.tar") as archive:
+        files = {item.name: archive.extractfile(item).read() for item in archive if item.isfile()}
+    assert len(files) == 100
+    assert all(kitchen.photos[name.removeprefix("files/")] == data for name, data in files.items())
+    assert read_tree(kitchen / "two-classes") == kitchen.with_label(0, 1)
+    assert int((kitchen / "found.txt").read_text()) == len(kitchen.with_label(3))
+    size = int((kitchen / "size.txt").read_text().split()[0])
+    assert 0 <= size - sum(map(len, kitchen.photos.values())) <= 4096  # The directory itself.
+    sandals = [int(Path(line).stem) for line in (kitchen / "sandals.txt").read_text().splitlines()]
+    assert sandals == [i for i, path in enumerate(kitchen.photos) if path.startswith("sandal/")]
+
+
+def test_subset_and_relabel(kitchen, fs):
+    kitchen.cook("Subset and relabel")
+    labels = [sample["label"] for sample in fs.samples(kitchen / "small.mindrecord")]
+    assert labels == [9] + [0] * 17 + [label for label in range(1, 10) for _ in range(20)]
