@@ -77,7 +77,7 @@ def test_relative_paths_survive_going_into_the_background(fs, photos):
     assert (photos.parent / "log").exists()
 
 
-@pytest.mark.parametrize("name", ["my set", "a,b", "数据集", 'it's "50%" ?#$x'])
+@pytest.mark.parametrize("name", ["my set", "a,b", "数据集", 'it\'s "50%" ?#$x'])
 def test_awkward_characters_in_paths_and_names(fs, name):
     target = fs.fresh(f"back\\slash {name}") / f"{name}.mindrecord"
     files = {f"{name}/{name}.txt": b"content"}
