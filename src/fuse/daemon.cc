@@ -131,6 +131,7 @@ void Daemon::serve(const File& signals) {
     for (const Namespace::Name& step : tree_.take_surplus_steps()) session_->invalidate(step);
   }
   if (writer_) writer_->lock().set_busy(true);
+  if (writer_ && session_->is_connected()) writer_->staging().await_closes();
   if (prefetcher) prefetcher->stop();
 }
 

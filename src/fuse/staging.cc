@@ -263,10 +263,7 @@ std::unordered_set<std::string> Staging::unfinished_files() const {
   return paths;
 }
 
-void Staging::with_writers_paused(
-    const std::function<void(std::unordered_set<std::string>)>& commit,
-    std::vector<Name>& removed) {
-  // The kernel tells of a file's last close some time after close() has returned.
+void Staging::await_closes() const {
   const auto give_up = std::chrono::steady_clock::now() + std::chrono::milliseconds(500);
   for (const auto& [path, state] : nodes_.all_named()) {
     std::unique_lock lock(state->mutex);
@@ -276,7 +273,12 @@ void Staging::with_writers_paused(
       lock.lock();
     }
   }
+}
 
+void Staging::with_writers_paused(
+    const std::function<void(std::unordered_set<std::string>)>& commit,
+    std::vector<Name>& removed) {
+  await_closes();
   const std::lock_guard gate(commit_gate_);
   const auto note_removed = [&] {
     if (root() != nullptr) removed = nodes_.remove_missing(root_);

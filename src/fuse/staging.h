@@ -58,6 +58,9 @@ class Staging {
   void remove(const Name& name, int flags);
   void rename(const Name& from, const Name& to, unsigned flags);
 
+  // The kernel tells of a file's last close a moment after close() has returned. This gives it
+  // that moment, and needs requests to be served meanwhile.
+  void await_closes() const;
   // Runs `commit` while nothing changes but the files that it is told are open. Adds the names
   // that it removed to `removed`, also if it throws.
   void with_writers_paused(const std::function<void(std::unordered_set<std::string>)>& commit,

@@ -102,6 +102,18 @@ void add_path_columns(std::string_view path, bool class_can_be_split, Draft& dra
   }
 }
 
+// The share of the files whose stem two to four files have.
+double share_in_pairs(std::vector<size_t>& stem_hashes) {
+  std::ranges::sort(stem_hashes);
+  double paired = 0;
+  for (auto run = stem_hashes.begin(); run != stem_hashes.end();) {
+    const auto end = std::upper_bound(run, stem_hashes.end(), *run);
+    if (end - run >= 2 && end - run <= 4) paired += static_cast<double>(end - run);
+    run = end;
+  }
+  return paired / static_cast<double>(std::max<size_t>(stem_hashes.size(), 1));
+}
+
 }  // namespace
 
 const Part* Draft::find(std::string_view column) const {
@@ -213,15 +225,10 @@ std::vector<std::string> hints_for_plain_files(const SourceTree& tree, const Dra
       if (equal_ignoring_case(extension_of(path), extension)) table = path;
     }
   }
-  const auto pair_up = [](std::vector<size_t>& stems) {
-    const size_t files = stems.size();
-    std::ranges::sort(stems);
-    const size_t distinct = files - std::ranges::unique(stems).size();
-    return files > 0 && distinct * 20 <= files * 11 && distinct * 4 >= files;
-  };
-  if (pair_up(by_extension)) {
+  // Numbered images repeat across class folders too, so folders need stronger evidence.
+  if (share_in_pairs(by_extension) >= 0.5) {
     notes.emplace_back("files share their stems; pair=ext makes one sample of each such pair");
-  } else if (pair_up(by_folder)) {
+  } else if (share_in_pairs(by_folder) >= 0.9) {
     notes.emplace_back("folders hold the same stems; pair=folder makes one sample of each pair");
   }
   if (!table.empty()) {

@@ -11,6 +11,17 @@
 namespace shardfs {
 namespace {
 
+bool asks_for_another_layout(const ShardSet& set, const Settings& settings) {
+  const Header& header = set.shards().back()->file.header();
+  const auto differs = [](const auto& asked, const auto& actual) {
+    return asked && *asked != actual;
+  };
+  return differs(settings.layout.shards, set.shards().size()) ||
+         differs(settings.layout.page_size, header.page_size) ||
+         differs(settings.layout.header_size, header.header_size) ||
+         differs(settings.index, header.schema.index);
+}
+
 bool is_side_suffix(std::string_view extension) {
   return std::ranges::find(kSideFileSuffixes, extension) != kSideFileSuffixes.end();
 }
@@ -64,9 +75,7 @@ TreePlan::TreePlan(SourceTree& tree, const ShardSet& set, const Settings& settin
   if (settings.pairing == Pairing::kNone && !tree.files().empty()) {
     std::ranges::move(hints_for_plain_files(tree, drafts_), std::back_inserter(notes_));
   }
-  if (set.exists() && changes_set_ &&
-      (settings.layout.shards || settings.layout.page_size || settings.layout.shard_size ||
-       settings.index)) {
+  if (set.exists() && changes_set_ && asks_for_another_layout(set, settings)) {
     notes_.emplace_back("shards, sizes and index apply to a new set; this one keeps its own");
   }
 }
