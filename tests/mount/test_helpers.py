@@ -44,6 +44,15 @@ def test_the_mount_helper_keeps_fstab_words_from_the_program(fs, photos, at):
     assert len(os.listdir(at / "samples")) == 12
 
 
+def test_the_mount_helper_accepts_a_repeat_but_not_another_set(fs, photos, at):
+    for spelling in photos, photos.parent:
+        script(fs, "mount.fuse.shardfs", spelling, at)
+    other = fs.pack({"a.txt": "a"})
+    assert "already mounted" in script(fs, "mount.fuse.shardfs", other, at, code=1).stderr
+    fs.run("unmount", at)
+    assert at not in mount_table()
+
+
 @pytest.mark.parametrize(
     ("flags", "code", "word"),
     [
