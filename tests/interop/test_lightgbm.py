@@ -40,7 +40,8 @@ def write_rank(path, rng):
     sizes = rng.integers(1, 25, 80)
     rows = rng.random((sizes.sum(), 40)) * (rng.random((sizes.sum(), 40)) < 0.6)
     lines = [
-        f"{int(row[1] * 2 + row[2] * 2)} " + " ".join(f"{i}:{x:.2f}" for i, x in enumerate(row) if x)
+        f"{int(row[1] * 2 + row[2] * 2)} "
+        + " ".join(f"{i}:{x:.2f}" for i, x in enumerate(row) if x)
         for row in rows
     ]
     path.write_text("\n".join(lines) + "\n")
@@ -84,7 +85,9 @@ def test_training_from_the_mount_predicts_the_same(fs, sources, task, two_round)
 
 def free_ports(count):
     with contextlib.ExitStack() as stack:
-        servers = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        servers = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
         return [server.getsockname()[1] for server in servers]
 
 
@@ -124,10 +127,7 @@ def test_pandas_reads_the_csv_equal_to_the_source(fs):
     )
     frame.to_csv(fs.dir / "source.csv", index=False)
     tables = mounted(fs, fs.dir / "source.csv") / "tables"
-    source, ours = (
-        pd.read_csv(path, float_precision="round_trip")
-        for path in [fs.dir / "source.csv", tables / "data.csv"]
-    )
+    source, ours = (pd.read_csv(path) for path in [fs.dir / "source.csv", tables / "data.csv"])
     pd.testing.assert_frame_equal(ours, source, check_exact=True)
 
 

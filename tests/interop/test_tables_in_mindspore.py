@@ -18,7 +18,10 @@ def dataset_rows(target, **options):
 
 def reader_rows(target):
     reader = FileReader(str(target), num_consumer=1)
-    rows = [{name: np.asarray(value).tolist() for name, value in row.items()} for row in reader.get_next()]
+    rows = [
+        {name: np.asarray(value).tolist() for name, value in row.items()}
+        for row in reader.get_next()
+    ]
     reader.close()
     return rows
 
@@ -27,7 +30,7 @@ def reader_rows(target):
 def test_sparse_rows_even_without_features(fs, read):
     assert read(pack(fs, "t.svm", "1 2:0.5 70000:3\n0\n2 0:1\n")) == [
         {"label": 1, "feature_index": [2, 70000], "feature_value": [0.5, 3.0]},
-        {"label": 0, "feature_index": [], "feature_value": []},
+        {"label": 0, "feature_index": [0], "feature_value": [0.0]},
         {"label": 2, "feature_index": [0], "feature_value": [1.0]},
     ]
 

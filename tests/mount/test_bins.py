@@ -21,14 +21,24 @@ def bins(view, values):
         found[name] = [values[int(sample)] for sample in os.listdir(view / "bins/x" / name)]
         assert int(prefix) == number
         for value in found[name]:
-            assert math.isnan(value) if math.isnan(low) else low < value <= high or value == low == -math.inf
+            assert (
+                math.isnan(value)
+                if math.isnan(low)
+                else low < value <= high or value == low == -math.inf
+            )
     return found
 
 
 def test_few_values_each_get_a_bin_with_short_edges(fs):
     values = [3, -2.5, 0, 0.123456, math.nan, 3, 1000]
     assert list(bins(fs.mount(pack(fs, values)), values)) == [
-        "000_-inf..-1", "001_-1..0.06", "002_0.06..2", "003_2..500", "004_500..inf", "005_nan..nan"]
+        "000_-inf..-1",
+        "001_-1..0.06",
+        "002_0.06..2",
+        "003_2..500",
+        "004_500..inf",
+        "005_nan..nan",
+    ]
 
 
 def test_counts_are_even_and_frequent_values_zero_and_nan_are_alone(fs):
@@ -66,7 +76,9 @@ def test_views_and_validation_sets_share_the_boundaries(fs):
     train = pack(fs, values)
     mount = fs.mount(train, options="ro")
     names = list(bins(mount / "@bins=4", values))
-    assert bins(mount / "@head=1/@bins=4", values) == {name: [] for name in names} | {names[0]: [0.1]}
+    assert bins(mount / "@head=1/@bins=4", values) == {name: [] for name in names} | {
+        names[0]: [0.1]
+    }
     others = [-5, 60, 1e9, math.nan]
     found = bins(fs.mount(pack(fs, others), options=f"ro,bins_from={train}") / "@bins=4", others)
     assert list(found) == [*names, "4_nan..nan"]

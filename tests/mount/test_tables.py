@@ -41,9 +41,15 @@ def types(mount):
 
 def test_each_format_comes_out(fs):
     mount = mounted(fs, {"people.csv": PEOPLE})
-    assert types(mount) == [("label", "int64"), ("city", "string"), ("age", "int64"), ("score", "float64")]
+    assert types(mount) == [
+        ("label", "int64"),
+        ("city", "string"),
+        ("age", "int64"),
+        ("score", "float64"),
+    ]
     assert {path.name: path.read_text() for path in (mount / "tables").iterdir()} == {
-        "data.csv": 'label,city,age,score\n1,Paris,30,0.5\n0,Lima,0,nan\n1,"",41,2.0\n0,Paris,52,-1.25\n',
+        "data.csv": 'label,city,age,score\n'
+        '1,Paris,30,0.5\n0,Lima,0,nan\n1,"",41,2.0\n0,Paris,52,-1.25\n',
         "data.jsonl": '{"label":1,"city":"Paris","age":30,"score":0.5}\n'
         '{"label":0,"city":"Lima","age":0,"score":null}\n'
         '{"label":1,"city":"","age":41,"score":2.0}\n'
@@ -74,7 +80,9 @@ def test_text_comes_back_unchanged(fs):
     texts = ["=1+1", 'say "hi"', "a,b", "two\r\nlines", " padded ", "", "猫\t;|", "01234", "\\"]
     source = "".join(json.dumps({"n": n, "text": text}) + "\n" for n, text in enumerate(texts))
     mount = mounted(fs, {"t.jsonl": source})
-    assert [row["text"] for row in csv.DictReader(io.StringIO(table(mount, "data.csv"), newline=""))] == texts
+    assert [
+        row["text"] for row in csv.DictReader(io.StringIO(table(mount, "data.csv"), newline=""))
+    ] == texts
     for name in ["data.csv", "data.jsonl"]:
         again, _ = pack(fs, {name: table(mount, name)})
         assert [sample["text"] for sample in fs.samples(again)] == texts
@@ -107,7 +115,9 @@ def test_sets_without_rows_or_numbers_list(fs):
 
 def test_any_range_reads_as_in_the_whole_file(fs):
     rng = random.Random(1)
-    source = "a,b,c\n" + "".join(f"{i},{rng.random()},{'x' * rng.randint(1, 90)}\n" for i in range(5000))
+    source = "a,b,c\n" + "".join(
+        f"{i},{rng.random()},{'x' * rng.randint(1, 90)}\n" for i in range(5000)
+    )
     target, _ = pack(fs, {"t.csv": source}, "--shards", 3)
     with open(fs.mount(target, options="ro") / "tables/data.csv", "rb", buffering=0) as file:
         assert os.fstat(file.fileno()).st_size == len(source)
@@ -124,7 +134,11 @@ def test_options_give_roles(fs):
     mount = fs.mount(target, options="ro")
     assert [name for name, _ in types(mount)] == ["zip", "label", "weight", "group", "init"]
     assert [table(mount, f"data.tsv{side}") for side in ["", ".weight", ".query", ".init"]] == [
-        "1\t0\n0\t1\n1\t0\n", "2\n3\n4\n", "2\n1\n", "0.5\n0.25\n0.0\n"]
+        "1\t0\n0\t1\n1\t0\n",
+        "2\n3\n4\n",
+        "2\n1\n",
+        "0.5\n0.25\n0.0\n",
+    ]
 
 
 def test_side_files_come_along_and_queries_stay_apart(fs):
@@ -138,7 +152,7 @@ def test_side_files_come_along_and_queries_stay_apart(fs):
     for _ in range(2):
         write_tree(mount.staging, staged(files))
         assert mount.commit()["added"] == 3
-    assert table(mount, "data.libsvm") == "1 0:0.5 7:2\n0\n2 1:4 3:1\n" * 2
+    assert table(mount, "data.libsvm") == "1 0:0.5 7:2\n0 0:0\n2 1:4 3:1\n" * 2
     assert table(mount, "data.tsv", "@head=1") == "1\t0.5\t0\t0\t0\t0\t0\t0\t2\n"
     assert table(mount, "data.csv", "@columns=group").split() == ["group", *"001223"]
     assert table(mount, "data.libsvm.query") == "2\n1\n2\n1\n"
@@ -163,7 +177,9 @@ def test_steps_keep_queries_whole(fs):
         for rank in range(3):
             steps = f"@group=group/@shuffle=5/@{step}={rank}of3"
             counts = [int(n) for n in table(mount, "data.libsvm.query", steps).split()]
-            ids = [int(line.split(":")[1]) for line in table(mount, "data.libsvm", steps).splitlines()]
+            ids = [
+                int(line.split(":")[1]) for line in table(mount, "data.libsvm", steps).splitlines()
+            ]
             assert ids == [n for n in counts for _ in range(n)]
             sizes += counts
         assert sorted(sizes) == list(range(1, 13))
@@ -225,5 +241,5 @@ def test_category_codes_last_through_appends_and_carry_over(fs):
 
 def test_thousands_of_columns(fs):
     names = [f"c{n}" for n in range(5000)]
-    source = "".join(",".join(row) + "\n" for row in [names, *[map(str, range(5000))] * 3])
+    source = "".join(",".join(row) + "\n" for row in [names, *[[*map(str, range(5000))]] * 3])
     assert table(mounted(fs, {"t.csv": source}), "data.csv") == source

@@ -23,6 +23,7 @@ enum Look : unsigned {
   kScalar = 1U << 6U,
   kArray = 1U << 7U,
   kLongInteger = 1U << 8U,  // Fits a float, with more digits than SQLite prints of one.
+  kEmptyList = 1U << 9U,
 };
 constexpr unsigned kFractional = kGap | kFloat | kLongFloat;
 constexpr size_t kIndexDigits = 15;
@@ -192,7 +193,7 @@ void TypeGuess::observe(const Field& field) {
       seen_ |= kScalar | kWord;
       break;
     case Field::Kind::kList:
-      seen_ |= kArray;
+      seen_ |= field.text.empty() ? kArray | kEmptyList : kArray;
       for_each_element(field.text, [&](std::string_view element) { seen_ |= look_of(element); });
       merge_shape(field.shape);
   }
@@ -225,6 +226,8 @@ bool TypeGuess::is_text() const {
 }
 
 bool TypeGuess::has_gaps() const { return (seen_ & kGap) != 0; }
+
+bool TypeGuess::has_empty_lists() const { return (seen_ & kEmptyList) != 0; }
 
 bool TypeGuess::has_numbers() const {
   return (seen_ & (kInteger | kLongInteger | kWideInteger | kFloat | kLongFloat)) != 0;

@@ -34,6 +34,7 @@ class TypeGuess {
   Column column(std::string name) const;
   bool is_text() const;
   bool has_gaps() const;
+  bool has_empty_lists() const;
   bool has_numbers() const;
   // False for floats that MindSpore would not read back from an index as they were written.
   bool survives_index() const;

@@ -29,7 +29,11 @@ class LibsvmReader final : public TableReader {
 
   const std::vector<std::string>& names() const override { return names_; }
   uint64_t line() const override { return lines_.number(); }
-  std::vector<std::string> notes() const override { return {}; }
+  std::vector<std::string> notes() const override {
+    if (empty_rows_ == 0) return {};
+    return {fmt::format("gave 0:0 to {} without features, since MindSpore misreads an empty array",
+                        count_of(empty_rows_, "row"))};
+  }
 
   std::optional<Column> fixed_column(size_t position) const override {
     if (position != kIndexes && position != kValues) return std::nullopt;
@@ -63,7 +67,8 @@ class LibsvmReader final : public TableReader {
     row.resize(names_.size());
     row[kLabel] = {std::string(label)};
     if (has_query) row[kQuery] = {read_query(take_word(text).substr(4))};
-    read_features(text, row[kIndexes], row[kValues]);
+    if (text.empty()) ++empty_rows_;
+    read_features(text.empty() ? "0:0" : text, row[kIndexes], row[kValues]);
   }
 
   std::string read_query(std::string_view id) const {
@@ -104,6 +109,7 @@ class LibsvmReader final : public TableReader {
   std::vector<std::string> names_ = {std::string(kLabelColumn), std::string(kSparseIndexColumn),
                                      std::string(kSparseValueColumn)};
   std::vector<int32_t> seen_;
+  uint64_t empty_rows_ = 0;
   bool is_first_row_ = true;
 };
 

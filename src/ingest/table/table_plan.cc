@@ -98,12 +98,14 @@ std::vector<std::string> table_notes(const PlacedTable& table, const Schema& sch
   std::vector<std::string> notes = table.scan.notes;
   std::vector<std::string> texts;
   std::vector<std::string> gaps;
+  std::vector<std::string> empty;
   for (size_t i = 0; i < schema.columns.size(); ++i) {
     const Column& column = schema.columns[i];
     const ScannedColumn& scanned = table.scan.columns[table.sources[i]];
     if (column.type == Type::kString && !scanned.fixed && !scanned.first_text.empty()) {
       texts.push_back(fmt::format("{} ({})", column.name, scanned.first_text));
     }
+    if (column.is_array() && scanned.guess.has_empty_lists()) empty.push_back(column.name);
     if (column.is_float() && scanned.guess.has_gaps() &&
         std::ranges::count(schema.index, column.name) > 0) {
       gaps.push_back(column.name);
@@ -116,6 +118,10 @@ std::vector<std::string> table_notes(const PlacedTable& table, const Schema& sch
         fmt::format("put NaN into the index of {}; MindSpore reads it, but its own writer cannot "
                     "append to such a set",
                     some_of(gaps)));
+  }
+  if (!empty.empty()) {
+    notes.push_back("stored empty lists, which MindSpore's MindDataset misreads, in " +
+                    some_of(empty));
   }
   if (table.query_shift != 0) {
     notes.push_back(fmt::format("added {} to its query ids, to keep them apart from earlier ones",
