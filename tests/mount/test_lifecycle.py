@@ -86,9 +86,12 @@ def test_a_file_that_was_just_closed_is_committed(fs, photos):
         assert mount.commit()["added"] == 20
 
 
-def test_sigterm_in_the_middle_of_a_copy_never_commits_that_file(fs, photos, mount):
+@pytest.mark.parametrize("closes_a_copy", [False, True])
+def test_sigterm_in_the_middle_of_a_copy_never_commits_that_file(fs, photos, mount, closes_a_copy):
     descriptor = os.open(mount.staging / "cat/big", os.O_WRONLY | os.O_CREAT, 0o644)
     os.write(descriptor, b"first half")
+    if closes_a_copy:  # As a shell does after each command of `{ ...; } > big`.
+        os.close(os.dup(descriptor))
     mount.signal(signal.SIGTERM)
     mount.wait()
     with pytest.raises(OSError):

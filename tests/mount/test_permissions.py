@@ -69,6 +69,17 @@ def test_another_user_cannot_leave_a_setuid_file_of_the_daemons_user(public_fs):
     assert status.st_uid == NOBODY["user"] or not status.st_mode & (stat.S_ISUID | stat.S_ISGID)
 
 
+@pytest.mark.tools("setpriv")
+def test_a_copy_of_a_read_only_tree_commits(fs):
+    """`cp -r` keeps the modes of folders, and only root can empty those as they are."""
+    like_a_user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search", "--inh-caps=-all"]
+    mount = fs.create(prefix=like_a_user if os.geteuid() == 0 else [])
+    write_tree(mount.staging, OLD)
+    shell("chmod -R a-w ./*", cwd=mount.staging)
+    assert mount.unmount()["added"] == len(OLD)
+    assert not staging_of(mount.set).exists()
+
+
 @pytest.mark.parametrize("umask", [0o022, 0o077, 0o002])
 def test_new_shards_follow_the_umask(fs, umask):
     mount = fs.create("shards=2", umask=umask)

@@ -131,10 +131,10 @@ class Shardfs:
         mount.set = target
         return mount
 
-    def mount_error(self, *sets, options="", code=1, **popen):
+    def mount_error(self, *sets, options="", at=None, code=1, **popen):
         """The one line with which a mount is refused. No mount may be left."""
         require_fuse()
-        at = self.fresh("mnt")
+        at = at or self.fresh("mnt")
         self._mounts.append(Mount(self, at))
         line = self.error(
             "mount", *sets, at, *(["-o", options] if options else []), code=code, **popen
