@@ -29,7 +29,7 @@ class Sizes:
         return self.base, 10 * self.base, 100 * self.base
 
 
-FULL = Sizes(small=70_000, large=10_000, base=100_000, short_table=20_000)
+FULL = Sizes(small=70_000, large=10_000, base=100_000, short_table=10_000)
 TINY = Sizes(small=1_000, large=1_000, base=1_000, short_table=500)
 
 
