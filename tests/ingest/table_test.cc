@@ -141,10 +141,13 @@ TEST(Tables, GetLegalDistinctNames) {
             "column_0:int64 Price:int64 a_b:int64 a_b_2:int64 /1|2|3|4|");
   EXPECT_EQ(outcome("1 2.5\n0 3\n"), "label:int64 column_1:float64 /1|2.5|/0|3|");
   EXPECT_EQ(outcome("y,label\n1,2\n", option("label", "0")), "label:int64 label_2:int64 /1|2|");
+  EXPECT_EQ(outcome("Title,,\n1,2,3\n"), "label:int64 column_1:int64 column_2:int64 /1|2|3|");
+  EXPECT_EQ(outcome("n,2024\n1,2\n"), "n:int64 2024:int64 /1|2|");
   EXPECT_NE(mend_name("猫"), mend_name("犬"));
 }
 
 TEST(Tables, SettleTheDecimalMarkOrAsk) {
+  EXPECT_EQ(outcome("a;b\n1.234;1\n0.125;2\n"), "a:float64 b:int64 /1.234|1|/0.125|2|");
   EXPECT_EQ(outcome("a;b\n1,234;1\n1,5;2\n"), "a:float64 b:int64 /1.234|1|/1.5|2|");
   EXPECT_EQ(outcome("a;b\n1,234;1\n", option("decimal", "comma")), "a:float64 b:int64 /1.234|1|");
   EXPECT_EQ(outcome("a;b\n1,234;1\n", option("decimal", "point")), "a:string b:int64 /1,234|1|");
@@ -161,6 +164,11 @@ TEST(Tables, AreRejectedWithThePlaceAndTheCause) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"", "empty"},
       {"a,b\n", "no rows"},
+      {"a;b\n1.200;7\n", "'1.200' may have"},
+      {"a;b\n1.200;1.250,25\n3;0,5\n", "--decimal"},
+      {"a\tb\n1.200\t#REF!\n3\t0,5\n4\t1,5\n", "--decimal"},
+      {"1,#REF!,0.5\n0,2,1.5\n", "may be a header or data"},
+      {"x\n1,5\n2,5\n", "line 2 has 2 fields"},
       {"a,b\n\"x\ny\",1\n1,2\n1,2,3\n", "line 5 has 3 fields"},
       {"a,b\n1,2\n3\n", "line 3 has 1 field"},
       {"a,b\n1,2\n3,\"x\n4,5\n", "line 3, field 2: the quote is never closed"},

@@ -48,7 +48,7 @@ def test_each_format_comes_out(fs):
         ("score", "float64"),
     ]
     assert {path.name: path.read_text() for path in (mount / "tables").iterdir()} == {
-        "data.csv": 'label,city,age,score\n'
+        "data.csv": "label,city,age,score\n"
         '1,Paris,30,0.5\n0,Lima,0,nan\n1,"",41,2.0\n0,Paris,52,-1.25\n',
         "data.jsonl": '{"label":1,"city":"Paris","age":30,"score":0.5}\n'
         '{"label":0,"city":"Lima","age":0,"score":null}\n'
@@ -227,7 +227,13 @@ def test_gaps_keep_a_column_out_of_the_index_or_are_reported(fs):
     target, _ = pack(fs, {"t.csv": "a,b\n0.5,\n1.5,2\n"})
     assert fs.json("info", target)["schema"]["index"] == ["a"]
     _, report = pack(fs, {"t.csv": "a,b\n,1\n"}, into=target)
-    assert any("NaN into the index of a" in note for note in report["notes"])
+    assert any("NaN into indexed columns" in note for note in report["notes"])
+
+
+def test_a_column_that_one_value_keeps_text_is_reported(fs):
+    _, report = pack(fs, {"t.csv": 'a,b,c,d\n#DIV/0!,1,x,1\n2,"1,500",y,2\n'})
+    (note,) = report["notes"]
+    assert note.endswith("like numbers: a (line 2 has '#DIV/0!'), b (line 3 has '1,500')")
 
 
 def test_category_codes_last_through_appends_and_carry_over(fs):

@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "ingest/table/csv_records.h"
+#include "ingest/table/decimal_mark.h"
 
 namespace shardfs {
 namespace {
@@ -74,7 +75,7 @@ std::optional<char> declared_separator(const File& file) {
 
 bool is_number(std::string_view text) {
   if (text.starts_with('+')) text.remove_prefix(1);
-  return !is_gap(text) && (parse_double(text) || is_comma_number(text));
+  return !is_gap(text) && (parse_double(text) || decimal_mark(text));
 }
 
 bool is_word(const Field& field) { return !is_gap(field.text) && !is_number(field.text); }
@@ -106,8 +107,8 @@ Sample best_sample(const File& file, const TableOptions& options) {
   return take_sample(file, is_tsv ? '\t' : ',', first_line);
 }
 
-bool has_in_column(Records records, size_t column, bool (*test)(const Field&)) {
-  return std::ranges::any_of(records, [&](const Record& record) {
+size_t count_in_column(Records records, size_t column, bool (*test)(const Field&)) {
+  return std::ranges::count_if(records, [&](const Record& record) {
     return column < record.fields.size() && test(record.fields[column]);
   });
 }
@@ -118,8 +119,8 @@ bool holds_number(const Field& field) { return is_number(field.text); }
 bool has_word_above_numbers(Records records) {
   const Records rest = records.subspan(1);
   for (size_t i = 0; i < records[0].fields.size(); ++i) {
-    if (is_word(records[0].fields[i]) && has_in_column(rest, i, holds_number) &&
-        !has_in_column(rest, i, is_word)) {
+    if (is_word(records[0].fields[i]) && count_in_column(rest, i, holds_number) > 0 &&
+        count_in_column(rest, i, is_word) == 0) {
       return true;
     }
   }
@@ -132,8 +133,14 @@ bool starts_with_header(Records records) {
          (std::ranges::any_of(first, is_word) && std::ranges::none_of(first, holds_number));
 }
 
-// Titles are short rows of words. They count as such only above a header, or if they cannot be
-// data.
+// Whether a lone cell can be neither a row of the table that starts with `first` nor its header.
+bool is_caption(const Record& title, const Record& first) {
+  // Below 3, it could be the name of one column of numbers with decimal commas.
+  return first.fields.size() >= 3 && title.filled_width() == 1 &&
+         (title.fields.size() != first.fields.size() || holds_number(first.fields[0]));
+}
+
+// Titles are short rows of words above the table.
 size_t count_titles(const Sample& sample, const TableOptions& options) {
   const Records records = sample.records;
   const auto is_title = [&](const Record& record) {
@@ -144,7 +151,22 @@ size_t count_titles(const Sample& sample, const TableOptions& options) {
   const size_t titles = std::ranges::find_if_not(records, is_title) - records.begin();
   if (titles == 0 || titles == records.size()) return 0;
   if (options.header == false) return records[0].fields.size() == sample.width ? 0 : titles;
-  return starts_with_header(records.subspan(titles)) ? titles : 0;
+  if (starts_with_header(records.subspan(titles))) return titles;
+  return !options.header && is_caption(records[titles - 1], records[titles]) ? titles : 0;
+}
+
+// A header may have years in it, but a row of measurements with one bad cell is no header.
+void note_guessed_header(Records records, CsvLayout& layout) {
+  const auto& [fields, line] = records[0];
+  for (const Field& field : fields) {
+    if (!holds_number(field) || is_digits(field.text)) continue;
+    refuse("line {} has both {} and {}, so it may be a header or data; give --header yes or no",
+           line, quote(std::ranges::find_if(fields, is_word)->text), quote(field.text));
+  }
+  if (!has_word_above_numbers(records) || std::ranges::any_of(fields, holds_number)) {
+    layout.notes.push_back(
+        fmt::format("took line {} for the header; --header no makes it data", line));
+  }
 }
 
 void read_header(Records records, const Sample& sample, CsvLayout& layout) {
@@ -159,14 +181,6 @@ void read_header(Records records, const Sample& sample, CsvLayout& layout) {
 }
 
 }  // namespace
-
-bool is_comma_number(std::string_view text) {
-  const size_t comma = text.find(',');
-  if (comma == std::string_view::npos || comma + 1 == text.size()) return false;
-  std::string pointed(text);
-  pointed[comma] = '.';
-  return is_digit(text[comma + 1]) && parse_double(pointed);
-}
 
 CsvLayout recognise_csv(const File& file, const TableOptions& options) {
   const Sample sample = best_sample(file, options);
@@ -183,10 +197,7 @@ CsvLayout recognise_csv(const File& file, const TableOptions& options) {
   Records records = Records(sample.records).subspan(titles);
   if (options.header.value_or(starts_with_header(records))) {
     read_header(records, sample, layout);
-    if (!options.header && !has_word_above_numbers(records)) {
-      layout.notes.push_back(
-          fmt::format("took line {} for the header; --header no makes it data", records[0].line));
-    }
+    if (!options.header) note_guessed_header(records, layout);
     records = records.subspan(1);
   } else {
     layout.columns = layout.padded_columns = records[0].fields.size();
@@ -197,7 +208,8 @@ CsvLayout recognise_csv(const File& file, const TableOptions& options) {
     }
   }
   for (size_t i = 0; i < layout.columns; ++i) {
-    layout.is_words.push_back(has_in_column(records, i, is_word));
+    const size_t words = count_in_column(records, i, is_word);
+    layout.is_words.push_back(words > 0 && words >= count_in_column(records, i, holds_number));
   }
   return layout;
 }

@@ -15,13 +15,10 @@ struct CsvLayout {
   std::vector<std::string> header;  // As written; empty if there is none.
   size_t columns = 0;
   size_t padded_columns = 0;   // With the empty fields that a spreadsheet leaves at a row's end.
-  std::vector<bool> is_words;  // For each column: whether it has a value that is no number.
+  std::vector<bool> is_words;  // For each column: whether it has mostly words, not numbers.
   std::vector<std::string> notes;
 };
 
 CsvLayout recognise_csv(const File& file, const TableOptions& options);
-
-// 1,5 or -2,5e3.
-bool is_comma_number(std::string_view text);
 
 }  // namespace shardfs

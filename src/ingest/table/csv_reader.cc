@@ -4,23 +4,12 @@
 #include "base/text.h"
 #include "ingest/table/csv_layout.h"
 #include "ingest/table/csv_records.h"
+#include "ingest/table/decimal_mark.h"
 #include "ingest/table/formats.h"
 #include "ingest/table/name_list.h"
 
 namespace shardfs {
 namespace {
-
-bool is_point_number(std::string_view text) {
-  return text.find('.') != std::string_view::npos && parse_double(text);
-}
-
-// 1,234 is a fraction in Berlin and a whole number in Boston.
-bool may_be_thousands(std::string_view comma_number) {
-  if (comma_number.starts_with('-')) comma_number.remove_prefix(1);
-  const size_t comma = comma_number.find(',');
-  return comma >= 1 && comma <= 3 && comma_number[0] != '0' && comma_number.size() == comma + 4 &&
-         is_digits(comma_number.substr(comma + 1));
-}
 
 class CsvReader final : public TableReader {
  public:
@@ -61,7 +50,7 @@ class CsvReader final : public TableReader {
     if (records_.blank_rows() > 0) {
       notes.push_back("skipped " + count_of(records_.blank_rows(), "blank row"));
     }
-    if (has_commas_) notes.emplace_back("read commas in numbers as decimal marks");
+    if (seen_mark_ == ',') notes.emplace_back("read commas in numbers as decimal marks");
     return notes;
   }
 
@@ -89,28 +78,29 @@ class CsvReader final : public TableReader {
   }
 
   void recognise_decimal(Field& field, size_t column) {
-    if (is_comma_number(field.text)) {
-      if (!has_commas_ && !has_points_ && may_be_thousands(field.text) && !has_sure_comma()) {
-        ask_for_decimal(field, column, "may have a decimal comma or a thousands separator");
-      }
-      field.kind = Field::Kind::kDecimalComma;
-      has_commas_ = true;
-    } else if (!has_points_) {
-      has_points_ = is_point_number(field.text);
-    }
-    if (has_commas_ && has_points_) {
+    if (seen_mark_ == '.' && field.text.find(',') == std::string::npos) return;
+    const std::optional<char> mark = decimal_mark(field.text);
+    if (!mark) return;
+    if (seen_mark_ && mark != seen_mark_) {
       ask_for_decimal(field, column, "does not have the decimal mark of the numbers before it");
     }
+    // Semicolons come from the countries where 1.200 is a whole number.
+    const bool is_in_doubt = !seen_mark_ && (mark == ',' || layout_.separator == ';');
+    if (is_in_doubt && may_mark_thousands(field.text) && !has_sure_mark()) {
+      ask_for_decimal(field, column, "may have a decimal mark or a thousands separator");
+    }
+    seen_mark_ = mark;
+    if (mark == ',' && is_comma_number(field.text)) field.kind = Field::Kind::kDecimalComma;
   }
 
-  // Looks through the whole file for a comma that can only be a decimal mark.
-  bool has_sure_comma() const {
+  // Looks through the whole file for a number whose mark can only be a decimal one.
+  bool has_sure_mark() const {
     CsvRecords records(file_, layout_.separator);
     skip_header(records);
     for (std::vector<Field> row; records.next(row);) {
       for (size_t i = 0; i < std::min(row.size(), layout_.columns); ++i) {
         const std::string& text = row[i].text;
-        if (!layout_.is_words[i] && is_comma_number(text) && !may_be_thousands(text)) return true;
+        if (!layout_.is_words[i] && decimal_mark(text) && !may_mark_thousands(text)) return true;
       }
     }
     return false;
@@ -126,8 +116,7 @@ class CsvReader final : public TableReader {
   CsvRecords records_;
   NameList names_;
   std::optional<char> decimal_;  // Empty if the numbers are to show it.
-  bool has_commas_ = false;
-  bool has_points_ = false;
+  std::optional<char> seen_mark_;
 };
 
 }  // namespace

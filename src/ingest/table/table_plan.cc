@@ -1,6 +1,7 @@
 #include "ingest/table/table_plan.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/fail.h"
 #include "base/text.h"
@@ -13,7 +14,7 @@
 namespace shardfs {
 namespace {
 
-constexpr uint64_t kRecordLength = 8;
+constexpr std::string_view kMixed = "kept as text, though some values look like numbers";
 
 // Runs the step on each table, and moves those for which it throws to the rejected.
 void keep_passing(std::vector<PlacedTable>& tables, TablePlan& plan,
@@ -70,7 +71,7 @@ uint64_t try_rows(const TableJob& job, const PlacedTable& table, const Schema& s
   for (Row row; rows.next(row); raw.clear(), blob.clear()) {
     raw_codec.encode(row, raw);
     blob_codec.encode(row, blob);
-    largest = std::max(largest, kRecordLength + std::max(raw.size(), blob.size()));
+    largest = std::max(largest, kLengthSize + std::max(raw.size(), blob.size()));
     if (largest > page_size) {
       refuse("line {}: the row takes {}, but a page holds {}", rows.line(), size_text(largest),
              size_text(page_size));
@@ -94,35 +95,33 @@ uint64_t largest_record(const TableJob& job, const PlacedTable& table, const Sch
   return is_sure ? bound : try_rows(job, table, schema, page_size);
 }
 
+// What a user might not expect of how a column is stored; empty if nothing.
+std::string_view surprise(const Schema& schema, const Column& column,
+                          const ScannedColumn& scanned) {
+  const TypeGuess& guess = scanned.guess;
+  if (column.type == Type::kString && !scanned.fixed && scanned.is_mixed) return kMixed;
+  if (column.is_array() && guess.has_empty_lists())
+    return "stored empty lists, which MindSpore's MindDataset misreads";
+  if (!column.is_float() || !guess.has_gaps()) return "";
+  if (std::ranges::count(schema.index, column.name) > 0) {
+    return "put NaN into indexed columns, which stops MindSpore's own writer from appending";
+  }
+  return guess.has_numbers() ? "" : "stored as NaN, having no values";
+}
+
 std::vector<std::string> table_notes(const PlacedTable& table, const Schema& schema) {
-  std::vector<std::string> notes = table.scan.notes;
-  std::vector<std::string> texts;
-  std::vector<std::string> gaps;
-  std::vector<std::string> empty;
+  std::map<std::string_view, std::vector<std::string>> columns;
   for (size_t i = 0; i < schema.columns.size(); ++i) {
     const Column& column = schema.columns[i];
     const ScannedColumn& scanned = table.scan.columns[table.sources[i]];
-    if (column.type == Type::kString && !scanned.fixed && !scanned.first_text.empty()) {
-      texts.push_back(fmt::format("{} ({})", column.name, scanned.first_text));
-    }
-    if (column.is_array() && scanned.guess.has_empty_lists()) empty.push_back(column.name);
-    if (column.is_float() && scanned.guess.has_gaps() &&
-        std::ranges::count(schema.index, column.name) > 0) {
-      gaps.push_back(column.name);
-    }
+    const std::string_view what = surprise(schema, column, scanned);
+    if (what.empty()) continue;
+    columns[what].push_back(what == kMixed ? fmt::format("{} ({})", column.name, scanned.first_text)
+                                           : column.name);
   }
-  if (!texts.empty())
-    notes.push_back("kept as text, though it starts with numbers: " + some_of(texts));
-  if (!gaps.empty()) {
-    notes.push_back(
-        fmt::format("put NaN into the index of {}; MindSpore reads it, but its own writer cannot "
-                    "append to such a set",
-                    some_of(gaps)));
-  }
-  if (!empty.empty()) {
-    notes.push_back("stored empty lists, which MindSpore's MindDataset misreads, in " +
-                    some_of(empty));
-  }
+  std::vector<std::string> notes = table.scan.notes;
+  for (const auto& [what, names] : columns)
+    notes.push_back(fmt::format("{}: {}", what, some_of(names)));
   if (table.query_shift != 0) {
     notes.push_back(fmt::format("added {} to its query ids, to keep them apart from earlier ones",
                                 table.query_shift));

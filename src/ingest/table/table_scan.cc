@@ -16,10 +16,17 @@ constexpr uint64_t kRowsPerReport = 4096;
 
 void observe(ScannedColumn& column, const Field& field, uint64_t line) {
   column.text_bytes += field.text.size();
-  const bool was_numbers = column.guess.has_numbers() && column.first_text.empty();
-  column.guess.observe(field);
-  if (was_numbers && column.guess.is_text()) {
+  if (column.first_text.empty()) {
+    column.guess.observe(field);
+    if (!column.guess.is_text()) return;
     column.first_text = fmt::format("line {} has {}", line, quote(field.text));
+    column.is_mixed = column.guess.has_numbers();
+  }
+  // Only a note depends on this, so it is not worth parsing every value.
+  constexpr uint64_t kLinesToTry = 1000;
+  if (!column.is_mixed && line <= kLinesToTry && field.kind != Field::Kind::kText) {
+    column.is_mixed = field.kind == Field::Kind::kDecimalComma ||
+                      (parse_double(field.text) && !is_gap(field.text));
   }
 }
 

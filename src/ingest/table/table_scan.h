@@ -17,7 +17,8 @@ struct ScannedColumn {
   std::optional<Column> fixed = {};  // Outranks the guess.
   bool has_role = false;             // By an option or a side file, which settles its name.
   uint64_t text_bytes = 0;
-  std::string first_text = {};  // Where a column of numbers turned out to be text.
+  std::string first_text = {};  // Where the column turned out to be text.
+  bool is_mixed = false;        // Text, though some values look like numbers.
 
   Column column() const;
 };

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+namespace shardfs {
+
+// 1,5 or -2,5e3.
+bool is_comma_number(std::string_view text);
+bool is_point_number(std::string_view text);
+
+// The decimal mark that a number seems to have, also in 1.234,5 and 1,234.5.
+std::optional<char> decimal_mark(std::string_view text);
+// For such a number: 1,234 is a fraction in Berlin and a whole number in Boston.
+bool may_mark_thousands(std::string_view number);
+
+}  // namespace shardfs
