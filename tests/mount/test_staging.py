@@ -30,7 +30,7 @@ def committed(mount):
         'cp -a . "$1"',
         'mv ./* "$1"',
         'tar cf - . | tar xf - -C "$1"',
-        'find . -type f -print0 | xargs -0 -P 4 -n 2 cp --parents -t "$1"',
+        'ls | xargs -P 3 -n 1 cp -r -t "$1"',
         pytest.param('rsync -a ./ "$1"', marks=pytest.mark.tools("rsync")),
         pytest.param('rsync -a --inplace --preallocate ./ "$1"', marks=pytest.mark.tools("rsync")),
         pytest.param(
