@@ -35,7 +35,7 @@ std::string checked_mount_point(const std::string& spelled) {
 
 // The daemon would have to go through its own mount to reach the path.
 void require_outside(const std::string& path, const std::string& mount_point) {
-  if (!(path + "/").starts_with(mount_point + "/")) return;
+  if (!is_within(path, mount_point)) return;
   refuse("{}: the mount at {} would hide it; choose another mount point", path, mount_point);
 }
 
@@ -45,7 +45,8 @@ std::unique_ptr<MountWriter> try_to_write(const std::string& spelled, const Moun
     const WriteMode mode = options.creates ? WriteMode::kCreateOrAppend : WriteMode::kAppend;
     return std::make_unique<MountWriter>(WritableSet::acquire(spelled, mode), options);
   } catch (const Error& error) {
-    if (!ShardSet::open_or_empty(spelled)->exists()) throw;
+    // A wrong option is the user's to mend, not a reason to mount without staging.
+    if (error.code() == EINVAL || !ShardSet::open_or_empty(spelled)->exists()) throw;
     log_line(fmt::format("{}; mounting read-only", error.what()));
     return nullptr;
   }

@@ -57,6 +57,7 @@ Json commit_offline(const Subject& subject, bool is_dry_run, const Progress& pro
   WritableSet target = is_dry_run
                            ? WritableSet{nullptr, ShardSet::open_or_empty(subject.name.path()), {}}
                            : WritableSet::acquire(subject.name.path(), WriteMode::kCreateOrAppend);
+  if (!is_dry_run) directory.claim();
   const Report report = commit_staging(
       target,
       {directory.path(), parse_settings(directory.settings({})), {}, false, is_dry_run, progress});

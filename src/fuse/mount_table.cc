@@ -46,9 +46,8 @@ bool uses(const std::string& process, const std::string& mount_point) {
   } catch (const Error&) {
     return false;  // It has ended, or is another user's.
   }
-  return std::ranges::any_of(links, [&](const std::string& link) {
-    return (link_target(link) + "/").starts_with(mount_point + "/");
-  });
+  return std::ranges::any_of(
+      links, [&](const std::string& link) { return is_within(link_target(link), mount_point); });
 }
 
 // Returns what fusermount3 complained of; empty if it succeeded.

@@ -14,6 +14,11 @@ struct MountEntry {
   bool is_read_only = false;
 };
 
+// Whether an absolute path is the directory or lies under it.
+inline bool is_within(const std::string& path, const std::string& directory) {
+  return (path + "/").starts_with(directory == "/" ? directory : directory + "/");
+}
+
 // The topmost mount at an absolute path. It asks the kernel, so a dead mount is found too.
 std::optional<MountEntry> mount_at(const std::string& path);
 

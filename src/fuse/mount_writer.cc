@@ -35,6 +35,7 @@ void MountWriter::update_page_size() {
 
 Report MountWriter::commit_live(bool is_dry_run, const Progress& progress,
                                 std::vector<Namespace::Name>& removed) {
+  directory_.claim();
   Report report;
   staging_.with_writers_paused(
       [&](std::unordered_set<std::string> open_files) {
@@ -49,6 +50,7 @@ Report MountWriter::commit_live(bool is_dry_run, const Progress& progress,
 
 Report MountWriter::commit_last(bool unmounted, const Progress& progress) {
   const std::unordered_set<std::string> unmarked = staging_.close_all(unmounted);
+  directory_.claim();
   if (was_interrupted_ && !directory_.is_empty()) return waiting_report(*set(), directory_);
   // Where the disk keeps no mark on a cut-off file, the whole directory has to stay suspect.
   const auto release = [&] {

@@ -13,6 +13,8 @@ namespace {
 constexpr std::string_view kStagingName = "staging";
 // A listing's offsets: `.`, `..`, staging/ in the root, and then the directory's own.
 constexpr uint64_t kFirstOwnOffset = 3;
+// Each entry listed with attributes takes a kilobyte of the kernel's memory.
+constexpr uint64_t kMostWithAttributes = 2'000'000;
 
 Stat stat_of(const Filesystem& filesystem, const Attributes& attributes) {
   constexpr off_t kBlockSize = 512;
@@ -162,7 +164,7 @@ void list_tree(Filesystem& filesystem, Inode inode, const Directory& directory, 
   filesystem.tree->list(inode, directory, from, [&](const ListedEntry& entry) {
     const Attributes& attributes = entry.attributes;
     const uint64_t next = kFirstOwnOffset + entry.next;
-    if (!entry.is_complete || !reply.has_attributes()) {
+    if (!entry.is_complete || !reply.has_attributes() || entry.next > kMostWithAttributes) {
       return reply.add_name(entry.name, attributes.inode,
                             attributes.is_directory ? S_IFDIR : S_IFREG, next);
     }

@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdlib>
 
@@ -16,7 +17,9 @@ namespace {
 
 // Requests that change staging wait out a commit, and readers need threads meanwhile.
 constexpr size_t kMaxThreads = 128;
+using Clock = std::chrono::steady_clock;
 constexpr auto kPollTime = std::chrono::microseconds(60);
+constexpr int kMostDoubt = 20;
 
 // These come just ahead of the caller's next request, which is not worth a second thread.
 bool is_brief(const fuse_buf& buffer) {
@@ -108,15 +111,24 @@ void RequestLoop::serve_while_busy(fuse_buf& buffer) {
 
 int RequestLoop::poll_for_request(fuse_buf& buffer) {
   if (!can_poll_ || is_polling_.exchange(true)) return fuse_session_receive_buf(session_, &buffer);
-  watch_device(false);
-  const auto give_up = std::chrono::steady_clock::now() + kPollTime;
+  const bool rests = rest_ > 0;
+  if (rests) --rest_;
+  if (!rests) watch_device(false);
+  const auto start = Clock::now();
   int received = fuse_session_receive_buf(session_, &buffer);
-  while (received == -EAGAIN && std::chrono::steady_clock::now() < give_up) {
-    std::this_thread::yield();
+  while (!rests && received == -EAGAIN && Clock::now() - start < kPollTime) {
     received = fuse_session_receive_buf(session_, &buffer);
   }
+  if (!rests) adapt(received > 0 && Clock::now() - start < 2 * kPollTime);
   is_polling_ = false;
   return received;
+}
+
+// Polling fails when the caller is slow, and when it needs this very core, as on a busy machine.
+// Either way it is better left off for a while.
+void RequestLoop::adapt(bool has_paid) {
+  doubt_ = has_paid ? std::max(doubt_ - 1, 0) : std::min(doubt_ + 2, kMostDoubt);
+  rest_ = has_paid || doubt_ <= 2 ? 0 : 1 << (doubt_ / 2);
 }
 
 }  // namespace shardfs

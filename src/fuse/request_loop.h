@@ -29,6 +29,7 @@ class RequestLoop {
   void work();
   void serve_while_busy(fuse_buf& buffer);
   int poll_for_request(fuse_buf& buffer);
+  void adapt(bool has_paid);
   void watch_device(bool watching) const;
   void add_thread_if_none_waits();
   void end() const;
@@ -38,6 +39,9 @@ class RequestLoop {
   File ended_;
   const bool can_poll_;
   std::atomic<bool> is_polling_ = false;
+  // These two belong to the thread that is polling.
+  int doubt_ = 0;
+  int rest_ = 0;  // Requests to go without polling.
   std::atomic<int> waiting_ = 0;
   std::atomic<bool> is_stopping_ = false;
   std::mutex threads_mutex_;

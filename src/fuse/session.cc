@@ -73,6 +73,12 @@ std::string advice(std::string_view complaint) {
     return "fusermount3 is missing: install the package fuse3";
   }
   if (complaint.find("not permitted") != std::string_view::npos) {
+    if (::geteuid() != 0) {
+      return fmt::format(
+          "{}; fusermount3 must be setuid root, as the package fuse3 installs it, or "
+          "work in `unshare --map-root-user --mount`",
+          complaint);
+    }
     return fmt::format("{}; a container needs --device /dev/fuse --cap-add SYS_ADMIN", complaint);
   }
   return std::string(complaint);

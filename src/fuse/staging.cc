@@ -44,8 +44,9 @@ std::string proc_path(const File& file) {
 
 }  // namespace
 
-Staging::Staging(StagingDirectory directory, SettingTexts settings)
-    : directory_(std::move(directory)), settings_(std::move(settings)), umask_(current_umask()) {
+Staging::Staging(const StagingDirectory& directory, SettingTexts settings)
+    : directory_(directory), settings_(std::move(settings)), umask_(current_umask()) {
+  directory_.claim();
   if (stat_path(directory_.path())) {
     root_ = File::open_directory(directory_.path());
     has_root_ = true;

@@ -37,7 +37,8 @@ class Staging {
   };
   using Name = Namespace::Name;
 
-  Staging(StagingDirectory directory, SettingTexts settings);
+  // Keeps a reference to `directory`.
+  Staging(const StagingDirectory& directory, SettingTexts settings);
 
   const StagingDirectory& directory() const { return directory_; }
   void set_page_size(uint64_t page_size) { page_size_ = page_size; }
@@ -80,7 +81,7 @@ class Staging {
   void adopt(const File& file, mode_t mode, const Caller& caller) const;
   std::unordered_set<std::string> unfinished_files() const;
 
-  const StagingDirectory directory_;
+  const StagingDirectory& directory_;
   const SettingTexts settings_;
   const mode_t umask_;
   Stat absent_root_{};

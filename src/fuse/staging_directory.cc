@@ -1,5 +1,6 @@
 #include "fuse/staging_directory.h"
 
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include "base/fail.h"
 #include "base/json.h"
 #include "base/path.h"
+#include "fuse/mount_table.h"
 
 namespace shardfs {
 namespace {
@@ -19,6 +21,10 @@ constexpr uint64_t kMaxSettingsSize = 1 << 20;
 
 StagingDirectory::StagingDirectory(const SetName& set, std::string path)
     : path_(std::move(path)), is_default_(path_ == set.staging()) {
+  if (is_within(set.directory, path_)) {
+    refuse("{}: the staging directory may not hold the set, whose files a commit would take",
+           path_);
+  }
   // A download could bring a link in its place, and a commit would then eat what it leads to.
   if (is_default_ && real_path(path_) != path_) {
     refuse("{}: is a link; name its target with the staging option instead", path_);
@@ -37,6 +43,16 @@ bool StagingDirectory::is_empty() const {
          std::ranges::all_of(File::open_directory(path_).list(), [](const DirectoryEntry& entry) {
            return entry.name == kStateFolder;
          });
+}
+
+void StagingDirectory::claim() const {
+  const std::lock_guard lock(claim_mutex_);
+  if (claimed_ || !stat_path(path_)) return;
+  File directory = File::open_directory(path_);
+  if (::flock(directory.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    fail(EBUSY, "{}: another writer uses this staging directory", path_);
+  }
+  claimed_ = std::move(directory);
 }
 
 SettingTexts StagingDirectory::settings(const SettingTexts& given) const {
@@ -69,6 +85,7 @@ std::string StagingDirectory::interruption_notice(const SetName& set) const {
 void StagingDirectory::mark_in_use(const SettingTexts& settings) const {
   const std::string state = join_path(path_, kStateFolder);
   make_directory(path_);
+  claim();
   make_directory(state);
   File::open(state_file(kMark), O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK);
   if (settings.empty()) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <string>
 
 #include "ingest/settings.h"
@@ -14,6 +15,9 @@ class StagingDirectory {
 
   const std::string& path() const { return path_; }
   bool is_empty() const;
+  // Keeps the writers of other sets out, for as long as this object lives. Throws EBUSY if one is
+  // there already. It does nothing while the directory does not exist. Thread-safe.
+  void claim() const;
 
   // The settings of the mount that staged the files, overridden by `given`.
   SettingTexts settings(const SettingTexts& given) const;
@@ -32,6 +36,8 @@ class StagingDirectory {
 
   std::string path_;
   bool is_default_;
+  mutable std::mutex claim_mutex_;
+  mutable File claimed_;
 };
 
 }  // namespace shardfs

@@ -19,12 +19,16 @@ namespace {
 // By sample: positions in the new schema, with their values.
 using Updates = std::unordered_map<uint32_t, std::vector<std::pair<size_t, Value>>>;
 
-// Takes 42, 00000042, 00000042+1 and any path that ends in a sample's directory or flat file.
+// Takes 42, 00000042+1, and a path that ends in a sample's directory or in a file named after it.
+// An original name such as cat/042.png is no sample's, whatever its digits.
 uint32_t parse_sample(std::string_view text, const ShardSet& set) {
-  std::string_view name = text;
-  if (name.ends_with('/')) name.remove_suffix(1);
-  name = base_name(name);
-  const auto sample = parse_integer<uint32_t>(name.substr(0, name.find_first_of(".+")));
+  const std::string_view name = base_name(text.substr(0, text.find_last_not_of('/') + 1));
+  const std::string_view digits = name.substr(0, name.find_first_of(".+"));
+  const bool is_path = name != text || name.find('.') != std::string_view::npos;
+  const bool is_original =
+      text.starts_with("files/") || text.find("/files/") != std::string_view::npos;
+  std::optional<uint32_t> sample;
+  if (!is_path || (digits.size() >= 8 && !is_original)) sample = parse_integer<uint32_t>(digits);
   if (!sample) refuse("{} is not a sample's name", quote(text));
   if (*sample >= set.size()) refuse("no sample {}; the set has {}", *sample, set.size());
   return *sample;
