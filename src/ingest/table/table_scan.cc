@@ -14,22 +14,6 @@ namespace {
 
 constexpr uint64_t kRowsPerReport = 4096;
 
-void observe(ScannedColumn& column, const Field& field, uint64_t line) {
-  column.text_bytes += field.text.size();
-  if (column.first_text.empty()) {
-    column.guess.observe(field);
-    if (!column.guess.is_text()) return;
-    column.first_text = fmt::format("line {} has {}", line, quote(field.text));
-    column.is_mixed = column.guess.has_numbers();
-  }
-  // Only a note depends on this, so it is not worth parsing every value.
-  constexpr uint64_t kLinesToTry = 1000;
-  if (!column.is_mixed && line <= kLinesToTry && field.kind != Field::Kind::kText) {
-    column.is_mixed = field.kind == Field::Kind::kDecimalComma ||
-                      (parse_double(field.text) && !is_gap(field.text));
-  }
-}
-
 void observe_query(const Field& field, std::optional<QueryIds>& queries) {
   const auto id = parse_integer(field.text);
   if (!id || std::to_string(*id) != field.text) {
@@ -65,7 +49,7 @@ void scan_rows(const TableJob& job, TableReader& reader, uint64_t rows_before, T
     if (row.size() > scan.columns.size()) add_new_columns(reader, scan);
     if (scan.rows == 0) scan.queries = find_queries(job, reader);
     const uint64_t line = reader.line();
-    for (size_t i = 0; i < row.size(); ++i) observe(scan.columns[i], row[i], line);
+    for (size_t i = 0; i < row.size(); ++i) scan.columns[i].observe(row[i], line);
     if (scan.queries) observe_query(row[scan.queries->position], scan.queries);
     scan.record_bound = std::max(scan.record_bound, record_bound(row));
     if (++scan.rows % kRowsPerReport == 0 && job.progress) {
@@ -87,7 +71,7 @@ void scan_side_file(const TableJob& job, SideFile& side, TableScan& scan) {
   uint64_t rows = 0;
   uint64_t bound = 0;
   for (; rows <= scan.rows && side.next(row[0]); ++rows) {
-    observe(column, row[0], rows + 1);
+    column.observe(row[0], rows + 1);
     if (is_queries && scan.queries) observe_query(row[0], scan.queries);
     if (!is_queries && !column.fixed) column.fixed = Column{"", Type::kFloat64, row[0].shape};
     bound = std::max(bound, record_bound(row));
@@ -101,6 +85,22 @@ void scan_side_file(const TableJob& job, SideFile& side, TableScan& scan) {
 }
 
 }  // namespace
+
+void ScannedColumn::observe(const Field& field, uint64_t line) {
+  text_bytes += field.text.size();
+  if (first_text.empty()) {
+    guess.observe(field);
+    if (!guess.is_text()) return;
+    first_text = fmt::format("line {} has {}", line, quote(field.text));
+    is_mixed = guess.has_numbers();
+  }
+  // Only a note depends on this, so it is not worth parsing every value.
+  constexpr uint64_t kLinesToTry = 1000;
+  if (!is_mixed && line <= kLinesToTry && field.kind != Field::Kind::kText) {
+    is_mixed = field.kind == Field::Kind::kDecimalComma ||
+               (parse_double(field.text) && !is_gap(field.text));
+  }
+}
 
 Column ScannedColumn::column() const {
   return fixed ? Column{name, fixed->type, fixed->shape} : guess.column(name);

@@ -20,6 +20,7 @@ struct ScannedColumn {
   std::string first_text = {};  // Where the column turned out to be text.
   bool is_mixed = false;        // Text, though some values look like numbers.
 
+  void observe(const Field& field, uint64_t line);
   Column column() const;
 };
 
