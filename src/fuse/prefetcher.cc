@@ -6,40 +6,9 @@
 #include "base/fail.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "tree/cell_contents.h"
 
 namespace shardfs {
 namespace {
-
-// Reading across a gap this wide costs less than another request to the disk.
-constexpr uint64_t kGapWorthReading = 64 << 10;
-// The kernel cuts longer advice short.
-constexpr uint64_t kAdviceSize = 1 << 20;
-
-// A range of a shard that holds files to load.
-struct Run {
-  Extent extent;
-  uint64_t wanted = 0;
-};
-
-void add_to_runs(const Extent& file, std::vector<Run>& runs) {
-  if (!runs.empty()) {
-    Extent& last = runs.back().extent;
-    if (last.shard == file.shard && file.offset - (last.offset + last.length) <= kGapWorthReading) {
-      last.length = file.offset + file.length - last.offset;
-      runs.back().wanted += file.length;
-      return;
-    }
-  }
-  runs.push_back({file, file.length});
-}
-
-void start_reading(const Extent& extent) {
-  for (uint64_t done = 0; done < extent.length; done += kAdviceSize) {
-    extent.shard->advise(extent.offset + done, std::min(kAdviceSize, extent.length - done),
-                         POSIX_FADV_WILLNEED);
-  }
-}
 
 uint64_t available_memory() {
   std::ifstream meminfo("/proc/meminfo");
@@ -91,9 +60,45 @@ void Prefetcher::note_listed(std::span<const ListedFile> files) {
 void Prefetcher::note_miss(Cell cell) {
   std::unique_lock lock(mutex_);
   pattern_.note_miss(cell, is_loading_);
+  if (is_loading_) missed_.insert(cell.inode());
   if (!pattern_.has_work()) return;
   lock.unlock();
   wake_.notify_one();
+}
+
+bool Prefetcher::was_missed(Cell cell) {
+  const std::lock_guard lock(mutex_);
+  return missed_.erase(cell.inode()) > 0;
+}
+
+std::unique_ptr<LoadWindow> Prefetcher::start_next_window() {
+  std::unique_lock lock(mutex_);
+  if (!pattern_.has_work()) return nullptr;
+  std::vector<Cell> cells = pattern_.take_work();
+  const uint64_t window_bytes = pattern_.window_bytes();
+  lock.unlock();
+  // If the kernel has forgotten the listing, the files have nowhere to go.
+  if (cells.empty() || (!push_(cells.back().inode(), "") && !push_(cells[0].inode(), ""))) {
+    return nullptr;
+  }
+  return std::make_unique<LoadWindow>(tree_.set(), std::move(cells), window_bytes);
+}
+
+// The disk is started on the next window while this one is pushed.
+void Prefetcher::load_windows() {
+  for (auto window = start_next_window(); window;) {
+    std::unique_ptr<LoadWindow> next;
+    for (const Cell cell : window->cells()) {
+      if (is_stopping_) return;
+      if (!next) next = start_next_window();
+      // Pushing what a reader is fetching by itself would keep both in step, each waiting.
+      if (was_missed(cell)) continue;
+      const std::string_view bytes = window->contents(cell);
+      if (!was_missed(cell)) push_(cell.inode(), bytes);
+    }
+    window->drop_shard_pages();
+    window = std::move(next);
+  }
 }
 
 void Prefetcher::run() {
@@ -101,52 +106,16 @@ void Prefetcher::run() {
   while (true) {
     wake_.wait(lock, [&] { return is_stopping_ || pattern_.has_work(); });
     if (is_stopping_) return;
-    std::vector<Cell> cells = pattern_.take_work();
-    const uint64_t window_bytes = pattern_.window_bytes();
     is_loading_ = true;
     lock.unlock();
     try {
-      load(std::move(cells), window_bytes);
+      load_windows();
     } catch (const std::exception&) {
-      // A damaged row ends this window. Its reader meets the error, and that is logged.
+      // A damaged row ends its window. The reader that meets it gets the error, which is logged.
     }
     lock.lock();
     is_loading_ = false;
-  }
-}
-
-void Prefetcher::load(std::vector<Cell> cells, uint64_t window_bytes) {
-  // If the kernel has forgotten the listing, the files have nowhere to go.
-  if (cells.empty() || (!push_(cells.back().inode(), "") && !push_(cells[0].inode(), ""))) return;
-  std::ranges::sort(cells);
-  const auto set = tree_.set();
-  RowReader reader(*set);
-
-  std::vector<Run> runs;
-  uint64_t bytes = 0;
-  std::erase_if(cells, [&](Cell cell) {
-    if (is_stopping_ || !set->schema().columns[cell.column].is_blob()) return false;
-    const Extent file = reader.locate(cell.sample, cell.column);
-    // For a large file, the kernel's own reading ahead does as well.
-    if (file.length > window_bytes / 4 || bytes > 2 * window_bytes) return true;
-    bytes += file.length;
-    add_to_runs(file, runs);
-    return false;
-  });
-  for (const Run& run : runs) {
-    if (!is_stopping_) start_reading(run.extent);
-  }
-
-  std::string scratch;
-  for (const Cell cell : cells) {
-    if (is_stopping_) return;
-    push_(cell.inode(), cell_contents(reader, cell, 0, UINT64_MAX, scratch));
-  }
-  // Otherwise these bytes are cached twice. A sparse run still has other files' bytes to give.
-  for (const auto& [extent, wanted] : runs) {
-    if (wanted * 4 > extent.length * 3) {
-      extent.shard->advise(extent.offset, extent.length, POSIX_FADV_DONTNEED);
-    }
+    missed_.clear();
   }
 }
 

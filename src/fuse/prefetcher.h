@@ -6,7 +6,9 @@
 #include <mutex>
 #include <span>
 #include <thread>
+#include <unordered_set>
 
+#include "fuse/load_window.h"
 #include "fuse/read_pattern.h"
 #include "tree/namespace.h"
 
@@ -37,7 +39,9 @@ class Prefetcher {
 
  private:
   void run();
-  void load(std::vector<Cell> cells, uint64_t window_bytes);
+  void load_windows();
+  std::unique_ptr<LoadWindow> start_next_window();
+  bool was_missed(Cell cell);
 
   const Namespace& tree_;
   const Push push_;
@@ -45,6 +49,7 @@ class Prefetcher {
   std::condition_variable wake_;
   ReadPattern pattern_;
   bool is_loading_ = false;
+  std::unordered_set<Inode> missed_;  // While loading: a reader got to these first.
   std::atomic<bool> is_stopping_ = false;
   std::thread thread_{[this] { run(); }};
 };
