@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "ingest/table/table_reader.h"
+#include "ingest/table/table_scan.h"
 
 namespace shardfs {
 namespace {
@@ -57,6 +58,7 @@ void Metadata::read(SourceTree& tree, Table& table, const TableOptions& options,
   own.header = true;
   const auto reader = TableReader::open(tree.open(table.file), own);
   std::unordered_set<size_t> named;
+  std::vector<ScannedColumn> columns;
   for (std::vector<Field> row; reader->next(row);) {
     const auto& names = reader->names();
     table.key = std::ranges::find(names, "file_name", lower_case) - names.begin();
@@ -64,6 +66,8 @@ void Metadata::read(SourceTree& tree, Table& table, const TableOptions& options,
       refuse("it has no file_name column; its columns are {:.200}", join(names, ", "));
     }
     if (row[table.key].text.empty()) refuse("line {}: file_name is empty", reader->line());
+    columns.resize(row.size());
+    for (size_t i = 0; i < row.size(); ++i) columns[i].observe(row[i], reader->line());
     std::string target = named_path(tree, parent_of(path), row[table.key].text);
     const auto file = tree.find(target);
     if (!file) {
@@ -76,6 +80,11 @@ void Metadata::read(SourceTree& tree, Table& table, const TableOptions& options,
     }
   }
   table.names = reader->names();
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (!columns[i].is_mixed || i == table.key) continue;
+    notes.push_back(fmt::format("{}: {} is text, though some values look like numbers: {}", path,
+                                table.names[i], columns[i].first_text));
+  }
   for (const std::string& note : reader->notes())
     notes.push_back(fmt::format("{}: {}", path, note));
 }
