@@ -10,23 +10,21 @@ namespace {
 
 [[noreturn]] void fail_changed() { fail(EIO, "the file changed while it was being read"); }
 
-// About what a row takes in the pages, erring low.
+// About what a column's values take in the pages, erring low.
+uint64_t stored_bytes(const Column& column, const ScannedColumn& scanned, uint64_t rows) {
+  const uint64_t keys = column.is_array() ? 0 : rows * (column.name.size() + 2);
+  if (!column.is_number()) return keys + scanned.text_bytes;
+  // A byte holds two or three digits.
+  if (column.is_integer()) return keys + scanned.text_bytes / 3;
+  return keys + (column.is_array() ? scanned.list_elements : rows) * element_size(column.type);
+}
+
 uint64_t average_bytes(const PlacedTable& table, const Schema& schema) {
-  constexpr uint64_t kRecordLengths = 16;
-  uint64_t bytes = kRecordLengths;
+  uint64_t bytes = 0;
   for (size_t i = 0; i < schema.columns.size(); ++i) {
-    const Column& column = schema.columns[i];
-    const uint64_t text = table.scan.columns[table.sources[i]].text_bytes / table.scan.rows;
-    if (column.is_array()) {
-      bytes += text / 2;
-    } else {
-      const uint64_t value = column.is_float()     ? element_size(column.type)
-                             : column.is_integer() ? text / 3
-                                                   : text;
-      bytes += column.name.size() + 2 + value;
-    }
+    bytes += stored_bytes(schema.columns[i], table.scan.columns[table.sources[i]], table.scan.rows);
   }
-  return bytes;
+  return 2 * kLengthSize + bytes / table.scan.rows;
 }
 
 class TableSource final : public RowSource {

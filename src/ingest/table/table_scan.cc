@@ -1,6 +1,7 @@
 #include "ingest/table/table_scan.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/fail.h"
 #include "base/text.h"
@@ -13,6 +14,10 @@ namespace shardfs {
 namespace {
 
 constexpr uint64_t kRowsPerReport = 4096;
+
+uint64_t list_length(const Field& list) {
+  return std::accumulate(list.shape.begin(), list.shape.end(), uint64_t{1}, std::multiplies());
+}
 
 void observe_query(const Field& field, std::optional<QueryIds>& queries) {
   const auto id = parse_integer(field.text);
@@ -88,6 +93,7 @@ void scan_side_file(const TableJob& job, SideFile& side, TableScan& scan) {
 
 void ScannedColumn::observe(const Field& field, uint64_t line) {
   text_bytes += field.text.size();
+  if (field.kind == Field::Kind::kList) list_elements += list_length(field);
   if (first_text.empty()) {
     guess.observe(field);
     if (!guess.is_text()) return;
@@ -113,7 +119,7 @@ uint64_t record_bound(const std::vector<Field>& fields) {
     bytes += field.text.size();
     if (field.kind != Field::Kind::kList) continue;
     // An element is a number in an array, or has brackets around it in a string.
-    bytes += (std::ranges::count(field.text, ',') + 1) * (kNumber + 2 * field.shape.size());
+    bytes += (list_length(field) + 1) * (kNumber + 2 * field.shape.size());
   }
   return bytes;
 }

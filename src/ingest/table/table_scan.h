@@ -17,6 +17,7 @@ struct ScannedColumn {
   std::optional<Column> fixed = {};  // Outranks the guess.
   bool has_role = false;             // By an option or a side file, which settles its name.
   uint64_t text_bytes = 0;
+  uint64_t list_elements = 0;
   std::string first_text = {};  // Where the column turned out to be text.
   bool is_mixed = false;        // Text, though some values look like numbers.
 
