@@ -26,7 +26,10 @@ class ClassNames {
   bool is_class(uint32_t code) const { return code != unlabelled_; }
 
   std::string name(uint32_t code) const {
-    std::string text = value_name(field_->type(), field_->value(code));
+    return padded(value_name(field_->type(), field_->value(code)));
+  }
+
+  std::string padded(std::string text) const {
     if (text.size() < width_ && is_digits(text)) text.insert(0, width_ - text.size(), '0');
     return text;
   }
@@ -66,8 +69,10 @@ class ClassListing final : public Directory {
     }
   }
 
-  // A new class can widen the padding.
-  bool may_rename_entries() const override { return true; }
+  // A new class can widen the padding, while a loader goes on using the paths that it listed.
+  Child find_again(RowReader& reader, std::string_view name) const override {
+    return find(reader, ClassNames(scope().catalog(), field_).padded(std::string(name)));
+  }
 
  private:
   size_t content_;
@@ -78,9 +83,17 @@ bool is_content(const Scope& scope, size_t column) {
   return scope.column(column).type == Type::kBytes && scope.view->has_column(column);
 }
 
+// File names are no classes, and would give even the smallest view a folder for every sample of
+// the set.
+bool is_class_field(const Scope& scope, size_t column) {
+  return is_index_field(scope, column) &&
+         std::ranges::count(scope.snapshot->file_columns, column, &FileColumns::name) == 0 &&
+         scope.column(column).name != "file_name";
+}
+
 DirectoryPtr open_content(const Scope& scope, size_t content) {
   if (!is_content(scope, content)) return nullptr;
-  return column_listing(scope, is_index_field,
+  return column_listing(scope, is_class_field,
                         [content](const Scope& inner, size_t field) -> DirectoryPtr {
                           if (!is_single_valued(inner.column(field))) return nullptr;
                           return std::make_shared<ClassListing>(inner, content, field);

@@ -64,7 +64,7 @@ struct Namespace::State {
     const Name name = nodes.name_of(inode);
     const DirectoryPtr parent = resolve(name.parent).directory;
     RowReader reader(parent->scope().set());
-    node.directory = as_directory(*parent, parent->find(reader, name.name));
+    node.directory = as_directory(*parent, parent->find_again(reader, name.name));
     if (!node.directory) fail(ENOENT, "{}: gone since the last commit", name.name);
     nodes.renew(inode, node.directory);
     return node;

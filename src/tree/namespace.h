@@ -74,8 +74,9 @@ class Namespace {
   // Shows a later snapshot of the same set. Generated files that are open keep their contents.
   void switch_to(std::shared_ptr<const ShardSet> set);
 
-  // Steps that the kernel should be told to forget, because users have typed thousands of newer
-  // ones. Each is returned once. It is cheap when there are none.
+  // Names that the kernel should be told to forget: steps, once users have typed thousands of newer
+  // ones, and generated files of earlier snapshots. Each is returned once. It is cheap when there
+  // are none.
   std::vector<Name> take_surplus_steps();
 
  private:

@@ -45,9 +45,13 @@ class Directory {
   const View& view() const { return *scope_.view; }
 
   virtual Child find(RowReader& reader, std::string_view name) const = 0;
+  // For a directory that an earlier snapshot gave under this name, and that is still in use.
+  virtual Child find_again(RowReader& reader, std::string_view name) const {
+    return find(reader, name);
+  }
   // Takes time for the entries that it emits, not for those before `from`.
   virtual void list(RowReader& reader, uint64_t from, const Emit& emit) const = 0;
-  // Whether an entry could have another name after a commit, even outside any step.
+  // Whether a commit could make an old name misleading, even outside any step.
   virtual bool may_rename_entries() const { return false; }
 
  private:

@@ -1,5 +1,7 @@
 #include "tree/node_table.h"
 
+#include <utility>
+
 #include "base/fail.h"
 
 namespace shardfs {
@@ -95,7 +97,10 @@ void NodeTable::drop_name(Entry& entry) {
 // A file keeps its contents and gives up its name; a directory does the opposite.
 void NodeTable::outdate(Entry& entry) {
   entry.node.directory.reset();
-  if (entry.node.file) drop_name(entry);
+  if (!entry.node.file || !entry.in_names) return;
+  drop_name(entry);
+  // The file holds its whole snapshot open until the kernel forgets it.
+  outdated_files_.push_back({entry.parent->node.inode, entry.name});
 }
 
 void NodeTable::renew(Inode inode, const DirectoryPtr& directory) {
@@ -128,7 +133,7 @@ void NodeTable::replace_root(DirectoryPtr root) {
 
 std::vector<Namespace::Name> NodeTable::take_surplus_steps() {
   const std::lock_guard lock(mutex_);
-  std::vector<Namespace::Name> surplus;
+  std::vector<Namespace::Name> surplus = std::exchange(outdated_files_, {});
   for (; steps_.size() > kMostSteps; steps_.pop_front()) {
     Entry& step = *steps_.front();
     step.in_steps.reset();

@@ -77,6 +77,7 @@ class NodeTable {
   uint32_t serial_ = 0;
   Names names_;
   Steps steps_;  // The least recently used first.
+  std::vector<Namespace::Name> outdated_files_;
 };
 
 }  // namespace shardfs

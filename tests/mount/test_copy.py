@@ -88,7 +88,7 @@ def test_update_changes_only_what_it_names(fs, photos, new, table):
 @pytest.mark.parametrize(
     ("flag", "content", "cause"),
     [
-        ("--drop", "cat.png\n", "cat.png"),
+        ("--drop", "cat/000.png\n", "cat/000.png"),
         ("--drop", "00000099\n", "99"),
         ("--update", "label\n1\n", "sample"),
         ("--update", "sample,lable\n1,1\n", "lable"),

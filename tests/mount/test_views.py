@@ -17,7 +17,7 @@ from support.data import (
     write_tree,
 )
 from support.kinds import ROWS, SCHEMA
-from support.machine import fails_with, shell
+from support.machine import fails_with, shell, wait_until
 from support.mount import read_samples
 from support.shard import index_of, overwrite, record_offset
 
@@ -175,6 +175,20 @@ def test_views_follow_a_commit(fs, photos):
 def test_files_is_the_tree_that_was_packed(fs, files, flags):
     mount = fs.mount(fs.pack(files, *flags), options="ro")
     shell('diff -r "$1" "$2"', write_tree(fs.fresh("again"), files), mount / "files")
+
+
+def test_a_commit_lets_go_of_the_files_that_lists_held_open(fs, photos):
+    mount = fs.mount(photos)
+
+    def replaced_indexes():
+        links = shell('ls -l "$1"', f"/proc/{mount.pid}/fd", code=None).stdout
+        return links.count(".db (deleted)")
+
+    for n in range(3):
+        assert len(lines(mount / f"label=0/@shuffle={n}/lists/data.list")) == 4
+        (mount.staging / f"{n}.png").write_bytes(png(n))
+        mount.commit()
+    wait_until(lambda: replaced_indexes() == 0, "the old snapshots to close")
 
 
 def test_options_choose_the_columns_of_files(fs):

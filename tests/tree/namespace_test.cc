@@ -104,16 +104,32 @@ TEST_F(Tree, ACommitLeavesOpenFilesAndListingsAsTheyWere) {
   EXPECT_EQ(tree_->read(file.inode, 0, 100), "00000000\n");
   EXPECT_NE(at("lists/samples.list").inode, file.inode);
   EXPECT_EQ(at("lists/samples.list").size, 36);
-  EXPECT_ERROR(ls(folder), "gone since the last commit");
+  EXPECT_EQ(at("folders/data/label/5").inode, 0);
+  EXPECT_EQ(ls(folder), (Names{"00000000.png", "00000001.png"}));
+}
+
+TEST_F(Tree, AnOldSnapshotGoesWithItsLastFile) {
+  mount({{kPng, "a", 5}});
+  const std::weak_ptr old = tree_->set();
+  const Inode file = at("label=5/lists/samples.list").inode;
+  commit({{kPng, "b", 5}});
+  commit({{kPng, "c", 5}});
+  const auto outdated = tree_->take_surplus_steps();
+  ASSERT_EQ(outdated.size(), 1);
+  EXPECT_EQ(outdated[0].parent, at("label=5/lists").inode);
+  EXPECT_EQ(outdated[0].name, "samples.list");
+  EXPECT_FALSE(old.expired());
+  tree_->forget(file, 1);
+  EXPECT_TRUE(old.expired());
 }
 
 TEST_F(Tree, SaysWhichNamesOutlastACommit) {
   mount({{kPng, "a", 5}});
-  for (const char* path : {"samples/00000000/data.png", "by/label/5", "files/a"}) {
+  for (const char* path : {"samples/00000000/data.png", "by/label/5", "files/a",
+                           "folders/data/label/5/00000000.png"}) {
     EXPECT_TRUE(at(path).is_lasting) << path;
   }
-  for (const char* path : {"info.json", "@head=1", "@head=1/samples/00000000/data.png",
-                           "folders/data/label/5/00000000.png"}) {
+  for (const char* path : {"info.json", "@head=1", "@head=1/samples/00000000/data.png"}) {
     EXPECT_FALSE(at(path).is_lasting) << path;
   }
 }
@@ -160,6 +176,8 @@ TEST_F(Tree, AnswersWhileCommitsSwitchTheSet) {
 
 TEST_F(Tree, FoldersKeepClassNumbersInEveryView) {
   mount({{kPng, "a", 10}, {kPng, "b", -1}, {kPng, "c", 2}});
+  EXPECT_EQ(ls("folders/data"), Names{"label"});
+  EXPECT_EQ(ls("folders/data/file_name/c"), Names{"00000002.png"});
   EXPECT_EQ(ls("@head=1/folders/data/label"), (Names{"02", "10"}));
   EXPECT_EQ(ls("@head=1/folders/data/label/02"), Names{});
   EXPECT_EQ(ls("@head=2/by/label"), (Names{"-1", "10"}));
