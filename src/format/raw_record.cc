@@ -124,6 +124,18 @@ ValueView as_column_type(const Column& column, const ValueView& stored) {
   return column.is_integer() ? convert_number(stored, column.type) : stored;
 }
 
+// Keys are so short that a call to memcmp would cost more than the rest of a value.
+bool same_key(const char* stored, std::string_view key) {
+  const size_t size = key.size();
+  const auto same = [&]<typename Word>(Word, size_t at) {
+    return load_little<Word>(stored + at) == load_little<Word>(key.data() + at);
+  };
+  if (size <= 4) return same(uint16_t{}, 0) && same(uint16_t{}, size - 2);
+  if (size <= 8) return same(uint32_t{}, 0) && same(uint32_t{}, size - 4);
+  if (size <= 16) return same(uint64_t{}, 0) && same(uint64_t{}, size - 8);
+  return std::string_view(stored, size) == key;
+}
+
 }  // namespace
 
 RawCodec::RawCodec(const Schema& schema) : schema_(schema) {
@@ -132,6 +144,10 @@ RawCodec::RawCodec(const Schema& schema) : schema_(schema) {
   }
   std::ranges::sort(by_name_, {},
                     [&](size_t i) -> const std::string& { return schema.columns[i].name; });
+  for (const size_t i : by_name_) {
+    append_string(keys_.emplace_back(Key{"", schema.columns[i].type}).bytes,
+                  schema.columns[i].name);
+  }
 }
 
 void RawCodec::encode(const Row& row, std::string& out) const {
@@ -145,9 +161,10 @@ void RawCodec::encode(const Row& row, std::string& out) const {
   } else {
     try_append<uint16_t>(out, kMap16, by_name_.size());
   }
-  for (const size_t i : by_name_) {
+  for (size_t nth = 0; nth < by_name_.size(); ++nth) {
+    const size_t i = by_name_[nth];
     const Column& column = schema_.columns[i];
-    append_string(out, column.name);
+    out += keys_[nth].bytes;
     if (column.is_integer()) {
       append_integer(out, std::get<int64_t>(row[i]));
     } else if (column.is_float()) {
@@ -158,8 +175,30 @@ void RawCodec::encode(const Row& row, std::string& out) const {
   }
 }
 
+// The common case: just the schema's keys, sorted. False leaves the record to the general one.
+bool RawCodec::decode_in_order(std::string_view record, std::span<ValueView> values) const {
+  ByteReader start(record);
+  if (read_map_size(start) != keys_.size()) return false;
+  std::string_view rest = start.take(start.remaining());
+  for (size_t i = 0; i < keys_.size(); ++i) {
+    const Key& key = keys_[i];
+    if (rest.size() < key.bytes.size() || !same_key(rest.data(), key.bytes)) return false;
+    rest.remove_prefix(key.bytes.size());
+    if (key.type == Type::kFloat64 && rest.size() > sizeof(double) &&
+        rest[0] == static_cast<char>(kFloat64)) {
+      values[by_name_[i]].emplace<double>(swap_bytes(load_little<double>(rest.data() + 1)));
+      rest.remove_prefix(1 + sizeof(double));
+    } else {
+      ByteReader in(rest);
+      values[by_name_[i]] = as_column_type(schema_.columns[by_name_[i]], read_scalar(in));
+      rest = in.take(in.remaining());
+    }
+  }
+  return rest.empty();
+}
+
 void RawCodec::decode(std::string_view record, std::span<ValueView> values) const {
-  if (by_name_.empty()) return;
+  if (by_name_.empty() || decode_in_order(record, values)) return;
   ByteReader in(record);
   const auto name_of = [&](size_t i) -> std::string_view { return schema_.columns[i].name; };
   // Writers sort their keys, so `seen` is needed only once a key comes out of turn.

@@ -23,8 +23,17 @@ class RawCodec {
   void decode(std::string_view record, std::span<ValueView> values) const;
 
  private:
+  // A raw column's key, as a record holds it.
+  struct Key {
+    std::string bytes;
+    Type type;
+  };
+
+  bool decode_in_order(std::string_view record, std::span<ValueView> values) const;
+
   const Schema& schema_;
   std::vector<size_t> by_name_;
+  std::vector<Key> keys_;  // In the same order.
 };
 
 }  // namespace shardfs

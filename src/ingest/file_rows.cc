@@ -84,8 +84,8 @@ void FileRows::validate(const Job& job) {
       const uint64_t larger = std::max<uint64_t>(raw.size(), blob_size);
       require_page_room(larger, job.page_size);
       largest_record_ = std::max(largest_record_, larger);
-      rows_.push_back(
-          {static_cast<uint32_t>(sample), static_cast<uint32_t>(raw.size() + blob_size)});
+      rows_.push_back({static_cast<uint32_t>(sample), static_cast<uint32_t>(raw.size() + blob_size),
+                       static_cast<uint32_t>(raw.size())});
     } catch (const Error& error) {
       hold_back(job, sample, error.what());
     }

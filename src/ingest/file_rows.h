@@ -30,6 +30,7 @@ class FileRows final : public RowSource {
 
   uint64_t size() const override { return rows_.size(); }
   uint64_t bytes_of(uint64_t row) const override { return rows_[row].bytes; }
+  uint64_t raw_bytes_of(uint64_t row) const override { return rows_[row].raw_bytes; }
   uint64_t largest_record() const override { return largest_record_; }
   bool is_parallel() const override { return true; }
   void read(uint64_t first, uint64_t end, const Sink& sink) const override;
@@ -38,6 +39,7 @@ class FileRows final : public RowSource {
   struct Accepted {
     uint32_t sample;
     uint32_t bytes;
+    uint32_t raw_bytes;
   };
 
   void hold_back(const Job& job, size_t sample, const std::string& reason) const;

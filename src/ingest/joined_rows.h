@@ -27,6 +27,11 @@ class JoinedRows final : public RowSource {
     return piece.source->bytes_of(piece.inner(row));
   }
 
+  uint64_t raw_bytes_of(uint64_t row) const override {
+    const Piece& piece = *std::ranges::upper_bound(pieces_, row, {}, &Piece::end);
+    return piece.source->raw_bytes_of(piece.inner(row));
+  }
+
   void read(uint64_t first, uint64_t end, const Sink& sink) const override {
     for (const Piece& piece : pieces_) {
       const uint64_t from = std::max(first, piece.begin);

@@ -1,7 +1,5 @@
 #include "store/page_writer.h"
 
-#include <algorithm>
-
 #include "base/bytes.h"
 #include "base/text.h"
 #include "format/trailer.h"
@@ -38,84 +36,45 @@ std::string fitted_header_json(const Header& header) {
 }
 
 PageWriter::PageWriter(File file, Header header)
-    : file_(std::move(file)), header_(std::move(header)) {
-  for (uint64_t id = 0; id < header_.pages.size(); ++id) {
-    const Page& page = header_.pages[id];
-    (page.is_raw ? raw_ : blob_).page = id;
-    if (page.is_raw) {
-      ++raw_pages_;
-    } else {
-      rows_ = std::max(rows_, page.end_row);
-      next_group_ = std::max(next_group_, page.type_id + 1);
-    }
-  }
-  // The last group can grow only if its records end both of the last pages.
-  const std::vector<RowGroup> groups = row_groups(header_);
-  if (groups.empty() || groups.back().blob.page != blob_.page ||
-      groups.back().raw.page != raw_.page ||
-      header_.pages[raw_.page].groups.back().id != groups.back().id) {
-    blob_.page = kNoPage;
-  }
-}
+    : file_(std::move(file)), layout_(std::move(header)) {}
 
 void PageWriter::prepare(const Row& row) {
   start_record(raw_.record);
   raw_codec_.encode(row, raw_.record);
-  finish_record(raw_.record, header_.page_size);
+  finish_record(raw_.record, header().page_size);
   start_record(blob_.record);
   prepared_saving_ = blob_codec_.encode(row, blob_.record);
-  finish_record(blob_.record, header_.page_size);
+  finish_record(blob_.record, header().page_size);
 }
 
 RowPosition PageWriter::write_prepared() {
-  if (!fits(blob_) || !fits(raw_)) start_group();
-  const RowPosition position{rows_, header_.pages[blob_.page].type_id, append(raw_), append(blob_)};
-  header_.pages[blob_.page].end_row = ++rows_;
-  // Unsigned, because a stranger's header may hold any number.
-  header_.compression_size = static_cast<int64_t>(static_cast<uint64_t>(header_.compression_size) +
-                                                  static_cast<uint64_t>(prepared_saving_));
+  const RowPosition position = layout_.place(raw_.record.size(), blob_.record.size());
+  layout_.add_compression(prepared_saving_);
+  append(raw_, position.raw);
+  append(blob_, position.blob);
   return position;
 }
 
-bool PageWriter::fits(const Lane& lane) const {
-  return lane.page != kNoPage &&
-         header_.pages[lane.page].used + lane.record.size() <= header_.page_size;
-}
-
-// A group is one blob page and a run within one raw page. Raw records are never moved to make
-// room, as open readers know where they are.
-void PageWriter::start_group() {
-  const uint64_t group = next_group_++;
-  start_page(blob_, {.type_id = group, .first_row = rows_, .end_row = rows_, .groups = {{0, 0}}});
-  if (!fits(raw_)) start_page(raw_, {.is_raw = true, .type_id = raw_pages_++});
-  Page& raw = header_.pages[raw_.page];
-  raw.groups.push_back({group, raw.used});
-}
-
-void PageWriter::start_page(Lane& lane, Page page) {
-  write_out(lane, lane.unwritten);
-  lane.page = header_.pages.size();
-  header_.pages.push_back(std::move(page));
-}
-
-PageRange PageWriter::append(Lane& lane) {
+void PageWriter::append(Lane& lane, const PageRange& range) {
   const uint64_t size = lane.record.size();
+  const uint64_t offset = header().page_start(range.page) + range.begin;
   const bool is_large = size >= kWriteSize / 16;  // Not worth copying to save a system call.
-  if (is_large || lane.unwritten.size() + size > kWriteSize) write_out(lane, lane.unwritten);
-  const uint64_t end = header_.pages[lane.page].used += size;
+  if (is_large || lane.unwritten.size() + size > kWriteSize ||
+      offset != lane.unwritten_at + lane.unwritten.size()) {
+    write_out(lane.unwritten_at, lane.unwritten);
+    lane.unwritten_at = offset;
+  }
   bytes_added_ += size;
   if (is_large) {
-    write_out(lane, lane.record);
+    write_out(offset, lane.record);
   } else {
     lane.unwritten += lane.record;
   }
-  return {lane.page, end - size, end};
 }
 
-void PageWriter::write_out(const Lane& lane, std::string& bytes) const {
+void PageWriter::write_out(uint64_t start, std::string& bytes) const {
   if (bytes.empty()) return;
-  const uint64_t end = header_.page_start(lane.page) + header_.pages[lane.page].used;
-  const uint64_t start = end - bytes.size();
+  const uint64_t end = start + bytes.size();
   // Should the process die now, the file must not end in what MindSpore takes for a trailer.
   if (resembles_trailer(bytes) && end >= file_.size()) bytes += '\0';
   file_.write(start, bytes);
@@ -127,16 +86,16 @@ void PageWriter::write_out(const Lane& lane, std::string& bytes) const {
 }
 
 const Header& PageWriter::finish() {
-  write_out(blob_, blob_.unwritten);
-  write_out(raw_, raw_.unwritten);
-  if (uint64_t end = header_.data_end()) {
+  write_out(blob_.unwritten_at, blob_.unwritten);
+  write_out(raw_.unwritten_at, raw_.unwritten);
+  if (uint64_t end = header().data_end()) {
     // Drops what an interrupted commit left after the last used byte.
     if (resembles_trailer(file_.read(end - kTrailerProbe, kTrailerProbe))) {
       file_.write(end++, std::string(1, '\0'));
     }
     if (file_.size() != end) file_.truncate(end);
   }
-  return header_;
+  return header();
 }
 
 }  // namespace shardfs

@@ -68,18 +68,36 @@ ShardPlan plan_shards(const Destination& destination, const RowSource& rows) {
   return plan;
 }
 
+// The header with the pages of these rows: exactly those where the rows' sizes are exact, and
+// otherwise the least that their bytes need.
+Header grown_header(const Header& header, const RowSource& rows, uint64_t first, uint64_t end) {
+  PageLayout layout(header);
+  uint64_t unplaced = 0;
+  for (uint64_t row = first; row < end && layout.header().pages.size() <= kMaxPages; ++row) {
+    if (const uint64_t raw = rows.raw_bytes_of(row)) {
+      layout.place(raw, rows.bytes_of(row) - raw);
+    } else {
+      unplaced += rows.bytes_of(row);
+    }
+  }
+  Header grown = layout.header();
+  if (unplaced > 0) {
+    const uint64_t pages_with_room = std::min<uint64_t>(grown.pages.size(), 2);
+    const uint64_t full_pages = std::min(unplaced / grown.page_size, 2 * kMaxPages);
+    grown.pages.resize(grown.pages.size() + full_pages - std::min(full_pages, pages_with_room));
+  }
+  return grown;
+}
+
 // These are lower bounds, so they refuse nothing that would fit. The commit meets the rest as
 // errors, which leave the set as it was.
-void check_plan(const ShardSet& set, const ShardPlan& plan) {
+void check_plan(const ShardSet& set, const ShardPlan& plan, const RowSource& source) {
   const uint64_t rows = plan.bounds.back();
   if (set.size() + rows > kMaxSamples) refuse("more than {} samples", kMaxSamples);
 
-  Header grown = plan.header;
-  const uint64_t full_pages = plan.bytes / plan.shards() / grown.page_size;
-  const uint64_t pages_with_room = set.exists() ? 2 : 0;
-  const uint64_t new_pages = full_pages - std::min(full_pages, pages_with_room);
-  grown.pages.resize(grown.pages.size() + std::min(new_pages, kMaxPages + 1));
-  fitted_header_json(grown);
+  for (size_t id = 0; id < plan.shards(); ++id) {
+    fitted_header_json(grown_header(plan.header, source, plan.bounds[id], plan.bounds[id + 1]));
+  }
 
   uint64_t needed = plan.bytes + rows * kIndexBytesPerRow;
   if (set.exists()) {
@@ -115,14 +133,14 @@ Header blank_header(const Schema& schema, uint64_t header_size, uint64_t page_si
 
 void check_room(const Destination& destination, const RowSource& rows) {
   naming(destination.set.name().path(),
-         [&] { check_plan(destination.set, plan_shards(destination, rows)); });
+         [&] { check_plan(destination.set, plan_shards(destination, rows), rows); });
 }
 
 void write_rows(const SetLock& lock, const Destination& destination, const RowSource& rows,
                 const Receipt& receipt, const Progress& progress) {
   const ShardSet& set = destination.set;
   const ShardPlan plan = naming(set.name().path(), [&] { return plan_shards(destination, rows); });
-  naming(set.name().path(), [&] { check_plan(set, plan); });
+  naming(set.name().path(), [&] { check_plan(set, plan, rows); });
 
   std::mutex progress_mutex;
   uint64_t done = 0;

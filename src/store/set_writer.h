@@ -28,6 +28,8 @@ class RowSource {
   virtual uint64_t size() const = 0;
   // About what a row takes in the pages. Called from one thread.
   virtual uint64_t bytes_of(uint64_t row) const = 0;
+  // The raw record's share of that, if both are exact; otherwise 0.
+  virtual uint64_t raw_bytes_of(uint64_t /*row*/) const { return 0; }
   // No record is larger than this.
   virtual uint64_t largest_record() const = 0;
   // Whether ranges can be read at once on several threads. If not, they are asked for in order.

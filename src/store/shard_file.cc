@@ -6,6 +6,7 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "format/trailer.h"
+#include "store/shared_handles.h"
 
 namespace shardfs {
 namespace {
@@ -23,6 +24,12 @@ uint64_t header_length(const File& file) {
   const auto length = load_little<uint64_t>(start.data());
   const bool is_object = start[kLengthSize] == '{' && start[kLengthSize + 1] == '"';
   return is_object && length < uint64_t{1} << 40 ? length : 0;
+}
+
+std::shared_ptr<File> shared(File file) {
+  static auto* const handles = new SharedHandles<File>();  // Outlives every static Reader.
+  const Stat status = file.stat();
+  return handles->share(std::make_shared<File>(std::move(file)), status);
 }
 
 constexpr int64_t kNever = INT64_MIN;
@@ -61,7 +68,7 @@ std::string read_header_text(const File& file) {
 }
 
 ShardFile::ShardFile(ShardSource source) : source_(std::move(source)) {
-  const auto file = std::make_shared<File>(open());
+  auto file = shared(open());
   status_ = file->stat();
   verified_change_time_ = settled_change_time(status_);
   const std::string text = source_.header.empty() ? read_header_text(*file) : source_.header;
@@ -96,7 +103,7 @@ File ShardFile::open() const {
 
 std::shared_ptr<File> ShardFile::pooled() const {
   return file_.get([&] {
-    auto file = std::make_shared<File>(open());
+    auto file = shared(open());
     if (file->stat().st_ino != status_.st_ino) damaged("{}: replaced while in use", path());
     return file;
   });

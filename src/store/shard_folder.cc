@@ -11,6 +11,13 @@ bool contains(const std::vector<std::string>& names, const std::string& name) {
   return std::ranges::find(names, name) != names.end();
 }
 
+// A dead mount or a broken link beside a set must not stop it from opening.
+bool leads_to_file(const std::string& directory, const DirectoryEntry& entry) {
+  if (entry.type == S_IFREG || entry.type == S_IFDIR) return entry.type == S_IFREG;
+  Stat status{};
+  return ::stat(join_path(directory, entry.name).c_str(), &status) == 0 && !S_ISDIR(status.st_mode);
+}
+
 }  // namespace
 
 ShardFolder::ShardFolder(std::string directory)
@@ -24,10 +31,7 @@ ShardFolder::Inodes ShardFolder::list_files() const {
   Inodes files;
   if (!stat_path(directory_)) return files;
   for (DirectoryEntry& entry : File::open_directory(directory_).list()) {
-    if (entry.type != S_IFREG) {
-      const auto status = stat_path(join_path(directory_, entry.name));
-      if (!status || S_ISDIR(status->st_mode)) continue;
-    }
+    if (!leads_to_file(directory_, entry)) continue;
     if (entry.name.find(kPendingInfix) == std::string::npos && !entry.name.ends_with(kLockSuffix)) {
       files.emplace(std::move(entry.name), entry.inode);
     }

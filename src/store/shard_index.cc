@@ -13,6 +13,7 @@
 #include "format/raw_record.h"
 #include "format/schema.h"
 #include "store/set_name.h"
+#include "store/shared_handles.h"
 
 namespace shardfs {
 namespace {
@@ -61,7 +62,8 @@ void ShardIndex::query(const std::function<void(const Database&)>& query) const 
     auto opened = std::make_shared<Connection>(path());
     if (!shard_.is_in_place()) damaged("{}: replaced while in use", shard_.path());
     check_layout(opened->database);
-    return opened;
+    static auto* const handles = new SharedHandles<Connection>();
+    return handles->share(opened, opened->status, nanoseconds(opened->status.st_ctim));
   });
   const auto check_unchanged = [&] {
     if (nanoseconds(connection->file.stat().st_mtim) != nanoseconds(connection->status.st_mtim)) {

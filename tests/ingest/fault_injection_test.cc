@@ -227,6 +227,15 @@ TEST_F(FaultInjection, RemovingASyncFailsTheProof) {
   }
 }
 
+TEST_F(FaultInjection, AFullHeaderIsFoundBeforeTheFirstWrite) {
+  const Scratch scratch;
+  prepare(scratch, kAppend);
+  stage(scratch, as_samples(5, 300));  // Their bytes would fit 91 pages, but they take 100.
+  FaultyDisk disk(scratch.path());
+  EXPECT_TRUE(disk.run([&] { EXPECT_ERROR(commit(scratch), "no room in the 16.0 KiB header"); }));
+  EXPECT_EQ(disk.operations(), 1U);  // The lock file.
+}
+
 // ext4 keeps the name and the time of a file that was never synced, but not all of its bytes.
 TEST_F(FaultInjection, ACommittedFileThatLostItsBytesIsNotCommittedAgain) {
   const Scenario scenario{"append a table", as_table, 2, 5};

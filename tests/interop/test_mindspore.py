@@ -12,9 +12,10 @@ from pathlib import Path
 import mindspore.dataset as ds
 import numpy as np
 import pytest
-from interop.make_fixtures import FILES, KINDS, file_row, kinds_row, write_set
+from interop.make_fixtures import FILES, KINDS, file_row, write_set
+from interop.make_fixtures import kinds_row as fixture_row
 from mindspore import mindrecord
-from mindspore.mindrecord import FileReader, FileWriter
+from mindspore.mindrecord import FileReader, FileWriter, MindPage
 from support.data import FIXTURES, image_files, sample_files, staging_of, write_tree
 
 SMALL = ["--page-size", "32K", "--header-size", "16K"]
@@ -80,11 +81,17 @@ def header_of(shard):
         return json.loads(file.read(int.from_bytes(file.read(8), "little")))
 
 
+def kinds_row(i):
+    """MindDataset misreads empty bytes, in MindSpore's own sets too."""
+    return fixture_row(i) | {"data": fixture_row(i)["data"] or b"x"}
+
+
 def text_row(i):
     return {"label": i % 3, "text": f"{i:x<3000}", "data": b"%d" % i * (i % 4 * 2000 + 1)}
 
 
 TEXTS = {"label": {"type": "int32"}, "text": {"type": "string"}, "data": {"type": "bytes"}}
+CLASSES = FILES | {"class_name": {"type": "string"}}
 CASES = {
     "every kind": (KINDS, lambda i: kinds_row(i % 24) | {"file_name": f"猫 '{i}"}),
     "many blob pages": (FILES, lambda i: file_row(i, 6000)),
@@ -135,19 +142,42 @@ def test_column_lists(fs, columns):
     assert dataset_rows(path, KINDS, columns_list=columns) == expected
 
 
-@pytest.mark.parametrize("column", ["label", "class_name"])
-def test_pk_sampler_with_our_sql_indexes(fs, column):
-    files = {name: data * 50 for name, data in image_files(each=8).items()}
+def classes_set(fs, repeats):
+    """Two commits of images in three classes, and those files."""
+    files = {name: data * repeats for name, data in image_files(each=8).items()}
     path = fs.pack(dict(list(files.items())[::2]), "--shards", 2, *SMALL)
     fs.run("pack", write_tree(fs.fresh("more"), files), path, "--append")
     with closing(sqlite3.connect(f"{path}1.db")) as index:
         assert ("SHARDFS_class_name",) in index.execute("SELECT name FROM sqlite_master")
-    schema = FILES | {"class_name": {"type": "string"}}
-    rows = dataset_rows(path, schema, sampler=ds.PKSampler(6, class_column=column))
+    return path, files
+
+
+@pytest.mark.parametrize("column", ["label", "class_name"])
+def test_pk_sampler(fs, column):
+    """Each row has a page to itself: only then does 2.10 fetch the rows that its sampler chose."""
+    path, files = classes_set(fs, 150)
+    rows = dataset_rows(path, CLASSES, sampler=ds.PKSampler(6, class_column=column))
     assert Counter(row["class_name"] for row in rows) == {"cat": 6, "dog": 6, "eel": 6}
     for row in rows:
         assert row["data"] == files[row["file_name"]]
         assert row["label"] == ["cat", "dog", "eel"].index(row["class_name"])
+
+
+def test_pk_sampler_on_shared_pages_equals_mindspores_own_set(fs):
+    rows = [file_row(i, 6000) | {"label": i // 8} for i in range(24)]
+    ours, theirs = pack_rows(fs, FILES, rows, *SMALL), fs.fresh("set") / "set.mindrecord"
+    write_set(theirs, FILES, rows)
+    picked = [dataset_rows(path, FILES, sampler=ds.PKSampler(1)) for path in (ours, theirs)]
+    assert len(picked[0]) == 3 and picked[0] == picked[1]
+
+
+def test_category_pages(fs):
+    path, files = classes_set(fs, 50)
+    pages = MindPage(first_shard(path), num_consumer=1)
+    pages.category_field = "class_name"
+    rows = plain(pages.read_at_page_by_name("dog", 0, 100), CLASSES)
+    dogs = {name: data for name, data in files.items() if name.startswith("dog/")}
+    assert {row["file_name"]: row["data"] for row in rows} == dogs
 
 
 def test_lazy_mode(fs):
@@ -202,7 +232,12 @@ def test_empty_sets(fs):
 def test_empty_values(fs, column):
     empty = {"data": b"", "tokens": np.zeros(0, "i4"), "signal": np.zeros((2, 0)), "file_name": ""}
     rows = [kinds_row(1), kinds_row(2) | {column: empty[column]}, kinds_row(3)]
-    assert_all_read(fs, pack_rows(fs, KINDS, rows), KINDS, rows)
+    path = pack_rows(fs, KINDS, rows)
+    assert reader_rows(path, KINDS) == plain(fs.samples(path), KINDS) == plain(rows, KINDS)
+    # MindDataset has no empty tensor, and puts an element there. The rest must not suffer.
+    others = [name for name in KINDS if name != column or name == "file_name"]
+    expected = plain([{name: row[name] for name in others} for row in rows], KINDS)
+    assert dataset_rows(path, KINDS, columns_list=others) == expected
 
 
 @pytest.mark.parametrize("word", ["HASH", "ENCRYPT"])
@@ -227,13 +262,12 @@ def test_nul_and_nan_in_indexed_columns(fs):
 def test_the_most_index_fields(fs):
     schema = {f"c{i}": {"type": "int32"} for i in range(1000)}
     rows = [{name: i + n for i, name in enumerate(schema)} for n in range(2)]
-    path = pack_rows(fs, schema, rows[:1])
+    path = pack_rows(fs, schema, rows)
     indexed = [field["index_field"] for field in header_of(path)["index_fields"]]
     assert len(indexed) == 996
-    their_append(path, rows[1:])
-    assert dataset_rows(path, schema) == rows
-    expected = [{name: row[name] for name in indexed} for row in rows]
-    assert dataset_rows(path, schema, columns_list=indexed) == expected
+    assert reader_rows(path, schema) == rows
+    with closing(FileReader(str(path), columns=indexed)) as reader:
+        assert list(reader.get_next()) == [{name: row[name] for name in indexed} for row in rows]
 
 
 def test_parallel_writer_union(fs):

@@ -218,6 +218,16 @@ TEST_F(WriterTest, ReadersSeeWholeCommitsAndKeepTheirSnapshot) {
   EXPECT_TRUE(holds_rows(first, numbered_rows(0, 2, 3000)));
 }
 
+TEST_F(WriterTest, SnapshotsShareTheirDescriptors) {
+  commit_rows(create("set", 1), numbered_rows(0, 3));
+  std::filesystem::create_symlink("loop", scratch / "loop");
+  const auto descriptors = [] { return File::open_directory("/proc/self/fd").list().size(); };
+  std::vector<Reader> readers = {Reader(set)};
+  const size_t for_one = descriptors();
+  while (readers.size() < 10) readers.emplace_back(set);
+  EXPECT_EQ(descriptors(), for_one);
+}
+
 TEST_F(WriterTest, LookupsAndScansSpanBatchesAndShards) {
   const std::vector<Row> rows = numbered_rows(0, 15'000, 10);
   commit_rows(create("set", 500'000), rows);
