@@ -44,8 +44,11 @@ debian_python() {
 
 # Makes the virtual environment if there is none, and installs a requirements file into it.
 need_pypi() {
+  local pip
+  pip=$(compgen -G '/usr/share/python-wheels/pip-*.whl' || echo "$unpacked"/usr/share/python-wheels/pip-*.whl)
+  say "Installing what $venv lacks of ${1#"$checkout"/}"
   [[ -x $venv/bin/python ]] || debian_python -m venv --without-pip "$venv"
-  debian_python -m pip --python "$venv/bin/python" install --quiet --requirement "$1"
+  "$venv/bin/python" "$pip/pip" install --quiet --no-compile --requirement "$1"
 }
 
 # configure FOLDER [CMAKE_OPTION...]
@@ -89,5 +92,5 @@ fuse_obstacle() {
 gain_mount_right() {
   if has_mount_right || [[ -n $(fuse_obstacle) ]]; then return; fi
   say "No setuid fusermount3: going on in a user namespace"
-  SHARDFS_USER_NAMESPACE=1 exec unshare --map-root-user --mount "$BASH" "$0" "$@"
+  SHARDFS_USER_NAMESPACE=1 exec unshare --map-root-user --mount --propagation slave "$BASH" "$0" "$@"
 }

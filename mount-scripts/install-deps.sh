@@ -13,10 +13,10 @@ declare -A groups=(
     libfmt-dev libspdlog-dev libcli11-dev libxxhash-dev libfast-float-dev libutfcpp-dev libcsv-dev"
   [demo]="python3 dataset-fashion-mnist"
   [test]="libgtest-dev python3-pytest python3-numpy rsync zip unzip vim-tiny procps zsh"
-  [interop]="python3-pip ca-certificates libgomp1 rclone ffmpeg imagemagick squashfuse
-    squashfs-tools"
-  [bench]="python3-pip ca-certificates libgomp1 squashfs-tools squashfuse sqlite3 time libfuse2"
-  [lint]="python3-pip ca-certificates git clang-format clang-tidy shellcheck"
+  [interop]="python3 python3-pip-whl ca-certificates libgomp1 rclone ffmpeg imagemagick squashfuse
+    squashfs-tools strace"
+  [bench]="python3 python3-pip-whl ca-certificates libgomp1 squashfs-tools squashfuse sqlite3 time libfuse2"
+  [lint]="python3 python3-pip-whl ca-certificates git clang-format clang-tidy shellcheck"
   [package]="git ccache dpkg-dev file man-db systemd bash-completion"
 )
 apt_state=$checkout/.deps/apt
