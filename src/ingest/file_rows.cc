@@ -1,8 +1,12 @@
 #include "ingest/file_rows.h"
 
 #include <algorithm>
+#include <atomic>
+#include <future>
+#include <mutex>
 
 #include "base/fail.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "store/column_scan.h"
 #include "store/row_reader.h"
@@ -10,20 +14,38 @@
 namespace shardfs {
 namespace {
 
-std::set<std::string> classes_to_number(const FileRows::Job& job) {
-  std::set<std::string> classes;
-  for (size_t sample = 0; sample < job.drafts.size(); ++sample) {
-    if (job.tree.is_held_back(job.drafts.first_file(sample))) continue;
-    try {
-      const Draft draft = job.drafts.draft(sample);
-      const Part* label = draft.find("label");
-      if (label != nullptr && label->kind == Part::Kind::kClassLabel) {
-        classes.insert(label->field.text);
-      }
-    } catch (const Error&) {
-      continue;  // Validation reports it.
-    }
+void in_chunks(size_t count, const std::function<void(size_t first, size_t end)>& task) {
+  constexpr size_t kChunk = 1024;
+  parallel_for((count + kChunk - 1) / kChunk, core_count(),
+               [&](size_t chunk) { task(chunk * kChunk, std::min(count, (chunk + 1) * kChunk)); });
+}
+
+bool holds_empty_array(const Schema& schema, const Row& row) {
+  for (size_t i = 0; i < row.size(); ++i) {
+    if (schema.columns[i].is_array() && std::get<std::string>(row[i]).empty()) return true;
   }
+  return false;
+}
+
+std::set<std::string> classes_to_number(const FileRows::Job& job) {
+  std::mutex mutex;
+  std::set<std::string> classes;
+  in_chunks(job.drafts.size(), [&](size_t first, size_t end) {
+    std::set<std::string> found;
+    for (size_t sample = first; sample < end; ++sample) {
+      if (job.tree.is_held_back(job.drafts.first_file(sample))) continue;
+      try {
+        const Draft draft = job.drafts.draft(sample);
+        const Part* label = draft.find("label");
+        if (label != nullptr && label->kind == Part::Kind::kClassLabel)
+          found.insert(label->field.text);
+      } catch (const Error&) {
+        continue;  // Validation reports it.
+      }
+    }
+    const std::lock_guard lock(mutex);
+    classes.merge(found);
+  });
   return classes;
 }
 
@@ -68,27 +90,45 @@ void FileRows::validate(const Job& job) {
   const bool packs = !job.set.exists() || job.set.shards().back()->file.header().packs_integers;
   const RawCodec raw_codec(job.schema);
   const BlobCodec blob_codec(job.schema, packs);
-  std::string raw;
-  std::string blob;
-  for (size_t sample = 0; sample < drafts_.size(); ++sample) {
-    if (job.progress && sample % 256 == 0) job.progress("checking", sample, drafts_.size());
-    if (job.tree.is_held_back(drafts_.first_file(sample))) continue;
-    try {
-      uint64_t blob_size = kLengthSize;
-      const Row row = maker_.outline(drafts_.draft(sample), blob_size);
-      raw.assign(kLengthSize, '\0');
-      raw_codec.encode(row, raw);
-      blob.clear();
-      blob_codec.encode(row, blob);
-      blob_size += blob.size();
-      const uint64_t larger = std::max<uint64_t>(raw.size(), blob_size);
-      require_page_room(larger, job.page_size);
-      largest_record_ = std::max(largest_record_, larger);
-      rows_.push_back({static_cast<uint32_t>(sample), static_cast<uint32_t>(raw.size() + blob_size),
-                       static_cast<uint32_t>(raw.size())});
-    } catch (const Error& error) {
-      hold_back(job, sample, error.what());
+  std::mutex mutex;
+  std::map<size_t, std::string> faults;
+  uint64_t done = 0;
+  std::atomic<bool> has_empty_array = false;
+  rows_.resize(drafts_.size());  // Those that keep a size of 0 are left out.
+  in_chunks(drafts_.size(), [&](size_t first, size_t end) {
+    std::string raw;
+    std::string blob;
+    for (size_t sample = first; sample < end; ++sample) {
+      if (job.tree.is_held_back(drafts_.first_file(sample))) continue;
+      try {
+        uint64_t unread = 0;
+        const Row row = maker_.outline(drafts_.draft(sample), unread);
+        raw.assign(kLengthSize, '\0');
+        raw_codec.encode(row, raw);
+        blob.assign(kLengthSize, '\0');
+        blob_codec.encode(row, blob);
+        require_page_room(std::max(raw.size(), blob.size() + unread), job.page_size);
+        rows_[sample] = {static_cast<uint32_t>(sample),
+                         static_cast<uint32_t>(raw.size() + blob.size() + unread),
+                         static_cast<uint32_t>(raw.size())};
+        if (holds_empty_array(job.schema, row)) has_empty_array = true;
+      } catch (const Error& error) {
+        const std::lock_guard lock(mutex);
+        faults.emplace(sample, error.what());
+      }
     }
+    const std::lock_guard lock(mutex);
+    if (job.progress) job.progress("checking", done += end - first, drafts_.size());
+  });
+
+  for (const auto& [sample, reason] : faults) hold_back(job, sample, reason);
+  std::erase_if(rows_, [](const Accepted& row) { return row.bytes == 0; });
+  for (const Accepted& row : rows_) {
+    largest_record_ =
+        std::max<uint64_t>({largest_record_, row.raw_bytes, row.bytes - row.raw_bytes});
+  }
+  if (has_empty_array) {
+    job.notes.emplace_back("some arrays are empty, which MindSpore's MindDataset misreads");
   }
 }
 
@@ -136,8 +176,31 @@ uint64_t FileRows::rows_before(size_t file) const {
   return std::ranges::lower_bound(rows_, file, {}, first_file) - rows_.begin();
 }
 
+// Another thread reads the next batch of files while this one's rows are written.
 void FileRows::read(uint64_t first, uint64_t end, const Sink& sink) const {
-  for (uint64_t row = first; row < end; ++row) sink(maker_.row(drafts_.draft(rows_[row].sample)));
+  constexpr uint64_t kBatchRows = 512;
+  constexpr uint64_t kBatchBytes = 2 << 20;
+  constexpr uint64_t kTooLargeToReadAhead = 16 << 20;
+  const auto start_batch = [&] {
+    const uint64_t from = first;
+    uint64_t bytes = 0;
+    while (first < end && first - from < kBatchRows && bytes < kBatchBytes)
+      bytes += bytes_of(first++);
+    const auto batch = std::span(rows_).subspan(from, first - from);
+    return std::async(bytes < kTooLargeToReadAhead ? std::launch::async : std::launch::deferred,
+                      [this, batch] {
+                        std::vector<Row> rows;
+                        rows.reserve(batch.size());
+                        for (const Accepted& row : batch)
+                          rows.push_back(maker_.row(drafts_.draft(row.sample)));
+                        return rows;
+                      });
+  };
+  for (auto next = start_batch(); next.valid();) {
+    const std::vector<Row> rows = next.get();
+    if (first < end) next = start_batch();
+    for (const Row& row : rows) sink(row);
+  }
 }
 
 }  // namespace shardfs

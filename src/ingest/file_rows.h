@@ -20,6 +20,7 @@ class FileRows final : public RowSource {
     const Schema& schema;
     uint64_t page_size;
     const Progress& progress;
+    std::vector<std::string>& notes;
   };
 
   explicit FileRows(const Job& job);

@@ -62,7 +62,7 @@ TreePlan::TreePlan(SourceTree& tree, const ShardSet& set, const Settings& settin
   }
 
   files_ = std::make_unique<FileRows>(
-      FileRows::Job{tree, drafts_, metadata_, set, schema_, page_size, progress});
+      FileRows::Job{tree, drafts_, metadata_, set, schema_, page_size, progress, notes_});
   const auto tables_start =
       std::ranges::lower_bound(tree.files(), kTablesFolder, {}, &StagedFile::path);
   const uint64_t before_tables = files_->rows_before(tables_start - tree.files().begin());
