@@ -75,10 +75,16 @@ Json report_without_commit(const MountEntry& mount, const SetName& name) {
     report.set = name.path();
     return report_json(report);
   }
-  wait_for_commits(name.path());  // A daemon that this process cannot reach commits all the same.
+  const bool has_other_mount = DaemonClient::settle(name).has_value();
+  if (!has_other_mount && SetLock::holder(name).is_present) {
+    fail(EIO,
+         "{}: unmounted, but its daemon does not answer; `shardfs status` shows when it has "
+         "committed",
+         name.path());
+  }
   const auto set = ShardSet::open_or_empty(name.path());
+  if (has_other_mount) return report_json(blank_report(*set, false));
   const StagingDirectory directory(name, Records(name).staging());
-  if (SetLock::holder(name).is_present) return report_json(blank_report(*set, false));
   return report_json(waiting_report(*set, directory));
 }
 

@@ -47,10 +47,6 @@ std::string proc_path(const File& file) {
 Staging::Staging(const StagingDirectory& directory, SettingTexts settings)
     : directory_(directory), settings_(std::move(settings)), umask_(current_umask()) {
   directory_.claim();
-  if (stat_path(directory_.path())) {
-    root_ = File::open_directory(directory_.path());
-    has_root_ = true;
-  }
   absent_root_ = File::open_directory(std::string(parent_of(directory_.path()))).stat();
   absent_root_.st_mode = S_IFDIR | (kPermissions & ~umask_);
   absent_root_.st_uid = ::geteuid();
@@ -58,15 +54,24 @@ Staging::Staging(const StagingDirectory& directory, SettingTexts settings)
   absent_root_.st_nlink = 2;
 }
 
-const File* Staging::root() const { return has_root_ ? &root_ : nullptr; }
+// The directory may come into being at any time: through the mount, or by hand.
+const File* Staging::root() const {
+  if (has_root_) return &root_;
+  const std::lock_guard lock(root_mutex_);
+  if (!has_root_ && stat_path(directory_.path())) {
+    root_ = File::open_directory(directory_.path());
+    has_root_ = true;
+  }
+  return has_root_ ? &root_ : nullptr;
+}
 
 const File& Staging::writable_root() {
-  if (is_marked_) return root_;
-  const std::lock_guard lock(setup_mutex_);
-  if (!is_marked_) directory_.mark_in_use(settings_);
-  if (!has_root_) root_ = File::open_directory(directory_.path());
-  has_root_ = true;
-  is_marked_ = true;
+  if (!is_marked_) {
+    const std::lock_guard lock(mark_mutex_);
+    if (!is_marked_) directory_.mark_in_use(settings_);
+    is_marked_ = true;
+  }
+  if (root() == nullptr) fail_system(directory_.path(), "open", ENOENT);
   return root_;
 }
 
@@ -88,6 +93,8 @@ File Staging::open_parent(const Name& name) const {
 }
 
 std::shared_ptr<const File> Staging::reach(Inode inode) const {
+  // Opening it anew would need a permission that its owner may have taken away.
+  if (inode == kStagingRoot) return {std::shared_ptr<void>(), &root_};
   const auto state = nodes_.state_of(inode);
   {
     const std::lock_guard lock(state->mutex);

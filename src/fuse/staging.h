@@ -88,9 +88,10 @@ class Staging {
   std::atomic<uint64_t> page_size_ = 0;
   StagedNodes nodes_;
 
-  std::mutex setup_mutex_;
-  File root_;
-  std::atomic<bool> has_root_ = false;
+  mutable std::mutex root_mutex_;
+  mutable File root_;
+  mutable std::atomic<bool> has_root_ = false;
+  std::mutex mark_mutex_;
   std::atomic<bool> is_marked_ = false;
 
   std::shared_mutex commit_gate_;  // Changes share it, and a commit has it alone.
