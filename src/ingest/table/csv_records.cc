@@ -1,5 +1,7 @@
 #include "ingest/table/csv_records.h"
 
+#include <algorithm>
+
 #include "base/fail.h"
 #include "base/text.h"
 #include "format/schema.h"
@@ -14,7 +16,8 @@ constexpr unsigned char kStrict = CSV_STRICT | CSV_STRICT_FINI;
 CsvRecords::CsvRecords(const File& file, char separator) : lines_(file) {
   csv_init(&parser_, kStrict);
   csv_set_delim(&parser_, separator);
-  csv_set_blk_size(&parser_, 1 << 20);  // It grows by this step, and not by doubling.
+  // Its buffer grows by this step, and not by doubling.
+  csv_set_blk_size(&parser_, std::clamp<uint64_t>(file.size(), 128, 1 << 20));
 }
 
 CsvRecords::~CsvRecords() { csv_free(&parser_); }

@@ -41,8 +41,9 @@ bool LineReader::fill() {
   buffer_.erase(0, start_);
   start_ = 0;
   const size_t kept = buffer_.size();
-  buffer_.resize(kept + kChunk);
-  const size_t got = file_.read_some(offset_, {buffer_.data() + kept, kChunk});
+  const size_t wanted = std::min<uint64_t>(kChunk, file_.size() + 1);
+  buffer_.resize(kept + wanted);
+  const size_t got = file_.read_some(offset_, {buffer_.data() + kept, wanted});
   buffer_.resize(kept + got);
   offset_ += got;
   return got > 0;
