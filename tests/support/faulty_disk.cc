@@ -57,13 +57,14 @@ std::string surviving_bytes(const std::string& synced, const std::string& now,
 
 void restore(const DiskImage& image, const std::string& root) {
   for (const auto& [path, saved] : image) {
-    if (saved.is_directory) {
+    if (!saved) {
       make_directory(join_path(root, path));
       continue;
     }
     const File file = File::create(join_path(root, path));
-    file.write(0, saved.bytes);
-    const timespec time{saved.modified / 1'000'000'000, saved.modified % 1'000'000'000};
+    const auto& [bytes, modified] = *saved;
+    file.write(0, bytes);
+    const timespec time{modified / 1'000'000'000, modified % 1'000'000'000};
     if (::futimens(file.descriptor(), std::array{time, time}.data()) != 0)
       fail_system(path, "date");
   }
@@ -154,11 +155,11 @@ void FaultyDisk::add_survivors(ino_t directory, const std::string& path, const S
     const Node& node = nodes_.at(inode);
     const Stat status = node.file.stat();
     if (S_ISDIR(status.st_mode)) {
-      image[join_path(path, name)].is_directory = true;
+      image[join_path(path, name)] = std::nullopt;
       add_survivors(inode, join_path(path, name), survival, image);
     } else {
       image[join_path(path, name)] = {
-          false, surviving_bytes(node.synced_bytes, contents(node.file), survival.sector),
+          surviving_bytes(node.synced_bytes, contents(node.file), survival.sector),
           nanoseconds(status.st_mtim)};
     }
   }

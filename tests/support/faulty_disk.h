@@ -1,6 +1,5 @@
 #pragma once
 
-#include <compare>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -14,16 +13,9 @@
 
 namespace shardfs {
 
-struct SavedFile {
-  bool is_directory = false;
-  std::string bytes;
-  int64_t modified = 0;
-
-  auto operator<=>(const SavedFile&) const = default;
-};
-
-// A directory tree, by relative path.
-using DiskImage = std::map<std::string, SavedFile>;
+// A directory tree: by relative path, a file's bytes and modification time, or nothing for a
+// folder.
+using DiskImage = std::map<std::string, std::optional<std::pair<std::string, int64_t>>>;
 
 void restore(const DiskImage& image, const std::string& root);
 
