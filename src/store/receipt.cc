@@ -141,9 +141,11 @@ Receipt read_receipt(const std::string& staging, const std::string& token) {
 void consume(const Receipt& receipt) {
   if (receipt.staging.empty()) return;
   const File staging = File::open_directory(receipt.staging);
-  constexpr size_t kBatch = 4096;
+  // An unlink may wait for the disk, so more threads than cores still help.
+  constexpr size_t kThreads = 16;
+  constexpr size_t kBatch = 256;
   const std::span files(receipt.files);
-  parallel_for((files.size() + kBatch - 1) / kBatch, core_count(), [&](size_t batch) {
+  parallel_for((files.size() + kBatch - 1) / kBatch, kThreads, [&](size_t batch) {
     const size_t first = batch * kBatch;
     remove_files(staging, files.subspan(first, std::min(kBatch, files.size() - first)));
   });
