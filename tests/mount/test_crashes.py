@@ -95,6 +95,12 @@ def test_sigkill_at_random_moments_of_a_commit(fs, command, old):
         assert_old_or_new(fs, packed, old)
 
 
+def test_the_receipt_of_a_commit_killed_at_its_very_end_is_cleared(fs, photos):
+    write_tree(staging_of(photos), {".shardfs/receipt-0123456789abcdef": ""})
+    fs.run("commit", photos)
+    assert not staging_of(photos).exists()
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_sigkill_at_a_random_moment_of_a_copy(fs, photos, seed):
     files = {f"cat/{i:02}.bin": noise(300_000, i) for i in range(20)}
