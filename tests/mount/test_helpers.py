@@ -46,7 +46,7 @@ def test_the_mount_helper_keeps_fstab_words_from_the_program(fs, photos, at):
 
 def test_the_mount_helper_accepts_a_repeat_but_not_another_set(fs, photos, at):
     for spelling in photos, photos.parent:
-        script(fs, "mount.fuse.shardfs", spelling, at)
+        script(fs, "mount.fuse.shardfs", spelling, at, "-n")
     other = fs.pack({"a.txt": "a"})
     assert "already mounted" in script(fs, "mount.fuse.shardfs", other, at, code=1).stderr
     fs.run("unmount", at)

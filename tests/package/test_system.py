@@ -24,11 +24,19 @@ def test_the_package_depends_on_what_the_program_needs():
         assert re.search(rf"(^|, ){name}", depends), depends
 
 
-def test_plain_umount_waits_for_the_commit_and_returns_its_exit_code(fs, photos, at):
-    shell('mount -t fuse.shardfs "$1" "$2"', photos, at, env=fs.env)
+@pytest.mark.parametrize(
+    ("mount", "umount"),
+    [
+        ('mount -t fuse.shardfs "$1" "$2"', 'umount "$1"'),
+        ('mount -t fuse.shardfs "${1%/*}" "$2"', 'umount "$1"'),
+        ('shardfs mount "$1" "$2"', 'cd "$1/.."; umount "${1##*/}"'),
+    ],
+)
+def test_umount_waits_for_the_commit_and_returns_its_exit_code(fs, photos, at, mount, umount):
+    shell(mount, photos, at, env=fs.env)
     (at / "staging" / "good.txt").write_text("kept")
     (at / "staging" / os.fsdecode(b"bad\xff")).write_text("not a UTF-8 name")
-    shell('umount "$1"', at, code=3, env=fs.env, errors="replace")
+    shell(umount, at, code=3, env=fs.env, errors="replace")
     assert not (staging_of(photos) / "good.txt").exists()
     assert fs.files(photos)["good.txt"] == b"kept"
 
