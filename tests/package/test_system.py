@@ -39,6 +39,7 @@ def test_umount_waits_for_the_commit_and_returns_its_exit_code(fs, photos, at, m
     shell(umount, at, code=3, env=fs.env, errors="replace")
     assert not (staging_of(photos) / "good.txt").exists()
     assert fs.files(photos)["good.txt"] == b"kept"
+    assert str(at) not in shell("cat /run/mount/utab", code=None).stdout
 
 
 @pytest.mark.parametrize("spelling", ["prefix", "shard", "directory"])
