@@ -106,7 +106,10 @@ void StagingDirectory::release() const {
   const bool has_files = !is_empty();
   if (has_files && is_marked_in_use()) File::open_directory(path_).sync_filesystem();
   remove_file(state_file(kMark));
-  if (!has_files) remove_file(state_file(kSettings));
+  if (!has_files) {
+    remove_file(state_file(kSettings));
+    remove_receipts(path_);  // A commit that was killed at its very end leaves one.
+  }
   // These fail, rightly, if anything is left inside.
   ::rmdir(join_path(path_, kStateFolder).c_str());
   if (is_default_) ::rmdir(path_.c_str());
