@@ -13,13 +13,14 @@ source "$(dirname "$0")/../mount-scripts/common.sh"
 arguments=("$@")
 packages=(build demo test)
 folder=$checkout/build
-interop='' sanitizers='' selection=() failed=()
+interop='' sanitizers='' units='*' selection=() failed=()
 while (($#)); do
   case "$1 ${2:-}" in
     "--interop "*) interop=1 packages+=(interop) ;;
     "--sanitize address") sanitizers=address,undefined folder=$checkout/build-address && shift ;;
     "--sanitize thread")
       sanitizers=thread folder=$checkout/build-thread selection=(-k 'concurren or prefetch')
+      units='-FaultInjection.*' # Thousands of commits, one at a time.
       shift
       ;;
     "-- "*) shift && break ;;
@@ -44,7 +45,7 @@ build "$folder"
 
 cd "$checkout"
 export SHARDFS=$folder/shardfs
-suite "Unit tests" "$folder/unit_tests" --gtest_brief=1
+suite "Unit tests" "$folder/unit_tests" --gtest_brief=1 --gtest_filter="$units"
 obstacle=$(fuse_obstacle)
 if [[ $obstacle ]]; then
   say "NOT RUN: tests/mount${interop:+ and tests/interop}, because $obstacle"
