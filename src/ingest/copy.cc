@@ -62,8 +62,9 @@ void read_update(const std::vector<std::string>& names, const std::vector<Field>
                  const ShardSet& set, const Schema& schema, Updates& updates) {
   const size_t key = std::ranges::find(names, "sample", lower_case) - names.begin();
   if (key >= row.size()) refuse("no `sample` column among {:.200}", join(names, ", "));
-  const auto [update, is_new] = updates.try_emplace(parse_sample(row[key].text, set));
-  if (!is_new) refuse("sample {} is named a second time", update->first);
+  const uint32_t sample = parse_sample(row[key].text, set);
+  if (updates.contains(sample)) refuse("sample {} is named a second time", sample);
+  auto& values = updates[sample];
   for (size_t i = 0; i < row.size(); ++i) {
     if (i == key) continue;
     const auto found = find_ignoring_case(schema, names[i]);
@@ -71,8 +72,8 @@ void read_update(const std::vector<std::string>& names, const std::vector<Field>
     const Column& column = schema.columns[position];
     naming(column.name, [&] {
       if (column.type == Type::kBytes) refuse("a table cannot update a bytes column");
-      update->second.emplace_back(position, to_value(column, row[i]));
-      validate_value(column, update->second.back().second);
+      values.emplace_back(position, to_value(column, row[i]));
+      validate_value(column, values.back().second);
     });
   }
 }
