@@ -2,6 +2,7 @@
 
 #include <fuse_lowlevel.h>
 #include <linux/fuse.h>
+#include <malloc.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
@@ -28,6 +29,14 @@ bool is_brief(const fuse_buf& buffer) {
          opcode == FUSE_FLUSH;
 }
 
+// By default, malloc returns each large read's buffers to the kernel, and the next read faults
+// them in again. An arena per thread would keep that much for every thread.
+void keep_request_buffers() {
+  ::mallopt(M_MMAP_THRESHOLD, 2 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 4 << 20);
+  ::mallopt(M_ARENA_MAX, 4);
+}
+
 void add_watch(const File& poller, int descriptor, uint32_t events) {
   epoll_event event{events, {.fd = descriptor}};
   if (::epoll_ctl(poller.descriptor(), EPOLL_CTL_ADD, descriptor, &event) != 0) {
@@ -42,6 +51,7 @@ RequestLoop::RequestLoop(fuse_session* session)
       poller_(::epoll_create1(EPOLL_CLOEXEC), "epoll"),
       ended_(::eventfd(0, EFD_CLOEXEC), "eventfd"),
       can_poll_(core_count() > 1) {
+  keep_request_buffers();
   const int device = fuse_session_fd(session);
   ::fcntl(device, F_SETFL, ::fcntl(device, F_GETFL) | O_NONBLOCK);
   add_watch(poller_, device, EPOLLIN | EPOLLONESHOT);
