@@ -83,12 +83,31 @@ RowRun RowLocator::run_of(uint64_t row) const {
 
   const std::lock_guard loading(loading_);
   if (const RowRun run = known(); run.holds(row)) return run;
-  Starts starts = query_index(group, first, std::min(first + kRowsPerQuery, group.end_row));
-  const bool is_indexed = !starts.empty();
-  if (!is_indexed) starts = scan_group(shard_, group);
+  Starts starts = scan_if_in_demand(group);
+  bool is_indexed = false;
+  if (starts.empty()) {
+    starts = query_index(group, first, std::min(first + kRowsPerQuery, group.end_row));
+    is_indexed = !starts.empty();
+  }
+  if (starts.empty()) starts = scan_group(shard_, group);
   const uint64_t key = is_indexed ? first : group.first_row;
   const std::lock_guard lock(mutex_);
   return {&group, key, (is_indexed ? from_index_ : from_pages_)[key] = std::move(starts)};
+}
+
+// Small rows are found ten times faster in the pages than in the index. That repays reading a whole
+// group once many of its rows are wanted. Empty otherwise, and if the pages leave any doubt.
+RowLocator::Starts RowLocator::scan_if_in_demand(const RowGroup& group) const {
+  constexpr uint64_t kSmallRow = 512;
+  constexpr uint64_t kQueriesBeforeScan = 32;
+  const uint64_t bytes = group.raw.end - group.raw.begin + group.blob.end - group.blob.begin;
+  if (++queries_[group.first_row] != kQueriesBeforeScan ||
+      bytes > kSmallRow * (group.end_row - group.first_row)) {
+    return {};
+  }
+  Starts starts = scan_group(shard_, group);
+  if (starts.back().raw != group.raw.end || starts.back().blob != group.blob.end) starts.clear();
+  return starts;
 }
 
 RowLocator::Starts RowLocator::query_index(const RowGroup& group, uint64_t first,

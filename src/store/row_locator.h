@@ -42,12 +42,14 @@ class RowLocator {
   using Starts = std::vector<RowRun::Start>;
   using Runs = std::unordered_map<uint64_t, Starts>;  // By first row.
 
+  Starts scan_if_in_demand(const RowGroup& group) const;
   Starts query_index(const RowGroup& group, uint64_t first, uint64_t end) const;
 
   const ShardFile& shard_;
   const ShardIndex& index_;
   mutable std::shared_mutex mutex_;
   mutable std::mutex loading_;
+  mutable std::unordered_map<uint64_t, uint64_t> queries_;  // By group; guarded by loading_.
   mutable Runs from_index_;
   mutable Runs from_pages_;
 };

@@ -1,5 +1,7 @@
 #include "tree/generated_file.h"
 
+#include <future>
+
 #include "base/fail.h"
 #include "base/parallel.h"
 
@@ -7,7 +9,9 @@ namespace shardfs {
 namespace {
 
 // A read renders this much in vain, at most.
-constexpr uint64_t kCheckpointGap = 16 << 10;
+constexpr uint64_t kCheckpointGap = 4 << 10;
+// The kernel asks for little at a time, so a reader gets a second core only within a request.
+constexpr uint64_t kWorthTwoThreads = 64 << 10;
 
 struct Checkpoint {
   uint64_t position = 0;
@@ -102,6 +106,14 @@ class RenderedFile final : public GeneratedFile {
   }
 
   std::string read_rows(uint64_t offset, uint64_t length) const {
+    if (length < kWorthTwoThreads || core_count() < 2) return render(offset, length);
+    const uint64_t half = length / 2;
+    auto rest = std::async([&] { return render(offset + half, length - half); });
+    std::string text = render(offset, half);
+    return text += rest.get();
+  }
+
+  std::string render(uint64_t offset, uint64_t length) const {
     const Checkpoint start = checkpoint_before(offset);
     const auto members = scope_.view->selection();
     RowReader reader(scope_.set());
