@@ -32,6 +32,7 @@ class LocalSource final : public ByteSource {
   }
 
   void advise(uint64_t offset, uint64_t length, Advice advice) const override {
+    if (advice == Advice::kUnused) return;
     const bool will_read = advice == Advice::kWillRead;
     const uint64_t step = will_read ? 1 << 20 : length;  // The kernel cuts longer reading short.
     for (uint64_t done = 0; done < length; done += step) {

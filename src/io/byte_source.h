@@ -21,12 +21,18 @@ class ByteSource {
     int64_t changed = 0;                    // In nanoseconds; no program can set it back.
     std::pair<uint64_t, int64_t> identity;  // Differs from that of an earlier file at the path.
   };
-  enum class Advice : uint8_t { kWillRead, kHasRead };
+  enum class Advice : uint8_t {
+    kWillRead,  // A remote source starts to fetch it, and returns at once.
+    kHasRead,
+    kUnused,  // A hole, or all of a file that is read by hints alone: never read ahead into it.
+  };
 
   virtual ~ByteSource() = default;
 
   virtual const std::string& path() const = 0;
-  // As it is now.
+  // Whether a read may cost a round trip: then ask for few ranges, and advise of them first.
+  virtual bool is_remote() const { return false; }
+  // As it is now; for a remote object, as it was pinned.
   virtual Status status() const = 0;
   // Short only at the end.
   virtual size_t read_some(uint64_t offset, std::span<char> buffer) const = 0;
@@ -36,6 +42,7 @@ class ByteSource {
   std::string read(uint64_t offset, size_t length) const;
 };
 
+// Takes any location of io/location.h. If nothing is there, the Error's code is ENOENT.
 std::shared_ptr<ByteSource> open_bytes(const std::string& path);
 std::shared_ptr<ByteSource> local_source(std::shared_ptr<const File> file);
 
