@@ -13,7 +13,8 @@ enum ExitCode : uint8_t { kDone = 0, kFailed = 1, kWrongUsage = 2, kSomeLeftOut 
 // The command line. Each command has the fields that its --help names.
 struct Arguments {
   std::vector<std::string> sets;
-  std::string path;  // DIR, SRC, NEW or STEPS: the operand that is not a set.
+  std::string path;                       // DIR, SRC, NEW or STEPS: the operand that is not a set.
+  std::vector<std::string> option_lists;  // Each -o, as typed.
   MountOptions mount;
   SettingTexts settings;
   std::string staging;
@@ -27,17 +28,5 @@ struct Arguments {
   bool overwrite = false;
   bool json = false;
 };
-
-// The commands. Each throws Error when it fails.
-ExitCode run_mount(const Arguments& arguments);
-ExitCode run_unmount(const Arguments& arguments);
-ExitCode run_commit(const Arguments& arguments);
-ExitCode run_status(const Arguments& arguments);
-ExitCode run_pack(const Arguments& arguments);
-ExitCode run_copy(const Arguments& arguments);
-ExitCode run_info(const Arguments& arguments);
-ExitCode run_query(const Arguments& arguments);
-ExitCode run_check(const Arguments& arguments);
-ExitCode run_repair(const Arguments& arguments);
 
 }  // namespace shardfs

@@ -5,20 +5,18 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
+#include <list>
 
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/suggestion.h"
 #include "base/text.h"
-#include "cli/arguments.h"
+#include "cli/command.h"
 #include "cli/signals.h"
-#include "cli/source.h"
-#include "fuse/adapter/session.h"
 
 namespace shardfs {
 namespace {
 
-using Command = ExitCode (*)(const Arguments&);
 constexpr std::string_view kSets = "SET...";
 
 std::string option_table(std::span<const SettingHelp> options) {
@@ -124,7 +122,163 @@ SortedWords sort_words(const CLI::App& program, const std::vector<std::string>& 
   return sorted;
 }
 
-class CommandLine {
+// What the words of a command line come to.
+struct Parsed {
+  Arguments arguments;
+  std::vector<std::string> operands;
+  Commands::Run run;
+  bool writes = false;
+
+  const std::string& operand(const std::string& position) const {
+    return operands.at(std::stoul(position));
+  }
+};
+
+class Subcommand final : public Command {
+ public:
+  Subcommand(CLI::App& app, Parsed& parsed, Commands::Run run) : app_(app), parsed_(parsed) {
+    app.allow_extras();
+    app.callback([this, chosen = std::move(run)] { choose(chosen); });
+  }
+
+  Command& path(const std::string& name, const std::string& help) override {
+    return operands(name, help, false, [this](std::vector<std::string> words) {
+      parsed_.arguments.path = std::move(words[0]);
+    });
+  }
+
+  Command& set(const std::string& help) override { return set_operands(help, false); }
+  Command& sets() override { return set_operands(kSetsHelp, true); }
+
+  // The last operand is split off afterwards, as a list of operands takes all that there are.
+  Command& sets_and(const std::string& last, const std::string& help) override {
+    const auto split_off = [this, last, help](std::vector<std::string> words) {
+      if (words.size() < 2) {
+        refuse("{0} needs SET and then {1}, {2}; see `shardfs {0} --help`", app_.get_name(), last,
+               help);
+      }
+      parsed_.arguments.path = std::move(words.back());
+      words.pop_back();
+      parsed_.arguments.sets = std::move(words);
+    };
+    may_end_empty_ = last == "STEPS";
+    return operands(std::string(kSets) + last, fmt::format("{}; then {}", kSetsHelp, help), true,
+                    split_off);
+  }
+
+  Command& flag(const std::string& names, bool& given, const std::string& help) override {
+    app_.add_flag(names, given, help);
+    return *this;
+  }
+
+  Command& option(const std::string& names, const std::string& argument, std::string& value,
+                  const std::string& help) override {
+    app_.add_option(names, value, help)->type_name(argument);
+    return *this;
+  }
+
+  Command& repeatable(const std::string& names, const std::string& argument,
+                      std::vector<std::string>& values, const std::string& help) override {
+    app_.add_option(names, values, help)->type_name(argument)->allow_extra_args(false);
+    return *this;
+  }
+
+  Command& settings(std::span<const SettingHelp> settings) override {
+    for (const SettingHelp& setting : settings) add_setting_option(setting);
+    return *this;
+  }
+
+  Command& excludes(const std::string& option, const std::string& other) override {
+    app_.get_option(option)->excludes(app_.get_option(other));
+    return *this;
+  }
+
+  Command& dry_run() override {
+    return flag("--dry-run", parsed_.arguments.dry_run,
+                "Report what would happen, and change nothing");
+  }
+
+  Command& alias(const std::string& name) override {
+    app_.alias(name);
+    return *this;
+  }
+
+  Command& explain(const std::string& heading, std::span<const SettingHelp> keys) override {
+    app_.footer(fmt::format("{}\n{}\n{}", heading, option_table(keys), app_.get_footer()));
+    return *this;
+  }
+
+  Command& validate(std::function<void()> check) override {
+    checks_.push_back(std::move(check));
+    return *this;
+  }
+
+  Command& writes() override {
+    writes_ = true;
+    return *this;
+  }
+
+ private:
+  static constexpr const char* kSetsHelp = "The set, or the files of a union";
+
+  void choose(const Commands::Run& run) {
+    if (app_.remaining_size() > 0) {
+      refuse("{} is one operand too many; see `shardfs {} --help`",
+             quote(parsed_.operand(app_.remaining()[0])), app_.get_name());
+    }
+    const bool ends_empty = may_end_empty_ && parsed_.arguments.path.empty();
+    if (std::ranges::count(parsed_.operands, "") > (ends_empty ? 1 : 0)) refuse("a path is empty");
+    parse_settings(parsed_.arguments.settings);
+    for (const auto& check : checks_) check();
+    parsed_.run = run;
+    parsed_.writes = writes_ && !parsed_.arguments.dry_run;
+  }
+
+  // `keep` gets the operand, or if `is_list` all that are left.
+  Command& operands(const std::string& name, const std::string& help, bool is_list,
+                    const std::function<void(std::vector<std::string>)>& keep) {
+    const auto look_up = [this, keep](std::vector<std::string> words) {
+      for (std::string& word : words) word = parsed_.operand(word);
+      keep(std::move(words));
+      return true;
+    };
+    CLI::Option* added = app_.add_option(name, CLI::callback_t(look_up), help)->required();
+    if (is_list) added->expected(1, -1)->allow_extra_args();
+    return *this;
+  }
+
+  Command& set_operands(const std::string& help, bool is_list) {
+    return operands("SET", help, is_list, [this](std::vector<std::string> words) {
+      parsed_.arguments.sets = std::move(words);
+    });
+  }
+
+  void add_setting_option(const SettingHelp& setting) {
+    std::string name = fmt::format("--{}", setting.key);
+    std::ranges::replace(name, '_', '-');
+    const auto keep = [this,
+                       key = std::string(setting.key)](const std::vector<std::string>& values) {
+      for (const std::string& value : values) add_setting(parsed_.arguments.settings, key, value);
+    };
+    const std::string help(setting.help);
+    if (setting.argument.empty()) {
+      app_.add_flag_callback(
+          name, [keep] { keep({""}); }, help);
+      return;
+    }
+    auto* added = app_.add_option_function<std::vector<std::string>>(name, keep, help);
+    added->type_name(std::string(setting.argument))->allow_extra_args(false)->expected(1);
+    if (setting.help.ends_with("repeatable")) added->take_all();
+  }
+
+  CLI::App& app_;
+  Parsed& parsed_;
+  std::vector<std::function<void()>> checks_;
+  bool may_end_empty_ = false;
+  bool writes_ = false;
+};
+
+class CommandLine final : public Commands {
  public:
   CommandLine() {
     app_.formatter(std::make_shared<HelpFormatter>());
@@ -134,19 +288,30 @@ class CommandLine {
         "SET is any shard, the shards' common prefix, their directory, or where they are mounted.\n"
         "Exit codes: 0 done, 1 failed, 2 wrong usage, 3 some files were left out.\n\n"
         "Example:\n  shardfs pack photos train.mindrecord && shardfs mount train.mindrecord mnt");
-    add_mount_commands();
-    add_writing_commands();
-    add_reading_commands();
+    add_mount_command(*this);
+    add_staging_commands(*this);
+    add_writing_commands(*this);
+    add_editing_commands(*this);
+    add_reading_commands(*this);
+  }
+
+  Arguments& arguments() override { return parsed_.arguments; }
+
+  Command& add(const char* name, Run run, const char* summary, const char* example) override {
+    CLI::App& app = *app_.add_subcommand(name, summary);
+    app.footer(fmt::format("Example:\n  shardfs {} {}", name, example));
+    Command& command = commands_.emplace_back(app, parsed_, std::move(run));
+    if (app.get_name() == "mount") return command;
+    return command.flag("--json", parsed_.arguments.json, "Print the result as JSON");
   }
 
   // Returns the exit code if there is nothing to run.
   std::optional<ExitCode> parse(int argc, char** argv) {
     try {
       SortedWords words = sort_words(app_, {argv + 1, argv + argc});
-      operands_ = std::move(words.operands);
+      parsed_.operands = std::move(words.operands);
       std::ranges::reverse(words.for_parser);
       app_.parse(words.for_parser);
-      complete();
       return std::nullopt;
     } catch (const CLI::Success& done) {
       app_.exit(done);
@@ -162,177 +327,14 @@ class CommandLine {
   }
 
   ExitCode run() const {
-    if (command_ == run_pack) require_outside_mounts(arguments_.sets[0]);
-    if (command_ == run_copy) require_outside_mounts(arguments_.path);
-    const auto work = [this] { return command_(arguments_); };
-    const bool writes = command_ == run_pack || command_ == run_copy || command_ == run_repair;
-    return writes && !arguments_.dry_run ? run_interruptibly(kWorkRemoved, work) : work();
+    const auto work = [this] { return parsed_.run(parsed_.arguments); };
+    return parsed_.writes ? run_interruptibly(kWorkRemoved, work) : work();
   }
 
  private:
-  CLI::App& add(const char* name, Command command, const char* summary, const char* example) {
-    CLI::App& app = *app_.add_subcommand(name, summary);
-    app.footer(fmt::format("Example:\n  shardfs {} {}", name, example));
-    app.allow_extras();
-    app.callback([this, &app, command] {
-      command_ = command;
-      if (app.remaining_size() == 0) return;
-      refuse("{} is one operand too many; see `shardfs {} --help`",
-             quote(operand(app.remaining()[0])), app.get_name());
-    });
-    if (command != run_mount) app.add_flag("--json", arguments_.json, "Print the result as JSON");
-    return app;
-  }
-
-  const std::string& operand(const std::string& position) const {
-    return operands_.at(std::stoul(position));
-  }
-
-  // `keep` gets the operand, or if `is_list` all that are left.
-  void add_operands(CLI::App& app, const std::string& name, const std::string& help, bool is_list,
-                    const std::function<void(std::vector<std::string>)>& keep) {
-    const auto look_up = [this, keep](std::vector<std::string> words) {
-      for (std::string& word : words) word = operand(word);
-      keep(std::move(words));
-      return true;
-    };
-    CLI::Option* option = app.add_option(name, CLI::callback_t(look_up), help)->required();
-    if (is_list) option->expected(1, -1)->allow_extra_args();
-  }
-
-  void add_path(CLI::App& app, const std::string& name, const std::string& help) {
-    add_operands(app, name, help, false,
-                 [this](std::vector<std::string> words) { arguments_.path = std::move(words[0]); });
-  }
-
-  void add_sets(CLI::App& app, const std::string& help = "The set, or the files of a union",
-                bool is_list = true) {
-    add_operands(app, "SET", help, is_list,
-                 [this](std::vector<std::string> words) { arguments_.sets = std::move(words); });
-  }
-
-  // The last operand is split off afterwards, as a list of operands takes all that there are.
-  void add_sets_and(CLI::App& app, const std::string& last, const std::string& help) {
-    const auto split_off = [this, &app, last, help](std::vector<std::string> words) {
-      if (words.size() < 2) {
-        refuse("{0} needs SET and then {1}, {2}; see `shardfs {0} --help`", app.get_name(), last,
-               help);
-      }
-      arguments_.path = std::move(words.back());
-      words.pop_back();
-      arguments_.sets = std::move(words);
-    };
-    add_operands(app, std::string(kSets) + last, "The set, or the files of a union; then " + help,
-                 true, split_off);
-  }
-
-  void add_settings(CLI::App& app, std::span<const SettingHelp> settings) {
-    for (const SettingHelp& setting : settings) {
-      std::string flag = fmt::format("--{}", setting.key);
-      std::ranges::replace(flag, '_', '-');
-      const auto keep = [this,
-                         key = std::string(setting.key)](const std::vector<std::string>& values) {
-        for (const std::string& value : values) add_setting(arguments_.settings, key, value);
-      };
-      const std::string help(setting.help);
-      if (setting.argument.empty()) {
-        app.add_flag_callback(
-            flag, [keep] { keep({""}); }, help);
-        continue;
-      }
-      auto* option = app.add_option_function<std::vector<std::string>>(flag, keep, help);
-      option->type_name(std::string(setting.argument))->allow_extra_args(false)->expected(1);
-      if (setting.help.ends_with("repeatable")) option->take_all();
-    }
-  }
-
-  void add_dry_run(CLI::App& app) {
-    app.add_flag("--dry-run", arguments_.dry_run, "Report what would happen, and change nothing");
-  }
-
-  void add_staged_set(CLI::App& app) {
-    add_path(app, "DIR|SET", "A mount point, or a set");
-    app.add_option("--staging", arguments_.staging, "The staging directory, if it was moved")
-        ->type_name("DIR");
-  }
-
-  void add_mount_commands() {
-    CLI::App& mount =
-        add("mount", run_mount, "Mount a set as a directory", "train.mindrecord mnt -o ro");
-    add_sets_and(mount, "DIR", "the mount point");
-    mount.add_option("-o", option_lists_, "Options, with commas between them")
-        ->type_name("OPTIONS")
-        ->allow_extra_args(false);
-    mount.add_flag("-f,--foreground", arguments_.foreground,
-                   "Stay in the foreground, and log there");
-    mount.footer(fmt::format(
-        "Options of -o, besides the usual ones of FUSE, such as allow_other:\n{}{}\n{}",
-        option_table(mount_option_help()), option_table(writer_settings()), mount.get_footer()));
-
-    CLI::App& unmount = add("unmount", run_unmount, "Unmount, and wait for the commit", "mnt");
-    unmount.alias("umount");
-    add_path(unmount, "DIR", "The mount point");
-    unmount.add_flag("-l,--lazy", arguments_.lazy,
-                     "Detach it even if busy; the commit follows the last close");
-
-    CLI::App& commit =
-        add("commit", run_commit, "Commit a live mount, or staging left behind", "mnt --dry-run");
-    add_staged_set(commit);
-    add_dry_run(commit);
-
-    add_staged_set(add("status", run_status, "Show what is staged, and the last report", "mnt"));
-  }
-
-  void add_writing_commands() {
-    CLI::App& pack = add("pack", run_pack, "Build a set from a directory or a table",
-                         "photos train.mindrecord --shards 4");
-    add_path(pack, "SRC", "A directory, or a CSV, TSV, JSON Lines or LibSVM file");
-    add_sets(pack, "The set to write", false);
-    auto* append = pack.add_flag("--append", arguments_.append, "Add to the set if it exists");
-    pack.add_flag("--overwrite", arguments_.overwrite, "Replace the set if it exists")
-        ->excludes(append);
-    add_dry_run(pack);
-    add_settings(pack, writer_settings());
-
-    CLI::App& copy = add("copy", run_copy, "Write a new set: subset, merge, reshard, relabel",
-                         "train.mindrecord small.mindrecord --steps @shuffle=7/@per=label:100");
-    add_sets_and(copy, "NEW", "the set to write");
-    copy.add_option("--steps", arguments_.steps, "The view to copy")->type_name("STEPS");
-    copy.add_option("--drop", arguments_.drop,
-                    "Samples to leave out: a file of names or file names, or 3,5,8")
-        ->type_name("LIST");
-    copy.add_option("--update", arguments_.update,
-                    "New values, keyed by a `sample` or `file_name` column")
-        ->type_name("CSV");
-    copy.add_flag("--overwrite", arguments_.overwrite, "Replace NEW if it exists");
-    add_dry_run(copy);
-    add_settings(copy, copy_settings());
-  }
-
-  void add_reading_commands() {
-    add_sets(add("info", run_info, "Show a set's schema, counts and classes", "train.mindrecord"));
-    add_sets_and(add("query", run_query, "Print the names of a view's samples",
-                     "train.mindrecord label=3,5/@head=10"),
-                 "STEPS", "the steps, with / between them");
-    add_sets(add("check", run_check, "Verify every row against the index", "train.mindrecord"));
-    add_sets(
-        add("repair", run_repair, "Rebuild indexes, and mend a renamed set", "train.mindrecord"));
-  }
-
-  // Faults that are found here count as wrong usage.
-  void complete() {
-    const bool has_empty_steps = command_ == run_query && arguments_.path.empty();
-    if (std::ranges::count(operands_, "") > (has_empty_steps ? 1 : 0)) refuse("a path is empty");
-    parse_settings(arguments_.settings);
-    arguments_.mount = parse_mount_options(option_lists_);
-    check_libfuse_options(arguments_.mount.for_libfuse, mount_option_names());
-  }
-
   CLI::App app_{"MindRecord datasets as directories of files.", "shardfs"};
-  Arguments arguments_;
-  std::vector<std::string> operands_;
-  std::vector<std::string> option_lists_;
-  Command command_ = nullptr;
+  Parsed parsed_;
+  std::list<Subcommand> commands_;
 };
 
 // A daemon has a descriptor for every staged file that any program holds open.

@@ -1,16 +1,20 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
+#include <iterator>
 
 #include "base/fail.h"
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "cli/command.h"
 #include "cli/output.h"
 #include "cli/signals.h"
 #include "cli/source.h"
 #include "daemon/daemon.h"
 #include "fuse/adapter/mount_table.h"
+#include "fuse/adapter/session.h"
 #include "fuse/adapter/unmounting.h"
 
 namespace shardfs {
@@ -141,8 +145,6 @@ ExitCode mount_and_serve(const Arguments& arguments, DatasetPtr set,
   return report.is_null() ? kDone : print_report(report, false);
 }
 
-}  // namespace
-
 ExitCode run_mount(const Arguments& arguments) {
   const std::string mount_point = checked_mount_point(arguments.path);
   for (const std::string& path : {arguments.mount.staging, arguments.mount.log}) {
@@ -151,6 +153,24 @@ ExitCode run_mount(const Arguments& arguments) {
   auto set = open_to_mount(arguments);
   return run_interruptibly("nothing was mounted",
                            [&] { return mount_and_serve(arguments, std::move(set), mount_point); });
+}
+
+}  // namespace
+
+void add_mount_command(Commands& commands) {
+  Arguments& arguments = commands.arguments();
+  std::vector<SettingHelp> keys;
+  std::ranges::copy(mount_option_help(), std::back_inserter(keys));
+  std::ranges::copy(writer_settings(), std::back_inserter(keys));
+  commands.add("mount", run_mount, "Mount a set as a directory", "train.mindrecord mnt -o ro")
+      .sets_and("DIR", "the mount point")
+      .repeatable("-o", "OPTIONS", arguments.option_lists, "Options, with commas between them")
+      .flag("-f,--foreground", arguments.foreground, "Stay in the foreground, and log there")
+      .explain("Options of -o, besides the usual ones of FUSE, such as allow_other:", keys)
+      .validate([&arguments] {
+        arguments.mount = parse_mount_options(arguments.option_lists);
+        check_libfuse_options(arguments.mount.for_libfuse, mount_option_names());
+      });
 }
 
 }  // namespace shardfs

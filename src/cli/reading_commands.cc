@@ -4,6 +4,7 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/command.h"
 #include "cli/output.h"
 #include "cli/progress_bar.h"
 #include "cli/source.h"
@@ -93,8 +94,6 @@ Source open_with_warning(const Arguments& arguments) {
   return source;
 }
 
-}  // namespace
-
 ExitCode run_info(const Arguments& arguments) {
   const Source source = open_with_warning(arguments);
   const ShardSet& set = *source.set;
@@ -170,6 +169,21 @@ ExitCode run_repair(const Arguments& arguments) {
   for (const std::string& shard : mended) print_line(shard + ": mended");
   if (mended.empty()) print_line(path + ": nothing to mend");
   return kDone;
+}
+
+}  // namespace
+
+void add_reading_commands(Commands& commands) {
+  commands.add("info", run_info, "Show a set's schema, counts and classes", "train.mindrecord")
+      .sets();
+  commands
+      .add("query", run_query, "Print the names of a view's samples",
+           "train.mindrecord label=3,5/@head=10")
+      .sets_and("STEPS", "the steps, with / between them");
+  commands.add("check", run_check, "Verify every row against the index", "train.mindrecord").sets();
+  commands.add("repair", run_repair, "Rebuild indexes, and mend a renamed set", "train.mindrecord")
+      .sets()
+      .writes();
 }
 
 }  // namespace shardfs

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cli/command.h"
 #include "cli/output.h"
 #include "cli/progress_bar.h"
 #include "cli/signals.h"
@@ -135,8 +136,6 @@ ExitCode report_last_commit(DaemonClient& daemon, const MountEntry& mount, const
   return arguments.lazy || mount.mount_point != daemon.mount_point() ? kDone : kFailed;
 }
 
-}  // namespace
-
 ExitCode run_unmount(const Arguments& arguments) {
   const auto mount = mount_at(mount_point_path(arguments.path));
   if (!mount || !mount->is_shardfs) refuse("{}: no shardfs mount is there", arguments.path);
@@ -197,6 +196,26 @@ ExitCode run_status(const Arguments& arguments) {
     print_report(status["last_report"], false);
   }
   return kDone;
+}
+
+}  // namespace
+
+void add_staging_commands(Commands& commands) {
+  Arguments& arguments = commands.arguments();
+  const auto on_staged_set = [&](Command& command) -> Command& {
+    return command.path("DIR|SET", "A mount point, or a set")
+        .option("--staging", "DIR", arguments.staging, "The staging directory, if it was moved");
+  };
+  commands.add("unmount", run_unmount, "Unmount, and wait for the commit", "mnt")
+      .alias("umount")
+      .path("DIR", "The mount point")
+      .flag("-l,--lazy", arguments.lazy,
+            "Detach it even if busy; the commit follows the last close");
+  on_staged_set(commands.add("commit", run_commit, "Commit a live mount, or staging left behind",
+                             "mnt --dry-run"))
+      .dry_run();
+  on_staged_set(
+      commands.add("status", run_status, "Show what is staged, and the last report", "mnt"));
 }
 
 }  // namespace shardfs

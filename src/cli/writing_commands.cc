@@ -1,5 +1,6 @@
 #include "base/fail.h"
 #include "base/path.h"
+#include "cli/command.h"
 #include "cli/output.h"
 #include "cli/progress_bar.h"
 #include "cli/source.h"
@@ -60,9 +61,8 @@ ExitCode finish(const WritableSet& target, const Report& report, const Arguments
   return print_report(json, arguments.json);
 }
 
-}  // namespace
-
 ExitCode run_pack(const Arguments& arguments) {
+  require_outside_mounts(arguments.sets[0]);
   WritableSet target = acquire(arguments.sets[0], arguments, "--append or --overwrite");
   const bool starts_set = arguments.append && !target.set->exists();
   Report report = pack(target, request_of(arguments, ProgressBar().progress()));
@@ -73,6 +73,7 @@ ExitCode run_pack(const Arguments& arguments) {
 }
 
 ExitCode run_copy(const Arguments& arguments) {
+  require_outside_mounts(arguments.path);
   const bool may_differ = arguments.sets.size() > 1 && arguments.settings.contains("default");
   DatasetPtr source = may_differ ? open_unlike_sets(arguments.sets) : nullptr;
   std::string steps = arguments.steps;
@@ -96,6 +97,36 @@ ExitCode run_copy(const Arguments& arguments) {
     return copy_set(target, *source, std::move(request));
   }();
   return finish(target, report, arguments);
+}
+
+}  // namespace
+
+void add_writing_commands(Commands& commands) {
+  Arguments& arguments = commands.arguments();
+  commands
+      .add("pack", run_pack, "Build a set from a directory or a table",
+           "photos train.mindrecord --shards 4")
+      .path("SRC", "A directory, or a CSV, TSV, JSON Lines or LibSVM file")
+      .set("The set to write")
+      .flag("--append", arguments.append, "Add to the set if it exists")
+      .flag("--overwrite", arguments.overwrite, "Replace the set if it exists")
+      .excludes("--overwrite", "--append")
+      .dry_run()
+      .settings(writer_settings())
+      .writes();
+  commands
+      .add("copy", run_copy, "Write a new set: subset, merge, reshard, relabel",
+           "train.mindrecord small.mindrecord --steps @shuffle=7/@per=label:100")
+      .sets_and("NEW", "the set to write")
+      .option("--steps", "STEPS", arguments.steps, "The view to copy")
+      .option("--drop", "LIST", arguments.drop,
+              "Samples to leave out: a file of names or file names, or 3,5,8")
+      .option("--update", "CSV", arguments.update,
+              "New values, keyed by a `sample` or `file_name` column")
+      .flag("--overwrite", arguments.overwrite, "Replace NEW if it exists")
+      .dry_run()
+      .settings(copy_settings())
+      .writes();
 }
 
 }  // namespace shardfs
