@@ -37,6 +37,9 @@ if(SHARDFS_ODR)
   add_link_options(-fno-lto)
 endif()
 
+# What the library needs to read others' formats, remote sets and encrypted ones.
+set(storage_packages libarchive zlib libzstd libisal libcurl libcrypto pugixml)
+
 include(GNUInstallDirs)
 add_subdirectory(src)
 add_subdirectory(bench)
@@ -58,7 +61,8 @@ install(TARGETS shardfs_library EXPORT shardfsTargets)
 install(DIRECTORY include/shardfs TYPE INCLUDE)
 install(EXPORT shardfsTargets NAMESPACE shardfs:: DESTINATION ${package_folder})
 write_basic_package_version_file(shardfsConfigVersion.cmake COMPATIBILITY SameMinorVersion)
-install(FILES mount-scripts/shardfsConfig.cmake ${PROJECT_BINARY_DIR}/shardfsConfigVersion.cmake
+configure_file(mount-scripts/shardfsConfig.cmake shardfsConfig.cmake @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/shardfsConfig.cmake ${PROJECT_BINARY_DIR}/shardfsConfigVersion.cmake
   DESTINATION ${package_folder})
 
 set(CPACK_GENERATOR DEB)
@@ -72,5 +76,6 @@ Includes the mount helpers, a systemd unit and the C++ library.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS fuse3)
 # Only programs that link the library need these.
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libfmt-dev, libspdlog-dev, libsqlite3-dev")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libfmt-dev, libspdlog-dev, libsqlite3-dev, pkg-config, \
+libarchive-dev, zlib1g-dev, libzstd-dev, libisal-dev, libcurl4-openssl-dev, libssl-dev, libpugixml-dev")
 include(CPack)

@@ -11,12 +11,13 @@ source "$(dirname "$0")/common.sh"
 declare -A groups=(
   [build]="g++ cmake ninja-build pkg-config fuse3 libfuse3-dev nlohmann-json3-dev libsqlite3-dev
     libfmt-dev libspdlog-dev libcli11-dev libxxhash-dev libfast-float-dev libutfcpp-dev libcsv-dev
-    libutf8proc-dev
+    libutf8proc-dev libarchive-dev libprotozero-dev zlib1g-dev libzstd-dev libisal-dev
+    libcurl4-openssl-dev libssl-dev
     libmount-dev rapidjson-dev libpugixml-dev libyaml-dev libstb-dev libexif-dev libwebp-dev"
   [demo]="python3 dataset-fashion-mnist"
   [test]="libgtest-dev python3-pytest python3-pytest-xdist python3-numpy
     rsync zip unzip vim-tiny procps zsh strace
-    python3-fusepy bindfs python3-seccomp exfat-fuse exfatprogs"
+    python3-fusepy bindfs python3-seccomp exfat-fuse exfatprogs libglib2.0-bin nginx-light openssl"
   [interop]="python3 python3-pip-whl ca-certificates libgomp1 rclone ffmpeg imagemagick squashfuse
     squashfs-tools samba"
   [bench]="python3 python3-pip-whl ca-certificates libgomp1 squashfs-tools squashfuse sqlite3 time libfuse2"

@@ -16,14 +16,16 @@ find_path(UTF8PROC_INCLUDE utf8proc.h REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_path(RAPIDJSON_INCLUDE rapidjson/reader.h REQUIRED)
 find_path(STB_INCLUDE stb/stb_image.h REQUIRED)
+find_path(PROTOZERO_INCLUDE protozero/pbf_reader.hpp REQUIRED)
 pkg_check_modules(LAYOUTS REQUIRED IMPORTED_TARGET pugixml yaml-0.1 libexif libwebp)
+pkg_check_modules(SHARDFS_STORAGE REQUIRED IMPORTED_TARGET ${storage_packages})
 
 # What every source file needs to compile. The header-only libraries stay out of the package.
 add_library(shardfs_headers INTERFACE)
 target_include_directories(shardfs_headers INTERFACE . ../include)
 target_include_directories(shardfs_headers SYSTEM INTERFACE
   ${CLI11_INCLUDE} ${FAST_FLOAT_INCLUDE} ${UTFCPP_INCLUDE} ${XXHASH_INCLUDE} ${CSV_INCLUDE}
-  ${UTF8PROC_INCLUDE})
+  ${UTF8PROC_INCLUDE} ${PROTOZERO_INCLUDE})
 target_compile_definitions(shardfs_headers INTERFACE
   _FILE_OFFSET_BITS=64 XXH_INLINE_ALL SHARDFS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(shardfs_headers INTERFACE nlohmann_json::nlohmann_json)
@@ -37,7 +39,8 @@ target_compile_features(shardfs_library PUBLIC cxx_std_20)
 target_include_directories(shardfs_library INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(shardfs_library PRIVATE
-  $<BUILD_INTERFACE:shardfs_headers> fmt::fmt spdlog::spdlog SQLite::SQLite3 Threads::Threads)
+  $<BUILD_INTERFACE:shardfs_headers> fmt::fmt spdlog::spdlog SQLite::SQLite3 Threads::Threads
+  PkgConfig::SHARDFS_STORAGE ${CMAKE_DL_LIBS})
 
 # The layers that need no FUSE, which the fuzzers link.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ingest/*.cc query/*.cc tree/*.cc)

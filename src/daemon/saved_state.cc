@@ -1,6 +1,5 @@
 #include "daemon/saved_state.h"
 
-#include <pwd.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -11,24 +10,13 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/user_folders.h"
 
 namespace shardfs {
 namespace {
 
 constexpr std::string_view kReportRecord = ".report.json";
 constexpr std::string_view kStagingRecord = ".staging-path";
-
-std::string state_directory() {
-  if (const char* state = std::getenv("XDG_STATE_HOME"); state != nullptr && state[0] == '/') {
-    return join_path(state, "shardfs");
-  }
-  const char* home = std::getenv("HOME");
-  if (home == nullptr || home[0] != '/') {
-    const passwd* user = ::getpwuid(::geteuid());  // mount(8) and systemd set no HOME.
-    home = user != nullptr ? user->pw_dir : "/";
-  }
-  return join_path(home, ".local/state/shardfs");
-}
 
 void make_parent(const std::string& path) {
   std::error_code error;
@@ -40,7 +28,7 @@ void make_parent(const std::string& path) {
 
 SavedState::SavedState(const SetName& set)
     : default_staging_(set.staging()),
-      stem_(join_path(state_directory(),
+      stem_(join_path(state_folder(),
                       fmt::format("{}-{}", set.name.substr(0, 100), hash_text(set.path())))) {}
 
 std::string SavedState::log_path() const {

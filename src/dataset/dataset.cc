@@ -8,6 +8,10 @@
 
 namespace shardfs {
 
+DatasetPtr Dataset::at_commit(uint64_t commit) const {
+  refuse("{}: has no history, so no commit {}", path(), commit);
+}
+
 uint64_t Dataset::next_serial() {
   static std::atomic<uint64_t> next = 0;
   return next++;

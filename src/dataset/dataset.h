@@ -58,6 +58,8 @@ class Dataset {
   virtual uint32_t name_of(uint32_t sample) const { return sample; }
   virtual std::optional<uint32_t> find(uint32_t name) const;
   virtual timespec modified(uint64_t sample) const = 0;
+  // The set as that commit left it. Throws if it is not kept.
+  virtual std::shared_ptr<const Dataset> at_commit(uint64_t commit) const;
 
   // Cheap. It must not outlive the dataset.
   virtual std::unique_ptr<Cursor> cursor() const = 0;

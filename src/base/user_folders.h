@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+namespace shardfs {
+
+// Ours under $XDG_STATE_HOME and $XDG_CACHE_HOME, or their defaults. They may not exist yet.
+std::string state_folder();
+std::string cache_folder();
+
+// Creates it and its missing parents, for their owner alone.
+void make_private_folder(const std::string& path);
+
+}  // namespace shardfs
