@@ -12,10 +12,19 @@ constexpr size_t kAlwaysKept = 8;
 
 }  // namespace
 
-Catalog::Catalog(DatasetPtr set, std::optional<uint64_t> cache_size)
-    : set_(std::move(set)),
-      cache_(cache_size.value_or(kBaseBudget + kBudgetPerSample * set_->size()), kAlwaysKept) {
+Catalog::Catalog(const DatasetPtr& set, std::optional<uint64_t> cache_size)
+    : Catalog(set,
+              std::make_shared<Cache>(
+                  cache_size.value_or(kBaseBudget + kBudgetPerSample * set->size()), kAlwaysKept),
+              std::nullopt) {}
+
+Catalog::Catalog(DatasetPtr set, std::shared_ptr<Cache> cache, std::optional<uint64_t> commit)
+    : set_(std::move(set)), cache_(std::move(cache)), commit_(commit) {
   for (const Column& each : set_->schema().columns) columns_.emplace(each.name, columns_.size());
+}
+
+std::shared_ptr<const Catalog> Catalog::at_commit(uint64_t commit) const {
+  return std::make_shared<Catalog>(Catalog(set_->at_commit(commit), cache_, commit));
 }
 
 std::optional<size_t> Catalog::find_column(std::string_view name) const {

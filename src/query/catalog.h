@@ -15,7 +15,12 @@ namespace shardfs {
 class Catalog {
  public:
   // Without a size, the cache's budget follows the number of samples.
-  explicit Catalog(DatasetPtr set, std::optional<uint64_t> cache_size = {});
+  explicit Catalog(const DatasetPtr& set, std::optional<uint64_t> cache_size = {});
+
+  // That of the set as a commit left it, within this one's budget. Throws if it is not kept.
+  std::shared_ptr<const Catalog> at_commit(uint64_t commit) const;
+  // Empty unless at_commit() made this.
+  std::optional<uint64_t> commit() const { return commit_; }
 
   const Dataset& set() const { return *set_; }
   const DatasetPtr& shared_set() const { return set_; }
@@ -30,20 +35,23 @@ class Catalog {
   // request: only the cache may keep large things alive.
   template <typename T, typename Build>
   std::shared_ptr<const T> cached(const std::string& key, const Build& build) const {
-    return cache_.get<T>(key, [&] {
+    return cache_->get<T>(commit_ ? key + '\0' + std::to_string(*commit_) : key, [&] {
       auto object = std::make_shared<T>(build());
       const uint64_t weight = object->weight() + 2 * key.size() + kEntryOverhead;
       return Cache::Item{std::move(object), weight};
     });
   }
 
-  void clear() const { cache_.clear(); }
+  void clear() const { cache_->clear(); }
 
  private:
   static constexpr uint64_t kEntryOverhead = 1024;
 
+  Catalog(DatasetPtr set, std::shared_ptr<Cache> cache, std::optional<uint64_t> commit);
+
   DatasetPtr set_;
-  mutable Cache cache_;
+  std::shared_ptr<Cache> cache_;
+  std::optional<uint64_t> commit_;
   std::unordered_map<std::string_view, size_t> columns_;
 };
 

@@ -11,7 +11,7 @@ Selected select(const DatasetPtr& set, std::string_view steps) {
     if (!step.empty() && step != ".") view = view->then(step);
   }
   const auto selection = view->selection();
-  Selected selected{{}, view->columns()};
+  Selected selected{view->catalog().shared_set(), {}, view->columns()};
   selected.members.reserve(selection->size());
   for (uint64_t position = 0; position < selection->size(); ++position) {
     selected.members.push_back(selection->at(position));

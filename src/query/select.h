@@ -20,10 +20,14 @@ struct Member {
   auto operator<=>(const Member&) const = default;
 };
 
+// The column of a table that holds samples' names.
+constexpr std::string_view kSampleKey = "sample";
+
 // 00000042, or 00000042+1.
 std::string member_name(const Dataset& set, Member member);
 
 struct Selected {
+  DatasetPtr set;  // What the positions count in: under @commit, an earlier snapshot.
   std::vector<Member> members;
   std::vector<size_t> columns;  // In the schema's order.
 };

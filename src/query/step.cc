@@ -144,6 +144,17 @@ Selector parse_bins(const Call& call) {
   return {};
 }
 
+Selector parse_names(const Call& call) {
+  if (!call.argument.empty()) refuse("@names takes no value");
+  const auto own = find_ignoring_case(call.catalog.set().schema(), kSampleKey);
+  if (own && std::ranges::binary_search(*call.settings.columns, *own))
+    refuse("the set has a column {} of its own; leave it out with @columns first", kSampleKey);
+  call.settings.has_names = true;
+  return {};
+}
+
+Selector refuse_late_commit(const Call& /*call*/) { refuse("@commit must be a path's first step"); }
+
 struct Verb {
   std::string_view name;
   Selector (*parse)(const Call&);
@@ -163,6 +174,8 @@ constexpr auto kVerbs = std::to_array<Verb>({
     {"@group", parse_group},
     {"@init", parse_role<&Roles::init>},
     {"@bins", parse_bins},
+    {"@names", parse_names},
+    {"@commit", refuse_late_commit},
 });
 
 const Verb& find_verb(std::string_view name) {
@@ -180,7 +193,14 @@ bool looks_like_step(std::string_view name) {
   return name.starts_with('@') || name.find('=') != kNotFound;
 }
 
+std::optional<uint64_t> commit_of_step(std::string_view step) {
+  constexpr std::string_view kStart = "@commit=";
+  if (!step.starts_with(kStart)) return std::nullopt;
+  return parse_count(step.substr(kStart.size()), 1);
+}
+
 Selector parse_step(const Catalog& catalog, std::string_view step, ViewSettings& settings) {
+  if (step == "@names") return parse_names({catalog, "", settings});
   auto [name, argument] = halves(step, "=", "label=3 or @head=10");
   if (name.starts_with('@')) return find_verb(name).parse({catalog, argument, settings});
   const bool is_negated = name.ends_with('!');

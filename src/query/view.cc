@@ -28,30 +28,35 @@ ViewSettings default_settings(const Catalog& catalog) {
 
 }  // namespace
 
+View::View(std::shared_ptr<const Catalog> catalog)
+    : catalog_(std::move(catalog)),
+      settings_(default_settings(*catalog_)),
+      all_(std::make_shared<Selection>(catalog_->set().size())) {}
+
 std::shared_ptr<const View> View::of_all(std::shared_ptr<const Catalog> catalog) {
-  View view;
-  view.settings_ = default_settings(*catalog);
-  view.all_ = std::make_shared<Selection>(catalog->set().size());
-  view.catalog_ = std::move(catalog);
-  return std::make_shared<View>(std::move(view));
+  return std::make_shared<View>(View(std::move(catalog)));
 }
 
 std::shared_ptr<const View> View::then(std::string_view step) const {
   View view;
-  view.catalog_ = catalog_;
-  view.parent_ = shared_from_this();
+  in_context("step " + quote(step), [&] {
+    if (depth_ >= kMaxSteps) refuse("a path has at most {} steps", kMaxSteps);
+    if (const auto commit = is_root() ? commit_of_step(step) : std::nullopt) {
+      view = View(catalog_->at_commit(*commit));
+      return;
+    }
+    view.catalog_ = catalog_;
+    view.parent_ = shared_from_this();
+    view.settings_ = settings_;
+    view.selector_ = parse_step(*catalog_, step, view.settings_);
+  });
   view.depth_ = depth_ + 1;
   view.path_ = join_path(path_, step);
-  view.settings_ = settings_;
-  view.selector_ = in_context("step " + quote(step), [&] {
-    if (view.depth_ > kMaxSteps) refuse("a path has at most {} steps", kMaxSteps);
-    return parse_step(*catalog_, step, view.settings_);
-  });
   return std::make_shared<View>(std::move(view));
 }
 
 std::shared_ptr<const Selection> View::selection() const {
-  if (is_root()) return all_;
+  if (!parent_) return all_;
   if (!selector_) return parent_->selection();
   return cached<Selection>("members", [&] {
     Selection selected = selector_(*parent_->selection());

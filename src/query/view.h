@@ -32,6 +32,7 @@ struct ViewSettings {
   // Whether a @group step has made each group's rows adjacent. The default role does not.
   bool is_grouped = false;
   std::optional<uint32_t> bins;
+  bool has_names = false;  // Tables start with the samples' names.
 };
 
 // Makes a step's members from those before it.
@@ -42,12 +43,12 @@ using Selector = std::function<Selection(const Selection&)>;
 class View : public std::enable_shared_from_this<View> {
  public:
   static std::shared_ptr<const View> of_all(std::shared_ptr<const Catalog> catalog);
-  // Throws EINVAL, with the reason, if the step is malformed.
+  // Throws EINVAL, with the reason, if the step is malformed. @commit leads to another catalog.
   std::shared_ptr<const View> then(std::string_view step) const;
 
   const Catalog& catalog() const { return *catalog_; }
   const Dataset& set() const { return catalog_->set(); }
-  bool is_root() const { return parent_ == nullptr; }
+  bool is_root() const { return depth_ == 0; }
   // The steps, joined by `/`.
   const std::string& path() const { return path_; }
   const ViewSettings& settings() const { return settings_; }
@@ -67,6 +68,8 @@ class View : public std::enable_shared_from_this<View> {
 
  private:
   View() = default;
+  // All of the catalog's samples.
+  explicit View(std::shared_ptr<const Catalog> catalog);
 
   std::shared_ptr<const Catalog> catalog_;
   std::shared_ptr<const View> parent_;
@@ -74,7 +77,7 @@ class View : public std::enable_shared_from_this<View> {
   std::string path_;
   ViewSettings settings_;
   Selector selector_;                     // Empty if the step keeps the members as they are.
-  std::shared_ptr<const Selection> all_;  // The root's.
+  std::shared_ptr<const Selection> all_;  // Set if there is no parent.
 };
 
 }  // namespace shardfs

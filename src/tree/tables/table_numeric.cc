@@ -41,7 +41,7 @@ class NumericRows {
       for (; next < index; ++next) at = std::copy_n("\t0", 2, at);
     };
     for (const auto& [index, number] : entries_) {
-      if (index >= sparse_features) damaged("sample {} has changed", sample);
+      if (index >= sparse_features) damaged("sample {} has changed", name_of(sample));
       skip_to(index);
       *at++ = '\t';
       at = write_number(at, sparse_type_, number);
@@ -76,6 +76,8 @@ class NumericRows {
 
  private:
   using Entry = std::pair<uint64_t, ValueView>;
+
+  std::string name_of(uint32_t sample) const { return member_name(scope_.set(), {sample}); }
 
   // Makes room for the label and that many more numbers, and writes the label.
   char* start_line(uint32_t sample, uint64_t numbers) {
@@ -123,19 +125,19 @@ class NumericRows {
     entries_.resize(indexes.size() / element_size(index_type));
     for (size_t i = 0; i < entries_.size(); ++i) {
       const auto index = std::get<int64_t>(element_at(index_type, indexes, i));
-      if (index < 0) damaged("sample {} has the feature index {}", sample, index);
+      if (index < 0) damaged("sample {} has the feature index {}", name_of(sample), index);
       entries_[i].first = index;
     }
     const auto values = std::get<std::string_view>(cursor_.value(sample, value_column));
     if (values.size() != entries_.size() * element_size(sparse_type_)) {
-      damaged("sample {} does not have a value for each feature index", sample);
+      damaged("sample {} does not have a value for each feature index", name_of(sample));
     }
     for (size_t i = 0; i < entries_.size(); ++i)
       entries_[i].second = element_at(sparse_type_, values, i);
     if (!std::ranges::is_sorted(entries_, {}, &Entry::first))
       std::ranges::sort(entries_, {}, &Entry::first);
     if (std::ranges::adjacent_find(entries_, {}, &Entry::first) != entries_.end()) {
-      damaged("sample {} has a feature index twice", sample);
+      damaged("sample {} has a feature index twice", name_of(sample));
     }
   }
 

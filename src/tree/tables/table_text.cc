@@ -111,7 +111,7 @@ void append_json_value(std::string& out, const Scope& scope, Cursor& cursor, uin
 }
 
 std::string csv_header(const Scope& scope) {
-  std::string header;
+  std::string header = scope.view->settings().has_names ? fmt::format("{},", kSampleKey) : "";
   for (const size_t position : scope.view->columns()) {
     const Column& column = scope.column(position);
     const uint64_t fields = fields_of(column);
@@ -142,6 +142,10 @@ std::string element_name(const Scope& scope, const Column& column, uint64_t elem
 FilePtr csv_file(const Scope& scope) {
   return rendered_file(scope, "data.csv", csv_header(scope), [](const Scope& in, Cursor& cursor) {
     return [&in, &cursor](std::string& out, uint64_t /*position*/, Member member) {
+      if (in.view->settings().has_names) {
+        append_member_name(out, in.set(), member);
+        out += ',';
+      }
       for (const size_t column : in.view->columns()) {
         append_csv_value(out, in, cursor, member.sample, column);
         out += column == in.view->columns().back() ? '\n' : ',';
@@ -154,6 +158,8 @@ FilePtr jsonl_file(const Scope& scope) {
   return rendered_file(scope, "data.jsonl", "", [](const Scope& in, Cursor& cursor) {
     return [&in, &cursor](std::string& out, uint64_t /*position*/, Member member) {
       out += '{';
+      if (in.view->settings().has_names)
+        out += fmt::format(R"("{}":"{}",)", kSampleKey, member_name(in.set(), member));
       for (const size_t column : in.view->columns()) {
         if (column != in.view->columns().front()) out += ',';
         append_json_string(out, in.column(column).name);
