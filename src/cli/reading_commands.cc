@@ -54,14 +54,6 @@ Json classes_of(const ShardSet& set, const std::vector<uint32_t>& repeats) {
   return classes;
 }
 
-Schema with_columns(const Schema& whole, const std::vector<size_t>& columns) {
-  Schema shown = whole;
-  shown.columns.clear();
-  for (const size_t column : columns) shown.columns.push_back(whole.columns[column]);
-  std::erase_if(shown.index, [&](const std::string& field) { return !shown.find(field); });
-  return shown;
-}
-
 void print_info(const ShardSet& set, const Schema& schema, const Json& info) {
   const Json& classes = info["classes"];
   print_line(fmt::format("{}: {} in {}, MindRecord {}", set.name().path(),

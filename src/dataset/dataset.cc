@@ -47,6 +47,12 @@ ValueView Cursor::single_value(uint64_t sample, size_t column) {
   return element_at(described.type, std::get<std::string_view>(whole), 0);
 }
 
+void Cursor::verify(uint64_t sample) {
+  for (size_t column = 0; column < set_.schema().columns.size(); ++column) {
+    if (has(sample, column)) value(sample, column);
+  }
+}
+
 Row Cursor::row(uint64_t sample) {
   Row values(set_.schema().columns.size());
   for (size_t i = 0; i < values.size(); ++i) values[i] = copy_of(value(sample, i));

@@ -30,6 +30,7 @@ struct ShardFacts {
   uint64_t stored_bytes = 0;  // Without holes.
   timespec modified = {};
   std::vector<std::pair<const char*, Value>> details = {};  // The format's own.
+  std::string damage = {};  // Of a salvaged shard: a line that names it and says what is lost.
 };
 
 class Cursor;
@@ -100,6 +101,8 @@ class Cursor {
   // A single-valued column's value: an array of shape [1] gives its element.
   ValueView single_value(uint64_t sample, size_t column);
   Row row(uint64_t sample);
+  // Reads all of a sample, with any checksum that value() passes over. Throws if it is damaged.
+  virtual void verify(uint64_t sample);
 
   // The next three are about blob columns. What is stored for the value, and a part of that, which
   // is short at the end. It is the value itself unless that is a packed array.

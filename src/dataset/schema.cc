@@ -117,6 +117,13 @@ std::optional<size_t> find_ignoring_case(const Schema& schema, std::string_view 
   return std::nullopt;
 }
 
+Schema with_columns(const Schema& whole, const std::vector<size_t>& columns) {
+  Schema shown{{}, whole.index, whole.description};
+  for (const size_t column : columns) shown.columns.push_back(whole.columns[column]);
+  std::erase_if(shown.index, [&](const std::string& field) { return !shown.find(field); });
+  return shown;
+}
+
 bool same_columns(const Schema& a, const Schema& b) {
   const auto sorted = [](std::vector<Column> columns) {
     std::ranges::sort(columns, {}, &Column::name);

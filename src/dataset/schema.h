@@ -29,6 +29,8 @@ size_t require_column(const Schema& schema, std::string_view name);
 std::optional<size_t> find_string_column(const Schema& schema, std::string_view name);
 // Prefers the exact name to one in another letter case.
 std::optional<size_t> find_ignoring_case(const Schema& schema, std::string_view name);
+// The schema with only these columns, and what is left of its index.
+Schema with_columns(const Schema& whole, const std::vector<size_t>& columns);
 // Whether both have the same columns, in any order.
 bool same_columns(const Schema& a, const Schema& b);
 

@@ -6,7 +6,8 @@
 
 namespace shardfs {
 
-DatasetPtr open_dataset(const std::vector<std::string>& as_typed, IfCutShort if_cut_short) {
+DatasetPtr open_dataset(const std::vector<std::string>& as_typed, IfCutShort if_cut_short,
+                        const Progress& /*progress*/) {
   // Each returns null for what is not its own, but for the last, which says what is wrong.
   using Opener = DatasetPtr (*)(const std::vector<std::string>&, IfCutShort);
   constexpr auto kFormats = std::to_array<Opener>({

@@ -40,7 +40,8 @@ class Shardfs:
     def __init__(self, directory, patience=5 * PATIENCE):
         self.dir = Path(directory).resolve()
         self.state = self.dir / "state"
-        self.env = dict(os.environ, XDG_STATE_HOME=str(self.state))
+        self.cache = self.dir / "cache"
+        self.env = dict(os.environ, XDG_STATE_HOME=str(self.state), XDG_CACHE_HOME=str(self.cache))
         for name, options in SANITIZER_OPTIONS.items():
             self.env[name] = f"{self.env.get(name, '')}:{options}:log_path={self.dir}/sanitizer"
         self._mounts = []
