@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <unordered_set>
 
+#include "dataset/changes.h"
 #include "formats/mindrecord/commit/writable_set.h"
 #include "ingest/folders/listing.h"
 #include "ingest/report.h"
@@ -17,7 +19,17 @@ struct CommitRequest {
   bool keeps_folders = false;                       // A copy into them may be under way.
   bool is_dry_run = false;                          // It writes nothing, and needs no lock.
   Progress progress = {};
+  std::string message = {};  // For the log.
+  Changes changes = {};      // They go in with the staged files, or not at all.
+  // Files of the staging directory that hold `changes`. They vanish with the commit, unless their
+  // size or time is another by then, and so do these folders, in order, if that leaves them empty.
+  std::vector<StagedFile> spent_files = {};
+  std::vector<std::string> spent_folders = {};
 };
+
+// The files that an interrupted commit has taken into the set but not yet removed, in path order.
+// There are none once `WritableSet::acquire` or `refresh` has returned.
+std::vector<StagedFile> taken_files(const SetName& set, const std::string& staging);
 
 // What is staged, less the files that an interrupted commit has already taken into the set.
 Listing staged_files(const SetName& set, const std::string& staging);
@@ -26,8 +38,15 @@ Listing staged_files(const SetName& set, const std::string& staging);
 Report commit_staging(WritableSet& target, const CommitRequest& request);
 // Does the same for any directory or table, which it leaves alone.
 Report pack(WritableSet& target, const CommitRequest& request);
+// Commits the request's changes alone: staged files stay. If nothing differs, no commit is made.
+Report commit_changes(WritableSet& target, const CommitRequest& request);
+// A new commit that brings back an old one, by default the one before the last. Of the request, it
+// takes the message, the progress and whether this is a dry run. A sample whose old value was
+// damaged stays as it is now, and is among the report's rejected.
+Report revert(WritableSet& target, std::optional<uint64_t> commit, const CommitRequest& request);
 
-// The step that those two and `copy` end in. `target` has the new snapshot afterwards.
+// The step that `pack`, a commit of staging and `copy` end in. `target` has the new snapshot
+// afterwards.
 void commit_rows(WritableSet& target, const CommitRequest& request, const Schema& schema,
                  const RowSource& rows, const Receipt& receipt, Report& report);
 

@@ -27,9 +27,10 @@ struct Report {
   uint64_t already_present = 0;  // Files that the set had, with the same values.
   uint64_t samples = 0;          // In the set afterwards.
   uint64_t shards = 0;
-  std::optional<uint64_t> dropped;  // By a copy, as are the changed samples.
+  std::optional<uint64_t> dropped;  // Samples, by a copy or by edits.
   std::optional<uint64_t> changed;
-  ClassCensus classes;  // Of the added samples.
+  std::optional<uint64_t> commit;  // Its number in the log, if one was or would be made.
+  ClassCensus classes;             // Of the added samples.
   std::set<std::string> new_classes;
   std::map<std::pair<int64_t, std::string>, uint64_t> boxes;  // Added, by label and class.
   std::string class_source;  // Which folder was taken for the class, in words.
@@ -39,7 +40,7 @@ struct Report {
   std::vector<std::string> passed_over;
   std::vector<std::string> notes;
 
-  bool is_idle() const { return added == 0 && already_present == 0 && rejected.empty(); }
+  bool is_idle() const { return added == 0 && !commit && already_present == 0 && rejected.empty(); }
 };
 
 // A report of the set as it is, with nothing added.

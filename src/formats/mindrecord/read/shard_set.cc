@@ -6,7 +6,7 @@
 
 #include "base/fail.h"
 #include "base/path.h"
-#include "formats/mindrecord/find/set_finder.h"
+#include "formats/mindrecord/read/open_shards.h"
 #include "formats/mindrecord/read/row_reader.h"
 
 namespace shardfs {
@@ -14,9 +14,7 @@ namespace {
 
 std::shared_ptr<const ShardSet> find_set(const std::vector<std::string>& as_typed,
                                          IfCutShort if_cut_short) {
-  auto shards = find_shards(as_typed, if_cut_short);
-  SetName name = shards.empty() ? SetName::from_path(as_typed.at(0)) : shards[0]->set;
-  if (!shards.empty() && shards.back()->set != name) name.name = without_number(name.name);
+  auto [name, shards] = open_named_shards(as_typed, if_cut_short);
   return std::make_shared<ShardSet>(std::move(name), std::move(shards));
 }
 
@@ -26,8 +24,7 @@ std::shared_ptr<const ShardSet> ShardSet::open(const std::vector<std::string>& a
                                                IfCutShort if_cut_short) {
   auto set = find_set(as_typed, if_cut_short);
   if (set->exists()) return set;
-  fail(ENOENT, "{}: {}", as_typed[0],
-       stat_path(as_typed[0]) ? "no MindRecord set is there" : "no such file or set");
+  fail_no_such_set(as_typed[0]);
 }
 
 std::shared_ptr<const ShardSet> ShardSet::open_or_empty(const std::string& as_typed) {
@@ -76,31 +73,6 @@ std::vector<std::string> ShardSet::warnings() const {
 }
 
 std::unique_ptr<Cursor> ShardSet::cursor() const { return std::make_unique<RowReader>(*this); }
-
-std::function<void()> ShardSet::will_read(std::span<const Cell> cells) const {
-  // Reading across a gap this wide costs less than another request to the disk.
-  constexpr uint64_t kGapWorthReading = 64 << 10;
-  std::vector<std::pair<Extent, uint64_t>> runs;  // Each with how much of it is wanted.
-  RowReader reader(*this);
-  for (const Cell cell : cells) {
-    if (!schema_.columns[cell.column].is_blob()) continue;
-    const Extent file = reader.locate(cell.sample, cell.column);
-    const Extent last = runs.empty() ? Extent{} : runs.back().first;
-    if (last.shard != file.shard || file.offset - (last.offset + last.length) > kGapWorthReading)
-      runs.emplace_back(file, 0);
-    auto& [run, wanted] = runs.back();
-    run.length = file.offset + file.length - run.offset;
-    wanted += file.length;
-  }
-  for (const auto& [run, wanted] : runs)
-    run.shard->bytes()->advise(run.offset, run.length, ByteSource::Advice::kWillRead);
-  return [runs = std::move(runs)] {
-    for (const auto& [run, wanted] : runs) {
-      if (wanted * 4 <= run.length * 3) continue;  // It still has other values to give.
-      run.shard->bytes()->advise(run.offset, run.length, ByteSource::Advice::kHasRead);
-    }
-  };
-}
 
 size_t ShardSet::shard_of(uint64_t sample) const {
   return std::ranges::upper_bound(first_samples_, sample) - first_samples_.begin() - 1;
