@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/file_coding.h"
 #include "base/interrupt.h"
 #include "base/io_hook.h"
 #include "base/path.h"
@@ -18,6 +19,7 @@ namespace shardfs {
 namespace {
 
 IoHook io_hook;
+FileCoder file_coder;
 
 int injected_error(const IoEvent& event) { return io_hook ? io_hook(event) : 0; }
 
@@ -36,16 +38,21 @@ bool close_a_copy(const File& file) {
 
 void set_io_hook(IoHook hook) { io_hook = std::move(hook); }
 
+void set_file_coder(FileCoder coder) { file_coder = std::move(coder); }
+
 File::File(int descriptor, std::string path) : descriptor_(descriptor), path_(std::move(path)) {
   if (descriptor < 0) fail_system(path_, "open");
 }
 
 File::File(File&& other) noexcept
-    : descriptor_(std::exchange(other.descriptor_, -1)), path_(std::move(other.path_)) {}
+    : descriptor_(std::exchange(other.descriptor_, -1)),
+      path_(std::move(other.path_)),
+      coding_(std::move(other.coding_)) {}
 
 File& File::operator=(File&& other) noexcept {
   std::swap(descriptor_, other.descriptor_);
   std::swap(path_, other.path_);
+  std::swap(coding_, other.coding_);
   return *this;
 }
 
@@ -57,7 +64,9 @@ File File::open(const std::string& path, int flags, mode_t mode) {
   if ((flags & O_CREAT) != 0) announce({IoKind::kCreate, path}, "create");
   const int descriptor = ::open(path.c_str(), flags | O_CLOEXEC, mode);
   if (descriptor < 0) fail_system(path, (flags & O_CREAT) != 0 ? "create" : "open");
-  return {descriptor, path};
+  File file(descriptor, path);
+  if (file_coder && (flags & O_ACCMODE) != O_RDONLY) file.coding_ = file_coder(file);
+  return file;
 }
 
 File File::open_regular(const std::string& path, int flags) {
@@ -95,6 +104,8 @@ Stat File::stat() const {
   return result;
 }
 
+uint64_t File::size() const { return coding_ ? coding_->size() : stat().st_size; }
+
 std::vector<DirectoryEntry> File::list() const {
   std::vector<DirectoryEntry> entries;
   alignas(dirent64) std::array<char, 32768> buffer;
@@ -115,6 +126,7 @@ std::vector<DirectoryEntry> File::list() const {
 }
 
 size_t File::read_some(uint64_t offset, std::span<char> buffer) const {
+  if (coding_) return coding_->read_some(offset, buffer);
   size_t done = 0;
   while (done < buffer.size()) {
     check_interrupt();
@@ -157,6 +169,7 @@ std::string File::read_stream(uint64_t limit) const {
 }
 
 void File::write(uint64_t offset, std::string_view bytes) const {
+  if (coding_) return coding_->write(offset, bytes);
   announce({IoKind::kWrite, path_, descriptor_}, "write");
   while (!bytes.empty()) {
     const ssize_t count =
@@ -171,15 +184,18 @@ void File::write(uint64_t offset, std::string_view bytes) const {
 }
 
 void File::truncate(uint64_t size) const {
+  if (coding_) return coding_->truncate(size);
   announce({IoKind::kWrite, path_, descriptor_}, "resize");
   if (::ftruncate(descriptor_, static_cast<off_t>(size)) != 0) fail_system(path_, "resize");
 }
 
 void File::confirm_writes() const {
+  if (coding_) coding_->flush();
   if (!close_a_copy(*this)) sync();
 }
 
 void File::sync() const {
+  if (coding_) coding_->flush();
   announce({IoKind::kSync, path_, descriptor_}, "sync");
   if (::fsync(descriptor_) == 0) {
     close_a_copy(*this);  // Some FUSE filesystems send a file only when it is closed.

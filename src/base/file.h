@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -13,6 +14,7 @@
 namespace shardfs {
 
 using Stat = struct stat;
+class FileCoding;
 
 struct DirectoryEntry {
   std::string name;
@@ -45,7 +47,7 @@ class File {
   int descriptor() const { return descriptor_; }
   const std::string& path() const { return path_; }
   Stat stat() const;
-  uint64_t size() const { return stat().st_size; }
+  uint64_t size() const;
   std::vector<DirectoryEntry> list() const;
 
   // Short only at the end of the file.
@@ -68,6 +70,7 @@ class File {
  private:
   int descriptor_ = -1;
   std::string path_;
+  std::shared_ptr<FileCoding> coding_;  // Null for a plain file.
 };
 
 std::optional<Stat> stat_path(const std::string& path);
