@@ -40,4 +40,19 @@ std::vector<std::string> map_column_names(const std::vector<std::string>& writte
   return names;
 }
 
+std::string mend_name(std::string_view name) {
+  std::string mended;
+  bool is_after_illegal = false;
+  for (const char c : name) {
+    if (is_name_character(c)) {
+      if (is_after_illegal && !mended.empty()) mended += '_';
+      mended += c;
+    }
+    is_after_illegal = !is_name_character(c);
+  }
+  // With nothing legal left, as in Chinese, a hash keeps names apart in any order of columns.
+  if (mended.empty()) return name.empty() ? "column" : "column_" + hash_text(name).substr(0, 6);
+  return mended.substr(0, kMaxColumnName);
+}
+
 }  // namespace shardfs

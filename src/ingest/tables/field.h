@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "dataset/column_names.h"
 #include "shardfs/schema.h"
 
 namespace shardfs {
@@ -53,8 +54,5 @@ class TypeGuess {
 
 // Throws, with the value and the cause, unless the column holds the field unchanged.
 Value to_value(const Column& column, const Field& field);
-
-// A legal column name that is as close as possible.
-std::string mend_name(std::string_view name);
 
 }  // namespace shardfs

@@ -134,6 +134,12 @@ class JsonlReader final : public TableReader {
 
 }  // namespace
 
+Field parse_json_field(std::string_view text) {
+  Field field;
+  read_field(parse_json(nan_as(text, "null")), field);
+  return field;
+}
+
 std::unique_ptr<TableReader> open_jsonl(TextFile file) {
   return std::make_unique<JsonlReader>(std::move(file));
 }

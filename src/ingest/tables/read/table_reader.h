@@ -48,6 +48,8 @@ class TableReader {
 std::unique_ptr<TableReader> open_csv(TextFile file, const TableOptions& options);
 std::unique_ptr<TableReader> open_jsonl(TextFile file);
 std::unique_ptr<TableReader> open_libsvm(TextFile file);
+// One JSON value, as JSON Lines would give it.
+Field parse_json_field(std::string_view text);
 // Whether the line is a number and then at least one index:value.
 bool is_libsvm_line(std::string_view line);
 
