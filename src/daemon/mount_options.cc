@@ -7,6 +7,8 @@
 #include "base/fail.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "io/access.h"
+#include "io/location.h"
 
 namespace shardfs {
 namespace {
@@ -60,7 +62,7 @@ void apply_own(MountOptions& options, const std::string& key, const std::string&
   if (key == "log") options.log = real_path(value);
   if (key == "name") options.name_column = value;
   if (key == "content") options.content_column = value;
-  if (key == "bins_from") options.bins_from = value;
+  if (key == "bins_from") options.bins_from = safe_location(value);
   if (key == "prefetch") options.prefetch = size_setting(key, value);
   if (key == "cache") options.cache = size_setting(key, value);
 }
@@ -78,6 +80,8 @@ void apply(MountOptions& options, const std::string& option) {
     apply_own(options, key, value);
   } else if (std::ranges::find(settings, key, &SettingHelp::key) != settings.end()) {
     add_setting(options.settings, key, value);
+  } else if (is_access_setting(key)) {
+    set_access(key, value);
   } else if (key == "rw") {
     options.is_read_only = false;
   } else if (key == "fsname" && value.starts_with('/')) {
@@ -101,6 +105,7 @@ std::vector<std::string> mount_option_names() {
                                     "default_permissions", "fsname",     "max_read"};
   for (const SettingHelp& option : kOwnOptions) names.emplace_back(option.key);
   for (const SettingHelp& setting : writer_settings()) names.emplace_back(setting.key);
+  for (const AccessSetting& setting : access_settings()) names.emplace_back(setting.key);
   return names;
 }
 

@@ -18,13 +18,14 @@ class Extensions {
   // True for what of() gives, and for what the cell's own content says, such as .json.
   bool accepts(Cursor& cursor, Cell cell, std::string_view extension) const;
 
+  // The extension that samples spread over a bytes column agree on; empty if they do not.
+  std::string_view shared(const Dataset& set, uint32_t column) const;
+
  private:
   struct BytesColumn {
     std::atomic<const char*> shared = nullptr;  // Null until known; empty if the rows disagree.
     std::atomic<uint32_t> lookups = 0;
   };
-
-  std::string_view shared(const Dataset& set, uint32_t column) const;
 
   mutable std::vector<BytesColumn> columns_;
 };

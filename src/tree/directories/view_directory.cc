@@ -15,13 +15,7 @@ namespace {
 FilePtr json_file(const Json& json) { return text_file(json_text(json, 2) + '\n'); }
 
 Child schema_file(const Scope& scope) {
-  const Schema& whole = scope.set().schema();
-  Schema shown{{}, {}, whole.description};
-  for (const size_t column : scope.view->columns()) shown.columns.push_back(whole.columns[column]);
-  for (const std::string& field : whole.index) {
-    if (shown.find(field)) shown.index.push_back(field);
-  }
-  return json_file(schema_to_json(shown));
+  return json_file(schema_to_json(with_columns(scope.set().schema(), scope.view->columns())));
 }
 
 Child info_file(const Scope& scope) {

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "ingest/commit.h"
+#include "ingest/edits/pending_edits.h"
+
+namespace shardfs {
+
+// Whether the staging directory holds edits, of any set. It needs no daemon, and reads none of
+// them.
+bool has_pending_edits(const SetName& set, const std::string& staging);
+// Throws EBUSY, with what to do, if so.
+void require_no_pending_edits(const SetName& set, const std::string& staging);
+
+// Those that wait, which is none once an interrupted commit has taken them into the set.
+PendingEdits read_pending_edits(const std::shared_ptr<const ShardSet>& set,
+                                const std::string& staging);
+// What arrived only in part, and so changes nothing. The drafts are not among it.
+std::vector<LeftOut> incomplete_edits(const PendingEdits& edits);
+
+// commit_staging(), with the pending edits. The drafts that a mount has `in_use` stay as they are.
+Report commit_with_edits(WritableSet& target, CommitRequest request,
+                         const std::set<std::string>& in_use = {});
+
+struct Discarded {
+  uint64_t dropped = 0;  // Samples that were to be.
+  uint64_t changed = 0;
+  bool had_any = false;  // Also edits that were incomplete, unreadable or of another set.
+};
+// Forgets the edits, and sets aside the drafts that are not in use. Staged files stay.
+Discarded discard_edits(WritableSet& target, const std::string& staging,
+                        const std::set<std::string>& in_use = {});
+
+}  // namespace shardfs

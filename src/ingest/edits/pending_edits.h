@@ -1,0 +1,96 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <vector>
+
+#include "dataset/changes.h"
+#include "dataset/dataset.h"
+#include "ingest/edits/pending_log.h"
+
+namespace shardfs {
+
+// How a value came to be set, which decides whether its partner in a class may replace it.
+enum class SetBy : uint8_t { kWrite, kMove, kPartner };
+
+// One step of an edit to a sample. The numbers are stored.
+struct EditStep {
+  enum class Kind : uint8_t { kDrop, kKeep, kRemoveFile, kRestoreFile, kSet, kUnset };
+
+  Kind kind;
+  uint32_t column = 0;
+  Value value = {};
+  SetBy set_by = SetBy::kWrite;
+  bool is_change = true;  // False if the set has that value already.
+};
+
+struct PendingValue {
+  Value get() const;
+
+  std::optional<Value> held;  // Bytes and arrays stay in the log, unless they are single-valued.
+  std::shared_ptr<const File> log;
+  uint64_t offset = 0;
+  uint64_t size = 0;
+  SetBy set_by = SetBy::kWrite;
+  bool is_change = true;
+};
+
+// All that is pending for one sample.
+struct SampleEdit {
+  bool is_changed() const;
+
+  bool is_dropped = false;
+  std::set<uint32_t> removed_files;  // By column. They change nothing until all are gone.
+  std::map<uint32_t, PendingValue> values;
+  timespec time = {};  // Of the last value.
+  uint64_t fingerprint = 0;
+};
+
+// The edits that wait in a staging directory for a commit. On disk they go by lasting names, each
+// with a fingerprint of its sample; here they go by position in one snapshot. Not thread-safe.
+class PendingEdits {
+ public:
+  // None, until load() or add().
+  PendingEdits(DatasetPtr set, std::string staging);
+
+  // Reads those on disk. If one was made on a sample that the set no longer has just so, none is
+  // taken, and mismatch() says why.
+  void load();
+  const std::string& mismatch() const { return mismatch_; }
+  // The steps take effect together, and outlive the process once it returns.
+  void add(uint32_t sample, std::span<const EditStep> steps);
+
+  const DatasetPtr& set() const { return set_; }
+  const PendingLog& log() const { return log_; }
+  const std::map<uint32_t, SampleEdit>& samples() const { return samples_; }
+  // Null if there is none.
+  const SampleEdit* find(uint32_t sample) const;
+  // Dropped, or left without a file.
+  bool is_gone(const SampleEdit& edit) const;
+  // Rises with each add().
+  uint64_t generation() const { return generation_; }
+  // The sample of each edit that set or unset a value or undid a drop, in order. It only grows, so
+  // an index can catch up with it.
+  const std::vector<uint32_t>& revisions() const { return revisions_; }
+
+  Changes changes() const;
+
+ private:
+  uint64_t fingerprint_of(uint32_t sample) const;
+  void take(uint32_t sample, std::string_view entry, uint64_t offset);
+
+  DatasetPtr set_;
+  uint64_t columns_hash_;
+  PendingLog log_;
+  std::map<uint32_t, SampleEdit> samples_;
+  std::vector<uint32_t> revisions_;
+  uint64_t generation_ = 0;
+  std::string mismatch_;
+};
+
+// 00000042.
+std::string padded_name(const Dataset& set, uint32_t sample);
+
+}  // namespace shardfs
