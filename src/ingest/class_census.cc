@@ -8,7 +8,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "dataset/schema.h"
-#include "formats/mindrecord/read/column_scan.h"
 #include "ingest/tables/read/name_list.h"
 #include "ingest/unicode.h"
 
@@ -41,18 +40,20 @@ std::string_view ClassColumns::name_in(const ValueView& value) const {
   return name_is_path ? base_name(parent_of(text)) : text;
 }
 
+std::optional<int64_t> ClassColumns::label_in(const ValueView& value) const {
+  return whole_number(
+      label_element ? element_at(*label_element, std::get<std::string_view>(value), 0) : value);
+}
+
 ClassKey ClassColumns::key_of(const std::function<ValueView(size_t)>& value_at) const {
   ClassKey key;
   if (name) key.name = name_in(value_at(*name));
   if (split) key.split = std::get<std::string_view>(value_at(*split));
-  if (!label) return key;
-  const ValueView value = value_at(*label);
-  key.label = whole_number(
-      label_element ? element_at(*label_element, std::get<std::string_view>(value), 0) : value);
+  if (label) key.label = label_in(value_at(*label));
   return key;
 }
 
-ClassCensus ClassCensus::of(const ShardSet& set) {
+ClassCensus ClassCensus::of(const Dataset& set) {
   ClassCensus census;
   const ClassColumns columns(set.schema());
   if (!columns.name) return census;

@@ -26,6 +26,8 @@ struct ClassColumns {
 
   ClassKey key_of(const std::function<ValueView(size_t column)>& value_at) const;
   std::string_view name_in(const ValueView& value) const;
+  // Empty unless it is a whole number.
+  std::optional<int64_t> label_in(const ValueView& value) const;
 
   std::optional<size_t> name;
   bool name_is_path = false;
@@ -38,7 +40,7 @@ struct ClassColumns {
 class ClassCensus {
  public:
   // Leaves out the splits.
-  static ClassCensus of(const ShardSet& set);
+  static ClassCensus of(const Dataset& set);
 
   void add(const ClassKey& key, uint64_t samples = 1) { counts_[key] += samples; }
   void add(const ClassCensus& other);

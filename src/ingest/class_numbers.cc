@@ -59,7 +59,7 @@ void require_agreement(const ClassList& list, const ClassCensus& known) {
   }
 }
 
-ClassNumbers::ClassNumbers(const ShardSet& set, const ClassCensus& known,
+ClassNumbers::ClassNumbers(const Dataset& set, const ClassCensus& known,
                            const std::set<std::string>& given, const std::optional<ClassList>& list)
     : is_closed_(list.has_value()) {
   std::set<std::string> classes;

@@ -20,7 +20,7 @@ void require_agreement(const ClassList& list, const ClassCensus& known);
 class ClassNumbers {
  public:
   // `given` are the classes that need a label. With a list, no new class gets one but from it.
-  ClassNumbers(const ShardSet& set, const ClassCensus& known, const std::set<std::string>& given,
+  ClassNumbers(const Dataset& set, const ClassCensus& known, const std::set<std::string>& given,
                const std::optional<ClassList>& list);
 
   // Throws if the class is outside the list, or the set could not remember a new number.
