@@ -61,6 +61,8 @@ class Dataset {
   virtual timespec modified(uint64_t sample) const = 0;
   // The set as that commit left it. Throws if it is not kept.
   virtual std::shared_ptr<const Dataset> at_commit(uint64_t commit) const;
+  // What its earlier commits take on the disk.
+  virtual uint64_t history_bytes() const { return 0; }
 
   // Cheap. It must not outlive the dataset.
   virtual std::unique_ptr<Cursor> cursor() const = 0;
