@@ -26,6 +26,8 @@ if(SHARDFS_SANITIZE)
   # -O1 takes twice as long to compile.
   add_compile_options(-fsanitize=${SHARDFS_SANITIZE} -fno-sanitize-recover=all -Og -g1)
   add_link_options(-fsanitize=${SHARDFS_SANITIZE})
+  # Relocating the sanitizers' tables would take half of a short command's time.
+  add_link_options($<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie>)
 endif()
 if(SHARDFS_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)

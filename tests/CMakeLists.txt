@@ -9,6 +9,8 @@ if(SHARDFS_TESTS)
   target_compile_definitions(unit_tests PRIVATE SHARDFS_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
   # Optimising the assertions would take far longer than running them.
   target_compile_options(unit_tests PRIVATE -O0)
+  # Of several copies of a template the linker keeps the first, so the optimised ones go first.
+  target_link_options(unit_tests PRIVATE "LINKER:--whole-archive,$<TARGET_FILE:shardfs_library>,$<TARGET_FILE:shardfs_core>,--no-whole-archive")
   target_link_libraries(unit_tests PRIVATE shardfs_fuse SQLite::SQLite3 GTest::gtest_main)
   set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
     UNITY_BUILD ${SHARDFS_UNITY} UNITY_BUILD_BATCH_SIZE 0)

@@ -88,8 +88,8 @@ class Proof {
     prepare(scratch, scenario);
     old_rows_ = rows_of(scratch);
     FaultyDisk disk(scratch.path());
-    disk.run([] {}, Fault::kDeath);
-    start_ = *disk.power_failures().begin();  // All is synced, so this is the disk as it is.
+    start_ =
+        disk.power_failures_in([] {}).at(0).image;  // All is synced, so it is the disk as it is.
     EXPECT_TRUE(disk.run([&] { commit(scratch); }));
     syncs_ = disk.syncs();
     new_rows_ = rows_of(scratch);
@@ -99,26 +99,35 @@ class Proof {
   size_t syncs() const { return syncs_; }
   size_t points() const { return points_; }
   size_t states() const { return states_; }
-  // Every later trial lacks this sync.
-  void drop_sync(size_t number) { dropped_sync_ = number; }
 
   // Tries the fault at each operation, and after the last. With `first_death`, the commit under
   // trial is the one that recovers from a death at that operation. Throws at the first violation.
   void try_everywhere(Fault fault, std::optional<size_t> first_death = {}) {
+    std::optional<size_t> first_success;
     for (points_ = 0;; ++points_) {
       const Scratch scratch;
-      restore(start_, scratch.path());
-      FaultyDisk disk(scratch.path());
-      if (dropped_sync_) disk.drop_sync(*dropped_sync_);
-      if (first_death) disk.run([&] { commit(scratch); }, Fault::kDeath, *first_death);
-      const bool has_succeeded = disk.run([&] { commit(scratch); }, fault, points_);
-      if (dropped_sync_ && disk.syncs() <= *dropped_sync_) continue;
-      const bool is_past_end = points_ == disk.operations();
-      in_context(fmt::format("fault {} at operation {}", static_cast<int>(fault), points_), [&] {
-        verify(scratch, has_succeeded);
-        verify_power_failures(disk, has_succeeded);
+      const auto disk = start(scratch, first_death);
+      const bool has_succeeded = disk->run([&] { commit(scratch); }, fault, points_);
+      if (has_succeeded && !first_success) first_success = points_;
+      in_context(fmt::format("fault {} at operation {}", static_cast<int>(fault), points_),
+                 [&] { verify(scratch, has_succeeded); });
+      if (points_ == disk->operations()) break;
+    }
+    if (fault == Fault::kDeath) try_power_failures(first_death, first_success);
+  }
+
+  // From `first_success` on, a process that dies has already told its user that all went well.
+  void try_power_failures(std::optional<size_t> first_death, std::optional<size_t> first_success,
+                          std::optional<size_t> dropped_sync = {}) {
+    const Scratch scratch;
+    const auto disk = start(scratch, first_death);
+    if (dropped_sync) disk->drop_sync(*dropped_sync);
+    for (const PowerFailure& failure : disk->power_failures_in([&] { commit(scratch); })) {
+      const Scratch rebooted;
+      restore(failure.image, rebooted.path());
+      in_context(fmt::format("after a power failure at operation {}", failure.last_point), [&] {
+        verify(rebooted, failure.last_point >= first_success.value_or(disk->operations()));
       });
-      if (is_past_end) return;
     }
   }
 
@@ -135,12 +144,12 @@ class Proof {
   }
 
  private:
-  void verify_power_failures(const FaultyDisk& disk, bool must_be_new) {
-    for (const DiskImage& image : disk.power_failures()) {
-      const Scratch rebooted;
-      restore(image, rebooted.path());
-      in_context("after a power failure", [&] { verify(rebooted, must_be_new); });
-    }
+  std::unique_ptr<FaultyDisk> start(const Scratch& scratch,
+                                    std::optional<size_t> first_death) const {
+    restore(start_, scratch.path());
+    auto disk = std::make_unique<FaultyDisk>(scratch.path());
+    if (first_death) disk->run([&] { commit(scratch); }, Fault::kDeath, *first_death);
+    return disk;
   }
 
   void verify(const Scratch& scratch, bool must_be_new) {
@@ -168,7 +177,7 @@ class Proof {
   DiskImage start_;
   std::vector<Row> old_rows_;
   std::vector<Row> new_rows_;
-  std::optional<size_t> dropped_sync_;
+
   size_t syncs_ = 0;
   size_t points_ = 0;
   size_t states_ = 0;
@@ -241,6 +250,7 @@ TEST_F(FaultInjection, SoAreOverwrites) {
   };
 
   size_t point = 0;
+  size_t first_success = SIZE_MAX;
   for (bool is_past_end = false; !is_past_end; ++point) {
     SCOPED_TRACE(point);
     for (const Fault fault : {Fault::kDeath, Fault::kNoSpace}) {
@@ -249,13 +259,17 @@ TEST_F(FaultInjection, SoAreOverwrites) {
       FaultyDisk disk(scratch.path());
       const bool has_succeeded = disk.run([&] { overwrite(scratch, "new", 2); }, fault, point);
       is_past_end = point == disk.operations();
-      for (const DiskImage& image : disk.power_failures()) {
-        const Scratch rebooted;
-        restore(image, rebooted.path());
-        verify(rebooted, has_succeeded);
-      }
+      if (has_succeeded && fault == Fault::kDeath) first_success = std::min(first_success, point);
       verify(scratch, has_succeeded);
     }
+  }
+  const Scratch scratch;
+  overwrite(scratch, "old", 3);
+  for (const PowerFailure& failure :
+       FaultyDisk(scratch.path()).power_failures_in([&] { overwrite(scratch, "new", 2); })) {
+    const Scratch rebooted;
+    restore(failure.image, rebooted.path());
+    verify(rebooted, failure.last_point >= first_success);
   }
   std::cout << "overwrite: " << point - 1 << " fault points\n";
 }
@@ -265,8 +279,8 @@ TEST_F(FaultInjection, RemovingASyncFailsTheProof) {
   ASSERT_GT(proof.syncs(), 1U);
   // The last one only keeps a finished journal from coming back.
   for (size_t sync = 0; sync + 1 < proof.syncs(); ++sync) {
-    proof.drop_sync(sync);
-    EXPECT_ERROR(proof.try_everywhere(Fault::kDeath), "after a power failure") << "sync " << sync;
+    EXPECT_ERROR(proof.try_power_failures({}, {}, sync), "after a power failure")
+        << "sync " << sync;
   }
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include "base/fail.h"
@@ -56,7 +57,7 @@ bool FaultyDisk::run(const std::function<void()>& action, Fault fault, size_t po
   fault_ = fault;
   point_ = point;
   operations_ = syncs_ = 0;
-  power_failures_.clear();
+
   bool has_succeeded = true;
   set_io_hook([this](const IoEvent& event) { return intercept(event); });
   try {
@@ -65,15 +66,28 @@ bool FaultyDisk::run(const std::function<void()>& action, Fault fault, size_t po
     has_succeeded = false;
   }
   set_io_hook({});
-  if (fault == Fault::kDeath && point >= operations_) imagine_power_failures();
   return has_succeeded;
+}
+
+std::vector<PowerFailure> FaultyDisk::power_failures_in(const std::function<void()>& action) {
+  may_lose_power_ = true;
+  const bool has_succeeded = run(action);
+  may_lose_power_ = false;
+  if (!has_succeeded) damaged("the action fails without a fault");
+  imagine_power_failures(operations_);
+  std::vector<PowerFailure> failures;
+  for (const auto& [image, point] : std::exchange(power_failures_, {}))
+    failures.push_back({image, point});
+  std::ranges::stable_sort(failures, {}, &PowerFailure::last_point);
+  return failures;
 }
 
 int FaultyDisk::intercept(const IoEvent& event) {
   const std::lock_guard lock(mutex_);
   const size_t number = operations_++;
 
-  if (fault_ == Fault::kDeath && number == point_) imagine_power_failures();
+  if (may_lose_power_ && (!dropped_sync_ || syncs_ > *dropped_sync_))
+    imagine_power_failures(number);
   if (fault_ == Fault::kDeath && number >= point_) return EIO;
   if (fault_ == Fault::kIoError && number == point_) return EIO;
   if (fault_ == Fault::kNoSpace && number >= point_) {
@@ -143,18 +157,18 @@ void FaultyDisk::add_survivors(ino_t directory, const std::string& path, const S
   }
 }
 
-void FaultyDisk::imagine_power_failures() {
+void FaultyDisk::imagine_power_failures(size_t point) {
   const auto add = [&](const Survival& survival) {
     DiskImage image;
     add_survivors(root_, "", survival, image);
-    power_failures_.insert(std::move(image));
+    power_failures_[std::move(image)] = point;
   };
   const auto all = [](auto...) { return true; };
   const auto none = [](auto...) { return false; };
   add({none, none});
   add({all, none});
   add({none, all});
-  std::mt19937 random(operations_);
+  std::mt19937 random(point);
   const auto coin = [&] { return random() % 2 == 0; };
   std::map<ino_t, bool> fates;
   add({[&](ino_t inode) { return fates.try_emplace(inode, coin()).first->second; }, coin});

@@ -5,8 +5,8 @@
 #include <map>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <string>
+#include <vector>
 
 #include "base/file.h"
 #include "base/io_hook.h"
@@ -18,6 +18,11 @@ namespace shardfs {
 using DiskImage = std::map<std::string, std::optional<std::pair<std::string, int64_t>>>;
 
 void restore(const DiskImage& image, const std::string& root);
+
+struct PowerFailure {
+  DiskImage image;
+  size_t last_point = 0;  // The last operation before which it can happen.
+};
 
 enum class Fault : uint8_t { kNone, kDeath, kNoSpace, kIoError };
 
@@ -35,10 +40,13 @@ class FaultyDisk {
   // Of the last run.
   size_t operations() const { return operations_; }
   size_t syncs() const { return syncs_; }
-  // What a power failure could leave at the last run's death, which may be after its end.
-  const std::set<DiskImage>& power_failures() const { return power_failures_; }
 
-  // Makes each run's sync of this number do nothing, as if the code lacked it.
+  // Runs `action` unharmed. Gives each state that a power failure could leave, before any of its
+  // operations or after the last, once: neighbouring operations share most of theirs.
+  std::vector<PowerFailure> power_failures_in(const std::function<void()>& action);
+
+  // Makes each run's sync of this number do nothing, as if the code lacked it. The power then fails
+  // only after that.
   void drop_sync(size_t number) { dropped_sync_ = number; }
 
  private:
@@ -61,7 +69,7 @@ class FaultyDisk {
   Entries surviving_entries(ino_t directory, const Survival& survival);
   void add_survivors(ino_t directory, const std::string& path, const Survival& survival,
                      DiskImage& image);
-  void imagine_power_failures();
+  void imagine_power_failures(size_t point);
 
   std::mutex mutex_;
   std::map<ino_t, Node> nodes_;
@@ -71,7 +79,8 @@ class FaultyDisk {
   size_t operations_ = 0;
   size_t syncs_ = 0;
   std::optional<size_t> dropped_sync_;
-  std::set<DiskImage> power_failures_;
+  bool may_lose_power_ = false;
+  std::map<DiskImage, size_t> power_failures_;
 };
 
 }  // namespace shardfs
