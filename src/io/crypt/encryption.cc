@@ -1,0 +1,153 @@
+#include "io/crypt/encryption.h"
+
+#include <algorithm>
+#include <list>
+
+#include "base/fail.h"
+#include "base/file_coding.h"
+#include "base/interrupt.h"
+#include "io/crypt/frames.h"
+
+namespace shardfs {
+namespace {
+
+// MindSpore writes 64 MiB, and reads any size at a fixed cost for each block. A first read takes a
+// whole block, from the network too.
+constexpr uint64_t kWrittenBlock = 4 << 20;
+// Writers move forward at a few places at once.
+constexpr size_t kBlocksInMemory = 6;
+
+// A block that is written to again is sealed again, with a new nonce. For one thread at a time.
+class EncryptedFile final : public FileCoding {
+ public:
+  EncryptedFile(File stored, KeyPtr key) : stored_(std::move(stored)), key_(std::move(key)) {
+    const uint64_t stored_size = stored_.size();
+    if (stored_size == 0) return;
+    const auto head = FrameHead::parse(stored_.read(0, kFrameHeadSize));
+    const auto found = head ? Frames::of_file(head->length, stored_size) : std::nullopt;
+    if (!found) damaged("{}: not a whole encrypted file", stored_.path());
+    frames_.plain_size = found->plain_size;
+    for (uint64_t block = 0; block < frames_.count(); ++block)
+      sealed_lengths_.push_back(frames_.length(block));
+  }
+
+  uint64_t size() const override { return frames_.plain_size; }
+
+  size_t read_some(uint64_t offset, std::span<char> buffer) override {
+    size_t done = 0;
+    while (done < buffer.size() && offset + done < size()) {
+      const uint64_t at = offset + done;
+      done += load(at / kWrittenBlock)
+                  .bytes.copy(buffer.data() + done, buffer.size() - done, at % kWrittenBlock);
+    }
+    return done;
+  }
+
+  void write(uint64_t offset, std::string_view bytes) override {
+    if (!bytes.empty() && offset + bytes.size() > size()) truncate(offset + bytes.size());
+    while (!bytes.empty()) {
+      Block& block = load(offset / kWrittenBlock);
+      const uint64_t at = offset % kWrittenBlock;
+      const size_t count = bytes.copy(&block.bytes[at], block.bytes.size() - at);
+      block.is_changed = true;
+      bytes.remove_prefix(count);
+      offset += count;
+    }
+  }
+
+  void truncate(uint64_t new_size) override {
+    // What is cut off must not come back when the file grows again.
+    if (new_size < size() && new_size % kWrittenBlock > 0) {
+      Block& last = load(new_size / kWrittenBlock);
+      last.bytes.resize(new_size % kWrittenBlock);
+      last.is_changed = true;
+    }
+    frames_.plain_size = new_size;
+    sealed_lengths_.resize(frames_.count());
+    blocks_.remove_if([&](const Block& block) { return block.number >= frames_.count(); });
+  }
+
+  void flush() override {
+    for (Block& block : blocks_) seal_if_changed(block);
+    for (uint64_t number = 0; number < frames_.count(); ++number) {
+      if (sealed_lengths_[number] != frames_.length(number)) seal_if_changed(load(number));
+    }
+    stored_.write(frames_.trailer_start(), kFramesTrailer);
+    stored_.truncate(frames_.trailer_start() + kFramesTrailer.size());
+  }
+
+ private:
+  struct Block {
+    uint64_t number;
+    std::string bytes;
+    bool is_changed = false;
+  };
+
+  // Valid until the next call.
+  Block& load(uint64_t number) {
+    auto found = std::ranges::find(blocks_, number, &Block::number);
+    if (found == blocks_.end()) {
+      if (blocks_.size() == kBlocksInMemory) {
+        seal_if_changed(blocks_.back());
+        blocks_.pop_back();
+      }
+      found = blocks_.insert(blocks_.begin(), {number, unseal(number)});
+    }
+    blocks_.splice(blocks_.begin(), blocks_, found);
+    found->bytes.resize(frames_.length(number));
+    return *found;
+  }
+
+  std::string unseal(uint64_t number) const {
+    if (sealed_lengths_[number] == 0) return "";
+    const uint64_t start = frames_.start(number);
+    const auto head = FrameHead::parse(stored_.read(start, kFrameHeadSize)).value_or(FrameHead{});
+    std::string bytes = stored_.read(start + kFrameHeadSize, sealed_lengths_[number]);
+    GcmMessage message(key_->bytes(), head.nonce, GcmMessage::Way::kDecrypt);
+    message.apply(bytes);
+    if (!message.has_tag(head.tag)) fail(EIO, "{}: changed while it was written", stored_.path());
+    return bytes;
+  }
+
+  void seal_if_changed(Block& block) {
+    FrameHead head{frames_.length(block.number), {}, {}};
+    if (!block.is_changed && sealed_lengths_[block.number] == head.length) return;
+    check_interrupt();
+    head.nonce = random_block();
+    sealed_.assign(block.bytes).resize(head.length);
+    GcmMessage message(key_->bytes(), head.nonce, GcmMessage::Way::kEncrypt);
+    message.apply(sealed_);
+    head.tag = message.tag();
+    stored_.write(frames_.start(block.number), head.bytes());
+    stored_.write(frames_.start(block.number) + kFrameHeadSize, sealed_);
+    sealed_lengths_[block.number] = head.length;
+    block.is_changed = false;
+  }
+
+  File stored_;
+  KeyPtr key_;
+  Frames frames_{kWrittenBlock, 0};
+  std::vector<uint64_t> sealed_lengths_;  // Of each block on the disk; 0 for a hole.
+  std::list<Block> blocks_;               // The last used first.
+  std::string sealed_;
+};
+
+}  // namespace
+
+EncryptedWriting::EncryptedWriting(KeyPtr key, std::function<bool(const std::string&)> is_chosen)
+    : key_(std::move(key)) {
+  add_key(key_);
+  set_file_coder(
+      [this, chooses = std::move(is_chosen)](const File& opened) -> std::unique_ptr<FileCoding> {
+        if (!chooses(opened.path())) return nullptr;
+        File stored(::fcntl(opened.descriptor(), F_DUPFD_CLOEXEC, 0), opened.path());
+        return std::make_unique<EncryptedFile>(std::move(stored), key_);
+      });
+}
+
+EncryptedWriting::~EncryptedWriting() {
+  set_file_coder({});
+  remove_key(key_);
+}
+
+}  // namespace shardfs

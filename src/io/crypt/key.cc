@@ -1,0 +1,67 @@
+#include "io/crypt/key.h"
+
+#include <openssl/crypto.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "base/fail.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "io/access.h"
+
+namespace shardfs {
+namespace {
+
+struct KeyRing {
+  std::mutex mutex;
+  KeyPtr given;  // Read once, as a pipe can be.
+  std::vector<KeyPtr> added;
+};
+
+KeyRing& key_ring() {
+  static auto* const ring = new KeyRing;
+  return *ring;
+}
+
+}  // namespace
+
+Key::Key(const std::string& path) : path_(path) {
+  constexpr uint64_t kLongestKeyFile = 4096;
+  std::string content = File::open(path, O_RDONLY).read_stream(kLongestKeyFile);
+  std::string_view text = without_bom(content);
+  if (text.ends_with('\n')) text.remove_suffix(text.ends_with("\r\n") ? 2 : 1);
+  const bool is_text = is_utf8(text);
+  const auto length = std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; });
+  // MindSpore counts the characters, and then takes that many bytes.
+  bytes_ = text.substr(0, length);
+  OPENSSL_cleanse(content.data(), content.size());
+  if (is_text && (length == 16 || length == 24 || length == 32)) return;
+  refuse("{}: a key is one line of 16, 24 or 32 characters, and this file {}", path,
+         is_text ? "has " + std::to_string(length) : "is not UTF-8 text");
+}
+
+Key::~Key() { OPENSSL_cleanse(bytes_.data(), bytes_.size()); }
+
+std::vector<KeyPtr> known_keys() {
+  const std::string& path = current_access().key_file;
+  KeyRing& ring = key_ring();
+  const std::lock_guard lock(ring.mutex);
+  std::vector<KeyPtr> keys = ring.added;
+  if (path.empty()) return keys;
+  if (!ring.given || ring.given->path() != path) ring.given = std::make_shared<Key>(path);
+  keys.insert(keys.begin(), ring.given);
+  return keys;
+}
+
+void add_key(KeyPtr key) {
+  const std::lock_guard lock(key_ring().mutex);
+  key_ring().added.push_back(std::move(key));
+}
+
+void remove_key(const KeyPtr& key) {
+  const std::lock_guard lock(key_ring().mutex);
+  std::erase(key_ring().added, key);
+}
+
+}  // namespace shardfs

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace shardfs {
+
+// An AES key, which is wiped when it goes.
+class Key {
+ public:
+  // The file holds the text that MindSpore's set_enc_key takes, with or without a last newline. It
+  // may be a pipe. No error shows any of it.
+  explicit Key(const std::string& path);
+  Key(const Key&) = delete;
+  Key& operator=(const Key&) = delete;
+  ~Key();
+
+  const std::string& path() const { return path_; }
+  std::string_view bytes() const { return bytes_; }
+
+ private:
+  std::string path_;
+  std::string bytes_;
+};
+
+using KeyPtr = std::shared_ptr<const Key>;
+
+// The keys that this process reads with: that of key_file, and those that were added.
+std::vector<KeyPtr> known_keys();
+void add_key(KeyPtr key);
+void remove_key(const KeyPtr& key);
+
+}  // namespace shardfs
