@@ -28,6 +28,9 @@ struct AccessSetting {
 std::span<const AccessSetting> access_settings();
 bool is_access_setting(std::string_view key);
 
+// Throws unless it will do for `endpoint`.
+void require_endpoint(const std::string& url);
+
 // Throws on a bad value. Not to be called while other threads read.
 void set_access(std::string_view key, const std::string& value);
 const Access& current_access();

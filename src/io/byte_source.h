@@ -32,6 +32,8 @@ class ByteSource {
   virtual const std::string& path() const = 0;
   // Whether a read may cost a round trip: then ask for few ranges, and advise of them first.
   virtual bool is_remote() const { return false; }
+  // Whether the bytes are stored encrypted: nothing made of them may be written to a disk.
+  virtual bool is_encrypted() const { return false; }
   // As it is now; for a remote object, as it was pinned.
   virtual Status status() const = 0;
   // Short only at the end.

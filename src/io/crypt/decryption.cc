@@ -55,7 +55,7 @@ class DecryptedSource final : public ByteSource {
 
   const std::string& path() const override { return stored_->path(); }
   bool is_remote() const override { return stored_->is_remote(); }
-  bool is_encrypted() const { return true; }
+  bool is_encrypted() const override { return true; }
 
   Status status() const override {
     Status plain = stored_->status();
