@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "io/location.h"
 
 namespace shardfs {
 namespace {
@@ -33,6 +34,11 @@ bool is_access_setting(std::string_view key) {
   return std::ranges::count(kAccessSettings, key, &AccessSetting::key) > 0;
 }
 
+void require_endpoint(const std::string& url) {
+  if (!is_url(url) || is_s3_url(url) || url.find_first_of("@?#") != std::string::npos)
+    refuse("an endpoint is a URL such as https://host:9000, with no password and no query");
+}
+
 void set_access(std::string_view key, const std::string& value) {
   const auto* setting = std::ranges::find(kAccessSettings, key, &AccessSetting::key);
   if (setting == kAccessSettings.end()) refuse("unknown setting {}", quote(key));
@@ -49,11 +55,7 @@ void set_access(std::string_view key, const std::string& value) {
       refuse("timeout: {} is not a number of seconds, above 0 and up to 1000000", quote(value));
     access.timeout = *seconds;
   } else if (key == "endpoint") {
-    const std::string lowered = lower_case(value);
-    if ((!lowered.starts_with("http://") && !lowered.starts_with("https://")) ||
-        value.find_first_of("@?#") != std::string::npos) {
-      refuse("endpoint takes a URL such as https://host:9000, with no password and no query");
-    }
+    require_endpoint(value);
     access.endpoint = value;
   }
   if (key == "anonymous") access.is_anonymous = true;

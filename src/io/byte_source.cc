@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "io/location.h"
+#include "io/remote/remote_source.h"
 
 namespace shardfs {
 namespace {
@@ -55,6 +57,7 @@ std::string ByteSource::read(uint64_t offset, size_t length) const {
 }
 
 std::shared_ptr<ByteSource> open_bytes(const std::string& path) {
+  if (is_url(path)) return open_remote(resolve_location(path));
   return local_source(std::make_shared<File>(File::open_regular(path)));
 }
 

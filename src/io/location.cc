@@ -7,6 +7,10 @@
 #include "base/parallel.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "io/remote/http/web_url.h"
+#include "io/remote/remote_object.h"
+#include "io/remote/s3/listing.h"
+#include "io/remote/s3/signature.h"
 
 namespace shardfs {
 namespace {
@@ -20,8 +24,10 @@ std::vector<ListedFile> list_local_files(const std::string& folder, std::string_
   if (!is_folder(folder)) return files;
   for (DirectoryEntry& entry : File::open_directory(folder).list()) {
     if (!entry.name.starts_with(prefix)) continue;
-    if (const auto size = file_size(join_path(folder, entry.name)))
-      files.push_back({std::move(entry.name), *size});
+    // What cannot be looked at may be a shard, and then opening it says what is wrong.
+    Stat status{};
+    if (::stat(join_path(folder, entry.name).c_str(), &status) != 0 || S_ISREG(status.st_mode))
+      files.push_back({std::move(entry.name), static_cast<uint64_t>(status.st_size)});
   }
   std::ranges::sort(files, {}, &ListedFile::name);
   return files;
@@ -36,30 +42,41 @@ bool is_url(std::string_view location) {
 }
 
 std::string resolve_location(const std::string& as_typed) {
-  return is_url(as_typed) ? safe_location(as_typed) : absolute_path(as_typed);
+  if (!is_url(as_typed)) return absolute_path(as_typed);
+  std::string location = safe_location(as_typed);
+  while (location.ends_with('/') && !location.ends_with("://")) location.pop_back();
+  return location;
 }
 
 std::string safe_location(const std::string& as_typed) {
-  return is_url(as_typed) ? as_typed.substr(0, as_typed.find('?')) : as_typed;
+  if (!is_s3_url(as_typed)) return is_url(as_typed) ? web_location(as_typed) : as_typed;
+  const S3Name name(as_typed);
+  return fmt::format("s3://{}{}{}", name.bucket, name.key.empty() ? "" : "/", name.key);
 }
 
 std::optional<std::vector<ListedFile>> list_files(const std::string& folder,
                                                   std::string_view prefix) {
+  if (is_s3_url(folder)) return list_objects(resolve_location(folder), prefix);
   if (is_url(folder)) return std::nullopt;
   return list_local_files(folder, prefix);
 }
 
 std::optional<uint64_t> file_size(const std::string& location) {
+  if (is_url(location)) {
+    const ObjectPtr object = guess_object(resolve_location(location));
+    return object ? std::optional(object->version().size) : std::nullopt;
+  }
   const auto status = stat_path(location);
   if (!status || !S_ISREG(status->st_mode)) return std::nullopt;
   return status->st_size;
 }
 
 bool is_folder(const std::string& location) {
+  if (is_url(location)) return is_s3_url(location) && has_objects_below(resolve_location(location));
   const auto status = stat_path(location);
   return status && S_ISDIR(status->st_mode);
 }
 
-size_t opening_threads(std::string_view location) { return is_url(location) ? 32 : core_count(); }
+size_t opening_threads(std::string_view location) { return is_url(location) ? 64 : core_count(); }
 
 }  // namespace shardfs

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace shardfs {
+
+// These return raw bytes.
+std::string sha256_of(std::string_view bytes);
+std::string md5_of(std::string_view bytes);
+std::string hmac_sha256_of(std::string_view key, std::string_view bytes);
+
+std::string as_hex(std::string_view bytes);
+std::string as_base64(std::string_view bytes);
+
+}  // namespace shardfs

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+namespace shardfs {
+
+// All that another process of this user needs to reach what this one reaches: the access settings,
+// the AWS_* variables and signed URLs. It holds secrets.
+std::string export_access();
+
+// Takes it over, but for the settings that this process was given. No other thread may be reading.
+void import_access(const std::string& exported);
+
+}  // namespace shardfs

@@ -1,0 +1,292 @@
+#include "io/remote/http/exchange.h"
+
+#include <curl/curl.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <system_error>
+#include <vector>
+
+#include "base/fail.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+
+namespace shardfs {
+namespace {
+
+constexpr size_t kMaxKeptBody = 16 << 20;
+constexpr size_t kMaxResponseHeaders = 1000;
+constexpr size_t kMaxIdleConnections = 64;
+constexpr int kMaxRedirects = 10;
+
+struct CurlCleanup {
+  void operator()(CURL* handle) const { curl_easy_cleanup(handle); }
+  void operator()(curl_slist* list) const { curl_slist_free_all(list); }
+};
+struct CurlMultiCleanup {
+  void operator()(CURLM* handle) const { curl_multi_cleanup(handle); }
+};
+// A multi handle keeps its connections, and lets its one transfer be waited for in slices.
+using Connection = std::unique_ptr<CURLM, CurlMultiCleanup>;
+
+class ConnectionPool {
+ public:
+  static ConnectionPool& instance() {
+    static auto* const pool = new ConnectionPool;
+    return *pool;
+  }
+
+  Connection take() {
+    const std::lock_guard lock(mutex_);
+    if (idle_.empty()) return Connection(curl_multi_init());
+    Connection connection = std::move(idle_.back());
+    idle_.pop_back();
+    return connection;
+  }
+
+  void give_back(Connection connection) {
+    const std::lock_guard lock(mutex_);
+    if (idle_.size() < kMaxIdleConnections) idle_.push_back(std::move(connection));
+  }
+
+  void set_trust(CURL* transfer) const {
+    if (!authority_folder_.empty())
+      curl_easy_setopt(transfer, CURLOPT_CAPATH, authority_folder_.c_str());
+    if (!authority_file_.empty()) {
+      curl_easy_setopt(transfer, CURLOPT_CAINFO, authority_file_.c_str());
+    } else if (has_system_folder_ && authority_folder_.empty()) {
+      // It has the same authorities as the system's bundle, which each connection would parse.
+      curl_easy_setopt(transfer, CURLOPT_CAINFO, nullptr);
+    }
+  }
+
+ private:
+  ConnectionPool() {
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+    for (const char* variable : kTrustVariables) {
+      std::string& path =
+          std::string_view(variable).ends_with("DIR") ? authority_folder_ : authority_file_;
+      const std::string value = environment_value(variable);
+      if (path.empty() && !value.empty()) path = absolute_path(value);
+    }
+    const char* system_folder = curl_version_info(CURLVERSION_NOW)->capath;
+    has_system_folder_ = system_folder != nullptr && stat_path(system_folder).has_value();
+    // Two processes must not talk on one connection.
+    const auto unlock = [] { instance().mutex_.unlock(); };
+    ::pthread_atfork(
+        [] {
+          instance().mutex_.lock();
+          instance().idle_.clear();
+        },
+        unlock, unlock);
+  }
+
+  std::string authority_file_;
+  std::string authority_folder_;
+  bool has_system_folder_ = false;
+  std::mutex mutex_;
+  std::vector<Connection> idle_;
+};
+
+class Transfer {
+ public:
+  Transfer(const std::string& url, const HttpRequest& request, const Patience& patience)
+      : request_(request), patience_(patience) {
+    if (!connection_ || !easy_) throw std::bad_alloc();
+    response_.url = url;
+    configure();
+    curl_multi_add_handle(connection_.get(), easy_.get());
+  }
+  Transfer(const Transfer&) = delete;
+  Transfer& operator=(const Transfer&) = delete;
+  ~Transfer() { curl_multi_remove_handle(connection_.get(), easy_.get()); }
+
+  HttpResponse run() {
+    const CURLcode code = wait_for_end();
+    if (failure_) std::rethrow_exception(failure_);
+    if (code != CURLE_OK && !has_enough_) explain(code);
+    char* redirect = nullptr;
+    curl_easy_getinfo(easy_.get(), CURLINFO_REDIRECT_URL, &redirect);
+    if (redirect != nullptr) response_.redirect = redirect;
+    curl_multi_remove_handle(connection_.get(), easy_.get());
+    ConnectionPool::instance().give_back(std::move(connection_));
+    return std::move(response_);
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void add_header(const std::string& line) {
+    curl_slist* longer = curl_slist_append(headers_.get(), line.c_str());
+    if (longer == nullptr) throw std::bad_alloc();
+    if (!headers_) headers_.reset(longer);
+  }
+
+  void configure() {
+    CURL* easy = easy_.get();
+    for (const auto& [name, value] : request_.headers) {
+      if (std::ranges::any_of(value, is_control))
+        refuse("{}: a key or token has a line break or a control character", patience_.location());
+      add_header(fmt::format("{}: {}", name, value));
+    }
+    add_header("Accept-Encoding: identity");
+    add_header("Expect:");
+    if (request_.method == "PUT" || request_.method == "POST") {
+      add_header("Content-Type: application/octet-stream");
+      curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, curl_off_t(request_.body.size()));
+      curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request_.body.empty() ? "" : request_.body.data());
+    }
+    curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request_.method.c_str());
+    curl_easy_setopt(easy, CURLOPT_URL, response_.url.c_str());
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers_.get());
+    curl_easy_setopt(easy, CURLOPT_USERAGENT, "shardfs/" SHARDFS_VERSION);
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
+    curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);  // A key may have `..` in it.
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, 256L << 10);
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, complaint_.data());
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, &hand_over<&Transfer::take_header>);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, this);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, &hand_over<&Transfer::take_body>);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, this);
+    ConnectionPool::instance().set_trust(easy);
+  }
+
+  // No exception may pass through libcurl.
+  template <void (Transfer::*kTake)(std::string_view)>
+  static size_t hand_over(char* bytes, size_t size, size_t count, void* self) {
+    auto& transfer = *static_cast<Transfer*>(self);
+    try {
+      (transfer.*kTake)({bytes, size * count});
+    } catch (...) {
+      transfer.failure_ = std::current_exception();
+    }
+    transfer.last_heard_ = Clock::now();
+    return transfer.failure_ || transfer.has_enough_ ? 0 : size * count;
+  }
+
+  void take_header(std::string_view line) {
+    if (++header_count_ > kMaxResponseHeaders) throw Setback("the server sends endless headers");
+    if (line.starts_with("HTTP/")) {
+      response_.headers.clear();
+      response_.status = parse_integer<int>(line.substr(line.find(' ') + 1, 3)).value_or(0);
+    } else if (const size_t colon = line.find(':'); colon != std::string_view::npos) {
+      response_.headers[lower_case(line.substr(0, colon))] = trim(line.substr(colon + 1));
+    }
+  }
+
+  void take_body(std::string_view bytes) {
+    if (response_.is_success() && request_.receive) {
+      has_enough_ = !request_.receive(response_, bytes);
+    } else if (response_.body.size() < kMaxKeptBody) {
+      response_.body += bytes;
+    } else {
+      fail(EIO, "{}: the server's answer is longer than {}", patience_.location(),
+           size_text(kMaxKeptBody));
+    }
+  }
+
+  CURLcode wait_for_end() {
+    const Seconds silence_limit = patience_.silence_limit();
+    for (curl_off_t sent = 0;;) {
+      check_still_wanted();
+      int count = 0;
+      if (curl_multi_perform(connection_.get(), &count) != CURLM_OK) return CURLE_FAILED_INIT;
+      if (const CURLMsg* end = curl_multi_info_read(connection_.get(), &count))
+        return end->data.result;
+      const curl_off_t sent_before = sent;
+      curl_easy_getinfo(easy_.get(), CURLINFO_SIZE_UPLOAD_T, &sent);
+      if (sent != sent_before) last_heard_ = Clock::now();
+      if (Clock::now() - last_heard_ > silence_limit) {
+        throw Setback(response_.status == 0 ? "the server does not answer"
+                                            : "the server's answer stalled");
+      }
+      curl_multi_poll(connection_.get(), nullptr, 0, kWaitSlice.count(), nullptr);
+    }
+  }
+
+  // libcurl's longer complaint is shown only where it is known to name no more than a host.
+  [[noreturn]] void explain(CURLcode code) const {
+    const std::string& location = patience_.location();
+    long system_code = 0;
+    curl_easy_getinfo(easy_.get(), CURLINFO_OS_ERRNO, &system_code);
+    switch (code) {
+      case CURLE_PEER_FAILED_VERIFICATION:
+        fail(EIO, "{}: the server's certificate is not trusted ({}); SSL_CERT_FILE names others",
+             location, complaint_.data());
+      case CURLE_SSL_CACERT_BADFILE:
+        fail(EIO, "{}: cannot load the trusted certificates: {}", location, complaint_.data());
+      case CURLE_URL_MALFORMAT:
+      case CURLE_UNSUPPORTED_PROTOCOL:
+        fail(EIO, "{}: not a valid URL, or the server does not speak HTTP", location);
+      case CURLE_COULDNT_CONNECT:
+        throw Setback(fmt::format("cannot connect: {}",
+                                  std::generic_category().message(static_cast<int>(system_code))));
+      case CURLE_COULDNT_RESOLVE_HOST:
+      case CURLE_SSL_CONNECT_ERROR:
+        throw Setback(complaint_.data());
+      case CURLE_PARTIAL_FILE:
+      case CURLE_GOT_NOTHING:
+      case CURLE_RECV_ERROR:
+      case CURLE_SEND_ERROR:
+        throw Setback("the connection was cut");
+      default:
+        throw Setback(curl_easy_strerror(code));
+    }
+  }
+
+  const HttpRequest& request_;
+  const Patience& patience_;
+  HttpResponse response_;
+  std::array<char, CURL_ERROR_SIZE> complaint_ = {};
+  std::unique_ptr<curl_slist, CurlCleanup> headers_;
+  Connection connection_ = ConnectionPool::instance().take();
+  std::unique_ptr<CURL, CurlCleanup> easy_{curl_easy_init()};
+  Clock::time_point last_heard_ = Clock::now();
+  size_t header_count_ = 0;
+  bool has_enough_ = false;
+  std::exception_ptr failure_;
+};
+
+}  // namespace
+
+std::string HttpResponse::header(const std::string& name) const {
+  const auto found = headers.find(name);
+  return found == headers.end() ? "" : found->second;
+}
+
+int64_t HttpResponse::date(const std::string& name) const {
+  return std::max<int64_t>(curl_getdate(header(name).c_str(), nullptr), 0);
+}
+
+HttpResponse http_exchange(const std::string& url, const HttpRequest& request,
+                           const Patience& patience) {
+  return Transfer(url, request, patience).run();
+}
+
+HttpResponse follow_redirects(HttpResponse response, const Patience& patience,
+                              const std::function<HttpResponse(const std::string&)>& ask) {
+  for (int count = 0; !response.redirect.empty(); ++count) {
+    if (count == kMaxRedirects)
+      fail(EIO, "{}: the server redirects endlessly", patience.location());
+    const std::string target = lower_case(response.redirect);
+    const bool is_plain = lower_case(response.url).starts_with("http://");
+    if (!target.starts_with("https://") && !(is_plain && target.starts_with("http://")))
+      fail(EIO, "{}: the server redirects to a URL that is not https", patience.location());
+    response = ask(response.redirect);
+  }
+  return response;
+}
+
+std::string environment_value(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+}  // namespace shardfs

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "io/remote/http/patience.h"
+
+namespace shardfs {
+
+// Headers, by their names in lower case, or the parameters of a query.
+using HttpFields = std::map<std::string, std::string>;
+
+struct HttpResponse {
+  std::string url;  // That was asked. Like `redirect`, it may hold secrets.
+  int status = 0;
+  HttpFields headers;
+  std::string body;
+  std::string redirect;
+
+  bool is_success() const { return status / 100 == 2; }
+  // Empty if there is none.
+  std::string header(const std::string& name) const;
+  // A header's date in seconds since 1970, or 0.
+  int64_t date(const std::string& name) const;
+};
+
+struct HttpRequest {
+  std::string method = "GET";
+  HttpFields headers;
+  std::string_view body;
+  // If set, it gets the body of a success piece by piece, and returns whether it wants more.
+  std::function<bool(const HttpResponse&, std::string_view)> receive;
+};
+
+// One request and its response, on a connection that is kept for the next. Throws Setback if the
+// network fails or is silent for too long, and an Error if trying again cannot help.
+HttpResponse http_exchange(const std::string& url, const HttpRequest& request,
+                           const Patience& patience);
+
+// Calls `ask` with each new URL until the response is no redirect.
+HttpResponse follow_redirects(HttpResponse response, const Patience& patience,
+                              const std::function<HttpResponse(const std::string&)>& ask);
+
+// The variables that name the authorities to trust.
+constexpr std::array<const char*, 5> kTrustVariables = {
+    "AWS_CA_BUNDLE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR"};
+// Empty if it is not set.
+std::string environment_value(const char* name);
+
+}  // namespace shardfs

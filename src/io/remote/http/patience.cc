@@ -1,0 +1,79 @@
+#include "io/remote/http/patience.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <ctime>
+#include <random>
+#include <thread>
+
+#include "base/fail.h"
+#include "base/interrupt.h"
+#include "base/log.h"
+#include "io/access.h"
+
+namespace shardfs {
+namespace {
+
+constexpr Seconds kFirstPause(0.05);
+constexpr Seconds kLongestPause(4);
+constexpr Seconds kShortestSilence(1);
+constexpr Seconds kLongestFirstSilence(10);
+
+std::atomic<bool> are_reads_abandoned = false;
+
+// An outage meets every thread, and one line now and then says it all.
+bool is_notice_due() {
+  constexpr time_t kBetweenNotices = 30;
+  static std::atomic<time_t> last = 0;
+  const time_t now = std::time(nullptr);
+  time_t seen = last;
+  return now - seen >= kBetweenNotices && last.compare_exchange_strong(seen, now);
+}
+
+}  // namespace
+
+Patience::Patience(std::string location)
+    : Patience(std::move(location), Seconds(current_access().timeout)) {}
+
+Patience::Patience(std::string location, Seconds limit)
+    : location_(std::move(location)), limit_(limit) {}
+
+Seconds Patience::silence_limit() const {
+  const Seconds share = std::min(limit_ / 4, kLongestFirstSilence) + waited();
+  return std::max(std::min(share, limit_ - waited()), kShortestSilence);
+}
+
+void Patience::note_progress() {
+  since_ = std::chrono::steady_clock::now();
+  setbacks_ = 0;
+}
+
+void Patience::pause_after(const Setback& setback) {
+  if (waited() >= limit_) {
+    fail(EIO, "{}: {}; gave up after timeout={:g}", location_, setback.what(),
+         current_access().timeout);
+  }
+  if (waited() >= Seconds(1) && is_notice_due()) {
+    log_line(fmt::format("{}: waiting up to {:g} seconds for the server: {}", location_,
+                         limit_.count(), setback.what()));
+  }
+  std::random_device random;  // So that those who failed together do not return together.
+  const Seconds pause =
+      std::min(kFirstPause * std::exp2(std::min(setbacks_++, 16)), kLongestPause) *
+      std::uniform_real_distribution(0.5, 1.0)(random);
+  const Seconds until = std::min(waited() + std::max(pause, setback.wait), limit_);
+  while (waited() < until) {
+    check_still_wanted();
+    std::this_thread::sleep_for(std::min<Seconds>(until - waited(), kWaitSlice));
+  }
+}
+
+void abandon_remote_reads() { are_reads_abandoned = true; }
+
+void check_still_wanted() {
+  check_interrupt();
+  if (are_reads_abandoned) fail(EIO, "the mount is ending");
+}
+
+}  // namespace shardfs

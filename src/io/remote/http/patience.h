@@ -1,0 +1,61 @@
+#pragma once
+
+#include <chrono>
+#include <stdexcept>
+#include <string>
+
+namespace shardfs {
+
+using Seconds = std::chrono::duration<double>;
+
+// A failure that may pass. Its message is the cause alone.
+struct Setback : std::runtime_error {
+  explicit Setback(const std::string& cause, Seconds least_wait = {})
+      : std::runtime_error(cause), wait(least_wait) {}
+
+  Seconds wait;  // What the server asked for.
+};
+
+// How long one piece of work goes on trying. The time counts from its last progress.
+class Patience {
+ public:
+  // For as long as `timeout=` says.
+  explicit Patience(std::string location);
+  Patience(std::string location, Seconds limit);
+
+  const std::string& location() const { return location_; }
+  // How long the next attempt may hear nothing. The first ones are cut short, to leave time for
+  // another connection.
+  Seconds silence_limit() const;
+  void note_progress();
+
+  // Repeats `attempt` with growing pauses while it throws Setback. Throws an unavailable Error when
+  // the time is up.
+  template <typename Attempt>
+  auto retry(const Attempt& attempt) {
+    while (true) {
+      try {
+        return attempt();
+      } catch (const Setback& setback) {
+        pause_after(setback);
+      }
+    }
+  }
+
+ private:
+  Seconds waited() const { return std::chrono::steady_clock::now() - since_; }
+  void pause_after(const Setback& setback);
+
+  std::string location_;
+  Seconds limit_;
+  std::chrono::steady_clock::time_point since_ = std::chrono::steady_clock::now();
+  int setbacks_ = 0;
+};
+
+// For a process that is ending: from now on, whatever waits for a server fails at once.
+void abandon_remote_reads();
+// Throws if they are abandoned, or this thread is interrupted. Call it every kWaitSlice of a wait.
+void check_still_wanted();
+constexpr std::chrono::milliseconds kWaitSlice(50);
+
+}  // namespace shardfs

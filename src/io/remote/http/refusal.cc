@@ -1,0 +1,87 @@
+#include "io/remote/http/refusal.h"
+
+#include <fmt/format.h>
+#include <pugixml.hpp>
+
+#include <algorithm>
+#include <cctype>
+#include <cstdlib>
+#include <ctime>
+
+#include "base/text.h"
+
+namespace shardfs {
+namespace {
+
+constexpr auto kRefusalCauses = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"AccessDenied", "access denied"},
+    {"AuthorizationHeaderMalformed", "the region or the form of the access key is wrong"},
+    {"InvalidAccessKeyId", "the server does not know the access key"},
+    {"InvalidObjectState", "the object is archived, and has to be restored first"},
+    {"InvalidToken", "the session token is wrong"},
+    {"InvalidTokenId", "the session token is wrong"},
+    {"NoSuchBucket", "no such bucket"},
+    {"NoSuchUpload", "another program has ended the upload"},
+    {"PermanentRedirect", "the bucket is in another region, or at another endpoint"},
+    {"SignatureDoesNotMatch", "the signature does not match: the secret key is wrong"},
+});
+
+std::string_view cause_of_status(int status) {
+  if (status == 401) return "the server wants a valid token or password";
+  if (status == 403) return "access denied";
+  if (status == 404 || status == 410) return "no such file";
+  if (status == 429) return "the server asks for fewer requests";
+  return status >= 500 ? "the server is failing or busy" : "the server refuses the request";
+}
+
+Seconds asked_wait(const HttpResponse& response) {
+  const auto seconds = parse_integer<uint32_t>(response.header("retry-after"));
+  if (seconds) return Seconds(*seconds);
+  return Seconds(std::max<int64_t>(response.date("retry-after") - std::time(nullptr), 0));
+}
+
+}  // namespace
+
+Refusal::Refusal(const HttpResponse& response)
+    : status(response.status),
+      region(response.header("x-amz-bucket-region")),
+      retry_after(asked_wait(response)),
+      server_time(response.date("date")) {
+  pugi::xml_document document;
+  document.load_buffer(response.body.data(), response.body.size());
+  const pugi::xml_node error = document.child("Error");
+  code = error.child_value("Code");
+  if (code.size() > 64 ||
+      !std::ranges::all_of(code, [](unsigned char c) { return std::isalnum(c); }))
+    code.clear();
+  message = error.child_value("Message");
+  if (region.empty()) region = error.child_value("Region");
+}
+
+void Refusal::throw_if_passing() const {
+  if ((status >= 500 && status != 501) || status == 429 || status == 408 ||
+      code == "RequestTimeout" || code == "SlowDown" || code == "InternalError" ||
+      code == "BadDigest") {
+    throw Setback(cause(), retry_after);
+  }
+}
+
+bool Refusal::has_expired() const {
+  return code == "ExpiredToken" || lower_case(message).find("expired") != std::string::npos;
+}
+
+std::string Refusal::cause() const {
+  std::string text(cause_of_status(status));
+  for (const auto& [known, meaning] : kRefusalCauses) {
+    if (known == code) text = meaning;
+  }
+  if (has_expired()) text = "the credentials have expired";
+  if (code == "RequestTimeTooSkewed") {
+    text = "this machine's clock is too far from the server's";
+    if (server_time != 0)
+      text += fmt::format(", by {} seconds", std::abs(server_time - std::time(nullptr)));
+  }
+  return fmt::format("{} (HTTP {}{}{})", text, status, code.empty() ? "" : " ", code);
+}
+
+}  // namespace shardfs

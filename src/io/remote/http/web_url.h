@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace shardfs {
+
+// Writes all but letters, digits, `-._~` and the characters of `kept` as %XX.
+std::string url_encode(std::string_view text, std::string_view kept = "");
+// The scheme, host and port of a URL, in lower case.
+std::string origin_of(std::string_view url);
+
+// The location of an http(s) URL: without password, query and fragment, and with the path's escapes
+// undone where they stand for nothing special. What it takes away is kept for web_address().
+std::string web_location(std::string_view as_typed);
+
+struct WebAddress {
+  std::string url;      // To ask for.
+  std::string variant;  // The part of the query that selects content, and does not only admit.
+  bool has_query = false;
+  bool is_borrowed = false;  // The query or password was given for a neighbour.
+};
+
+WebAddress web_address(const std::string& location);
+
+// The URLs that had something taken away, as they were typed, by their locations.
+std::map<std::string, std::string> secret_urls();
+void add_secret_url(const std::string& location, const std::string& as_typed);
+
+}  // namespace shardfs

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <vector>
+
+namespace shardfs {
+
+// Finds the runs of reads that follow each other in one file, and says what to fetch for them. It
+// stays within a fifth of a run's length ahead, so that is the most that a run wastes at its end.
+class ReadAhead {
+ public:
+  static constexpr uint64_t kMaxAhead = 32 << 20;
+
+  struct Range {
+    uint64_t start;
+    uint64_t end;
+
+    bool operator==(const Range&) const = default;
+  };
+
+  explicit ReadAhead(uint64_t file_size) : file_size_(file_size) {}
+
+  void note_unused(Range range);
+  // Returns what is to be fetched besides what earlier calls returned.
+  std::vector<Range> note_read(Range read);
+
+ private:
+  struct Run {
+    uint64_t length = 0;
+    uint64_t end = 0;
+    uint64_t fetched_to = 0;
+    uint64_t last_use = 0;
+  };
+
+  // The first `bytes` of the range that are in use.
+  std::vector<Range> used_parts(Range range, uint64_t bytes) const;
+  uint64_t used_bytes(Range range) const;
+
+  uint64_t file_size_;
+  std::map<uint64_t, uint64_t> holes_;  // Their starts by their ends. None touches another.
+  std::array<Run, 16> runs_;
+  uint64_t reads_ = 0;
+};
+
+}  // namespace shardfs

@@ -1,0 +1,204 @@
+#include "io/remote/remote_object.h"
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "base/fail.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "io/location.h"
+#include "io/remote/digest.h"
+#include "io/remote/http/refusal.h"
+#include "io/remote/http/web_client.h"
+#include "io/remote/http/web_url.h"
+#include "io/remote/s3/s3_client.h"
+#include "io/remote/s3/signature.h"
+
+namespace shardfs {
+namespace {
+
+struct Pins {
+  std::mutex mutex;
+  std::map<std::string, ObjectPtr> objects;
+  std::atomic<uint64_t> next_serial = 0;
+};
+
+Pins& pins() {
+  static auto* const all = new Pins;
+  return *all;
+}
+
+// One attempt. A response that is no success is one that another attempt would get too.
+HttpResponse ask_for_range(const std::string& location, uint64_t offset, uint64_t end,
+                           HttpRequest request, const Patience& patience) {
+  request.headers["range"] = fmt::format("bytes={}-{}", offset, end - 1);
+  HttpResponse response = is_s3_url(location) ? ask_s3(location, {}, request, patience)
+                                              : ask_web(location, request, patience);
+  if (!response.is_success()) Refusal(response).throw_if_passing();
+  return response;
+}
+
+[[noreturn]] void fail_as_refused(const std::string& location, const HttpResponse& response) {
+  fail(EIO, "{}: {}", location,
+       is_s3_url(location) ? s3_refusal_cause(response) : web_refusal_cause(location, response));
+}
+
+// Of the whole object.
+std::optional<uint64_t> size_in(const HttpResponse& response) {
+  const std::string range = response.header("content-range");
+  const auto size =
+      parse_integer<int64_t>(response.status == 206 ? range.substr(range.find('/') + 1)
+                                                    : response.header("content-length"));
+  if (!size || *size < 0) return std::nullopt;
+  return *size;
+}
+
+// By GET, since a signed URL holds for one method, and a refusal of HEAD gives no cause.
+HttpResponse probe_object(const std::string& location) {
+  HttpRequest request;
+  std::string head;
+  request.receive = [&](const HttpResponse&, std::string_view bytes) {
+    return (head += bytes).size() <= kEdgeBlockSize;
+  };
+  Patience patience(location);
+  HttpResponse response = patience.retry([&] {
+    head.clear();
+    return ask_for_range(location, 0, kEdgeBlockSize, request, patience);
+  });
+  if (response.status == 200 || response.header("content-range").starts_with("bytes 0-"))
+    response.body = head.substr(0, kEdgeBlockSize);
+  return response;
+}
+
+ObjectPtr pinned_object(const std::string& location) {
+  const std::lock_guard lock(pins().mutex);
+  const auto found = pins().objects.find(location);
+  return found == pins().objects.end() ? nullptr : found->second;
+}
+
+bool can_read_a_neighbour(const std::string& location) {
+  const std::string folder = std::string(parent_of(location)) + "/";
+  std::string neighbour;
+  {
+    const std::lock_guard lock(pins().mutex);
+    const auto first = pins().objects.lower_bound(folder);
+    if (first != pins().objects.end()) neighbour = first->first;
+  }
+  return neighbour.starts_with(folder) && probe_object(neighbour).is_success();
+}
+
+ObjectPtr look_for_object(const std::string& location, bool is_guess) {
+  if (ObjectPtr object = pinned_object(location)) return object;
+  if (is_s3_url(location) && S3Name(location).key.empty()) return nullptr;
+  const HttpResponse response = probe_object(location);
+  const bool is_empty = response.status == 416;
+  if (!response.is_success() && !is_empty) {
+    if (response.status == 404 && Refusal(response).code != "NoSuchBucket") return nullptr;
+    const WebAddress address = is_s3_url(location) ? WebAddress() : web_address(location);
+    const bool has_own_signature = address.has_query && !address.is_borrowed;
+    if (is_guess && response.status == 403 && !has_own_signature && can_read_a_neighbour(location))
+      return nullptr;
+    fail_as_refused(location, response);
+  }
+  const auto size = is_empty ? 0 : size_in(response);
+  if (!size)
+    fail(EIO, "{}: the server says neither the file's size, nor serves ranges of it", location);
+  return pin_object(
+      location, {*size, bare_etag(response.header("etag")), response.date("last-modified"),
+                 response.status == 200 && *size > kEdgeBlockSize, is_empty ? "" : response.body});
+}
+
+std::string key_of_object(const std::string& location, const ObjectVersion& version) {
+  std::string mark = version.etag;
+  // With nothing to tell a version by, no other process may trust what this one fetched.
+  if (mark.empty())
+    mark = version.modified != 0 ? std::to_string(version.modified) : random_token();
+  const std::string place = is_s3_url(location) ? aws_endpoint() : web_address(location).variant;
+  return as_hex(sha256_of(join({location, place, mark, std::to_string(version.size)}, "\n")))
+      .substr(0, 32);
+}
+
+}  // namespace
+
+std::string bare_etag(std::string_view etag) {
+  std::string bare(etag.starts_with("W/") ? etag.substr(2) : etag);
+  std::erase(bare, '"');
+  return bare;
+}
+
+RemoteObject::RemoteObject(std::string location, ObjectVersion version)
+    : location_(std::move(location)),
+      version_(std::move(version)),
+      key_(key_of_object(location_, version_)),
+      serial_(pins().next_serial++) {}
+
+uint64_t RemoteObject::check_response(const HttpResponse& response, uint64_t wanted) const {
+  const std::string etag = bare_etag(response.header("etag"));
+  const bool is_same = etag.empty() || version_.etag.empty()
+                           ? response.date("last-modified") == version_.modified
+                           : etag == version_.etag;
+  if (!is_same || size_in(response).value_or(version_.size) != version_.size)
+    fail(EIO, "{}: it has changed on the server since it was opened; mount it again", location_);
+  if (response.status == 200) return 0;
+  const std::string range = response.header("content-range");
+  const size_t start = range.find(' ') + 1;
+  const auto first = parse_integer<uint64_t>(range.substr(start, range.find('-') - start));
+  if (response.status != 206 || !first || *first > wanted)
+    fail(EIO, "{}: the server sends another range than the one asked for", location_);
+  return *first;
+}
+
+void RemoteObject::fetch(uint64_t offset, uint64_t length, Patience& patience,
+                         const std::function<void(std::string_view)>& receive) const {
+  const uint64_t end = offset + length;
+  if (offset < version_.head.size()) {
+    const std::string_view known = std::string_view(version_.head).substr(offset, length);
+    receive(known);
+    offset += known.size();
+  }
+  patience.retry([&] {
+    if (offset == end) return;
+    std::optional<uint64_t> position;
+    HttpRequest request;
+    request.receive = [&](const HttpResponse& response, std::string_view bytes) {
+      if (!position) position = check_response(response, offset);
+      const uint64_t skipped =
+          std::min<uint64_t>(offset - std::min(*position, offset), bytes.size());
+      *position += bytes.size();
+      bytes = bytes.substr(skipped, end - offset);
+      if (!bytes.empty()) {
+        receive(bytes);
+        offset += bytes.size();
+        patience.note_progress();
+      }
+      return *position <= end;
+    };
+    const HttpResponse response = ask_for_range(location_, offset, end, request, patience);
+    if (response.status == 404 || response.status == 416) {
+      fail(EIO, "{}: it has been removed or changed on the server since it was opened", location_);
+    }
+    if (!response.is_success()) fail_as_refused(location_, response);
+    if (!position) check_response(response, offset);
+    if (offset < end) throw Setback("the server's answer is cut short");
+  });
+}
+
+ObjectPtr find_object(const std::string& location) { return look_for_object(location, false); }
+
+ObjectPtr guess_object(const std::string& location) { return look_for_object(location, true); }
+
+ObjectPtr pin_object(const std::string& location, const ObjectVersion& version) {
+  auto object = std::make_shared<const RemoteObject>(location, version);
+  const std::lock_guard lock(pins().mutex);
+  return pins().objects.try_emplace(location, std::move(object)).first->second;
+}
+
+void unpin_object(const std::string& location) {
+  const std::lock_guard lock(pins().mutex);
+  pins().objects.erase(location);
+}
+
+}  // namespace shardfs

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "io/remote/cache/block.h"
+#include "io/remote/http/exchange.h"
+
+namespace shardfs {
+
+struct ObjectVersion {
+  uint64_t size = 0;
+  std::string etag;      // Empty if the server gives none.
+  int64_t modified = 0;  // In seconds; 0 likewise.
+  bool ignores_ranges = false;
+  std::string head;  // Its first bytes, if they came with these facts.
+};
+
+// Without quotes and the mark of a weak one, which listings and responses give differently.
+std::string bare_etag(std::string_view etag);
+
+// One version of what is at a URL: the one that this process saw first.
+class RemoteObject {
+ public:
+  RemoteObject(std::string location, ObjectVersion version);
+
+  const std::string& location() const { return location_; }
+  const ObjectVersion& version() const { return version_; }
+  BlockGrid grid() const { return BlockGrid(version_.size); }
+  // No other object of this process has it.
+  uint64_t serial() const { return serial_; }
+  // Names these bytes in every process, and gives away nothing of the URL.
+  const std::string& key() const { return key_; }
+
+  // Hands `receive` the range piece by piece, and goes on where a connection was cut. Throws rather
+  // than hand over a byte of another version.
+  void fetch(uint64_t offset, uint64_t length, Patience& patience,
+             const std::function<void(std::string_view)>& receive) const;
+
+ private:
+  // Returns the offset at which the body starts.
+  uint64_t check_response(const HttpResponse& response, uint64_t wanted) const;
+
+  std::string location_;
+  ObjectVersion version_;
+  std::string key_;
+  uint64_t serial_;
+};
+
+using ObjectPtr = std::shared_ptr<const RemoteObject>;
+
+// These take resolved locations.
+// Null if the server says that there is none.
+ObjectPtr find_object(const std::string& location);
+// For a name that is only a guess. A server that may not be listed denies what it does not have, so
+// a denial counts as absence while a neighbour can be read.
+ObjectPtr guess_object(const std::string& location);
+// Returns the object that was pinned before, if there is one.
+ObjectPtr pin_object(const std::string& location, const ObjectVersion& version);
+// For an object that this process replaces or removes.
+void unpin_object(const std::string& location);
+
+}  // namespace shardfs

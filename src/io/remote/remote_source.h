@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "io/byte_source.h"
+
+namespace shardfs {
+
+// open_bytes for a resolved URL.
+std::shared_ptr<ByteSource> open_remote(const std::string& location);
+
+}  // namespace shardfs

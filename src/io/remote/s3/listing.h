@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/location.h"
+
+namespace shardfs {
+
+// list_files and is_folder, for a resolved s3:// URL.
+std::optional<std::vector<ListedFile>> list_objects(const std::string& folder,
+                                                    std::string_view prefix);
+bool has_objects_below(const std::string& folder);
+
+}  // namespace shardfs

@@ -1,0 +1,186 @@
+#include "io/remote/s3/profile.h"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <ctime>
+#include <map>
+#include <mutex>
+
+#include "base/fail.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "io/access.h"
+#include "io/remote/http/exchange.h"
+#include "io/remote/s3/shell_command.h"
+
+namespace shardfs {
+namespace {
+
+constexpr uint64_t kMaxProfileFileSize = 4 << 20;
+constexpr int64_t kRenewalMargin = 300;
+
+using Profile = std::map<std::string, std::string>;
+
+std::string first_variable(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    if (std::string value = environment_value(name); !value.empty()) return value;
+  }
+  return "";
+}
+
+std::string aws_file(const char* variable, std::string_view name) {
+  std::string path = environment_value(variable);
+  if (path.empty()) path = join_path("~/.aws", name);
+  if (!path.starts_with("~/")) return absolute_path(path);
+  std::string home = environment_value("HOME");
+  if (const passwd* user = home.empty() ? ::getpwuid(::geteuid()) : nullptr) home = user->pw_dir;
+  return home + path.substr(1);
+}
+
+// Adds the keys of `[name]` or `[profile name]`, and returns whether the file has that section.
+bool read_profile(const std::string& path, const std::string& name, Profile& profile) {
+  if (!stat_path(path)) return false;
+  const std::string text = File::open(path, O_RDONLY).read_stream(kMaxProfileFileSize);
+  bool was_found = false;
+  bool is_inside = false;
+  size_t key_indent = SIZE_MAX;  // Lines deeper than a key are settings of one service.
+  for (const std::string_view whole : split(without_bom(text), '\n')) {
+    const std::string_view line = trim(whole);
+    const size_t indent = whole.find_first_not_of(" \t");
+    if (line.empty() || line[0] == '#' || line[0] == ';') continue;
+    if (line[0] == '[') {
+      std::string_view section = trim(line.substr(1, line.find(']') - 1));
+      if (section.starts_with("profile ")) section = trim(section.substr(8));
+      is_inside = section == name || section == fmt::format("\"{}\"", name);
+      was_found |= is_inside;
+      key_indent = SIZE_MAX;
+    } else if (const size_t equals = line.find('=');
+               is_inside && equals != std::string_view::npos && indent <= key_indent) {
+      profile[lower_case(trim(line.substr(0, equals)))] = trim(line.substr(equals + 1));
+      key_indent = indent;
+    }
+  }
+  return was_found;
+}
+
+// The places are fixed at the first use, as a daemon leaves its directory afterwards.
+struct ProfileSource {
+  std::string chosen = first_variable({"AWS_PROFILE", "AWS_DEFAULT_PROFILE"});
+  std::string name = chosen.empty() ? "default" : chosen;
+  std::string config = aws_file("AWS_CONFIG_FILE", "config");
+  std::string credentials = aws_file("AWS_SHARED_CREDENTIALS_FILE", "credentials");
+  std::string directory = real_path(".");
+
+  Profile read() const {
+    Profile profile;
+    const bool is_configured = read_profile(config, name, profile);
+    if (!read_profile(credentials, name, profile) && !is_configured && !chosen.empty())
+      fail(EIO, "the AWS profile {} is in neither {} nor {}", quote(name), config, credentials);
+    return profile;
+  }
+};
+
+const ProfileSource& profile_source() {
+  static const auto* const source = new ProfileSource;
+  return *source;
+}
+
+std::string profile_value(const std::string& key) {
+  static const auto* const profile = new Profile(profile_source().read());
+  return profile->contains(key) ? profile->at(key) : "";
+}
+
+struct TimedKeys {
+  AwsKeys keys;
+  int64_t expiry = 0;  // 0 for never.
+};
+
+TimedKeys keys_from_process(const std::string& command) {
+  const std::string subject =
+      fmt::format("credential_process of the AWS profile {}", quote(profile_source().name));
+  // A parser's complaint would quote the secrets.
+  const Json answer =
+      Json::parse(output_of_command(command, profile_source().directory, subject), nullptr, false);
+  const auto text = [&](const char* key) {
+    return answer.contains(key) && answer[key].is_string() ? text_member(answer, key) : "";
+  };
+  const AwsKeys keys{text("AccessKeyId"), text("SecretAccessKey"), text("SessionToken")};
+  if (keys.id.empty() || keys.secret.empty())
+    fail(EIO, "{} printed no JSON with AccessKeyId and SecretAccessKey", subject);
+  return {keys, parse_iso_time(text("Expiration"))};
+}
+
+TimedKeys look_up_keys() {
+  AwsKeys keys{environment_value("AWS_ACCESS_KEY_ID"), environment_value("AWS_SECRET_ACCESS_KEY"),
+               environment_value("AWS_SESSION_TOKEN")};
+  if (keys.id.empty() != keys.secret.empty())
+    fail(EIO, "only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set");
+  if (!keys.id.empty()) return {keys, 0};
+
+  Profile profile = profile_source().read();
+  if (profile.contains("role_arn") || profile.contains("sso_session") ||
+      profile.contains("sso_start_url")) {
+    fail(EIO,
+         "the AWS profile {0} needs a role or single sign-on; use another profile that has "
+         "`credential_process = aws configure export-credentials --profile {0}`",
+         quote(profile_source().name));
+  }
+  keys = {profile["aws_access_key_id"], profile["aws_secret_access_key"],
+          profile["aws_session_token"]};
+  if (!keys.id.empty() && !keys.secret.empty()) return {keys, 0};
+  if (const std::string& command = profile["credential_process"]; !command.empty())
+    return keys_from_process(command);
+  fail(EIO,
+       "no credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE; for a "
+       "public bucket, give the setting `anonymous`");
+}
+
+}  // namespace
+
+AwsKeys aws_keys(const AwsKeys& refused) {
+  static std::timed_mutex mutex;
+  static auto& keys = *new AwsKeys;
+  static int64_t renew_at = 0;
+  std::unique_lock lock(mutex, std::defer_lock);
+  while (!lock.try_lock_until(std::chrono::system_clock::now() + kWaitSlice)) check_still_wanted();
+  const int64_t now = std::time(nullptr);
+  if (now >= renew_at || keys == refused) {
+    const TimedKeys found = look_up_keys();
+    keys = found.keys;
+    renew_at = found.expiry == 0
+                   ? INT64_MAX
+                   : std::max(found.expiry - kRenewalMargin, now + (found.expiry - now) / 2);
+  }
+  return keys;
+}
+
+std::string aws_region() {
+  std::string region = first_variable({"AWS_REGION", "AWS_DEFAULT_REGION"});
+  if (region.empty()) region = profile_value("region");
+  return region.empty() ? "us-east-1" : region;
+}
+
+std::string aws_endpoint() {
+  std::string endpoint = current_access().endpoint;
+  if (endpoint.empty()) endpoint = first_variable({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"});
+  if (endpoint.empty()) endpoint = profile_value("endpoint_url");
+  if (!endpoint.empty()) require_endpoint(endpoint);
+  while (endpoint.ends_with('/')) endpoint.pop_back();
+  return endpoint;
+}
+
+int64_t parse_iso_time(const std::string& text) {
+  tm time{};
+  const char* rest = ::strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &time);
+  if (rest == nullptr) return 0;
+  while (*rest == '.' || is_digit(*rest)) ++rest;
+  tm zone{};
+  ::strptime(rest, "%z", &zone);
+  return ::timegm(&time) - zone.tm_gmtoff;
+}
+
+}  // namespace shardfs
