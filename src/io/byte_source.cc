@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "io/crypt/decryption.h"
 #include "io/location.h"
 #include "io/remote/remote_source.h"
 
@@ -57,8 +58,8 @@ std::string ByteSource::read(uint64_t offset, size_t length) const {
 }
 
 std::shared_ptr<ByteSource> open_bytes(const std::string& path) {
-  if (is_url(path)) return open_remote(resolve_location(path));
-  return local_source(std::make_shared<File>(File::open_regular(path)));
+  return decrypted(is_url(path) ? open_remote(resolve_location(path))
+                                : local_source(std::make_shared<File>(File::open_regular(path))));
 }
 
 std::shared_ptr<ByteSource> local_source(std::shared_ptr<const File> file) {
