@@ -7,6 +7,7 @@
 #include <array>
 
 #include "base/bytes.h"
+#include "base/fail.h"
 #include "base/log.h"
 #include "daemon/channel.h"
 #include "io/remote/digest.h"
@@ -23,8 +24,9 @@ uint64_t handover_address(const std::string& device) {
 
 }  // namespace
 
-AccessHandover::AccessHandover(const std::string& device)
-    : access_(export_access()), ending_(::eventfd(0, EFD_CLOEXEC), "eventfd") {
+AccessHandover::AccessHandover(const std::string& device) : access_(export_access()) {
+  if (access_.empty()) return;
+  ending_ = File(::eventfd(0, EFD_CLOEXEC), "eventfd");
   // The daemon of an earlier mount that had this device may be about to end.
   for (int attempts_left = 100; !listener_; --attempts_left) {
     try {
@@ -39,7 +41,9 @@ AccessHandover::AccessHandover(const std::string& device)
   }
 }
 
-AccessHandover::~AccessHandover() { ::eventfd_write(ending_.descriptor(), 1); }
+AccessHandover::~AccessHandover() {
+  if (ending_) ::eventfd_write(ending_.descriptor(), 1);
+}
 
 void AccessHandover::start() {
   if (listener_) thread_ = std::jthread([this] { serve(); });

@@ -12,6 +12,7 @@
 #include "io/access.h"
 #include "io/remote/http/exchange.h"
 #include "io/remote/http/web_url.h"
+#include "io/remote/remote_object.h"
 
 namespace shardfs {
 namespace {
@@ -73,9 +74,11 @@ HttpFields unpacked_fields(const Json& all, const char* key) {
 }  // namespace
 
 std::string export_access() {
-  return json_text({{"settings", packed_fields(given_settings())},
-                    {"variables", packed_fields(access_variables())},
-                    {"urls", packed_fields(secret_urls())}});
+  if (!has_pinned_objects() && current_access().key_file.empty()) return "";
+  return json_text(
+      {{"settings", packed_fields(given_settings())},
+       {"variables", packed_fields(has_pinned_objects() ? access_variables() : HttpFields())},
+       {"urls", packed_fields(secret_urls())}});
 }
 
 void import_access(const std::string& exported) {

@@ -5,7 +5,7 @@
 namespace shardfs {
 
 // All that another process of this user needs to reach what this one reaches: the access settings,
-// the AWS_* variables and signed URLs. It holds secrets.
+// the AWS_* variables and signed URLs. It holds secrets. Empty if there is no need of any.
 std::string export_access();
 
 // Takes it over, but for the settings that this process was given. No other thread may be reading.

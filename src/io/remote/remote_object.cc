@@ -196,6 +196,8 @@ ObjectPtr pin_object(const std::string& location, const ObjectVersion& version) 
   return pins().objects.try_emplace(location, std::move(object)).first->second;
 }
 
+bool has_pinned_objects() { return pins().next_serial > 0; }
+
 void unpin_object(const std::string& location) {
   const std::lock_guard lock(pins().mutex);
   pins().objects.erase(location);
