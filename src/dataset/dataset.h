@@ -112,6 +112,11 @@ class Cursor {
   virtual std::string_view read_bytes(uint64_t sample, size_t column, uint64_t offset,
                                       uint64_t length) = 0;
   virtual bool is_packed(uint64_t /*sample*/, size_t /*column*/) { return false; }
+  // The start of a value, for telling its type. It is not held against a checksum, so never serve
+  // it.
+  virtual std::string_view peek(uint64_t sample, size_t column, uint64_t length) {
+    return read_bytes(sample, column, 0, length);
+  }
   // About what all the sample's values take, without reading them.
   virtual uint64_t sample_size(uint64_t sample) = 0;
 

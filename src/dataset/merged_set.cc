@@ -3,96 +3,190 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "dataset/merged_schema.h"
 #include "dataset/schema.h"
+#include "dataset/unite.h"
 
 namespace shardfs {
 
+namespace {
+
+// A single number or a string, as a column that is at least as wide holds it.
+ValueView widened(const ValueView& value, const Column& column) {
+  if (column.is_float() && std::holds_alternative<int64_t>(value)) return as_double(value);
+  return value;
+}
+
+}  // namespace
+
+// It keeps a cursor of one part only, as each may hold buffers.
 class MergedSet::PartCursor final : public Cursor {
  public:
-  explicit PartCursor(const MergedSet& merged)
-      : Cursor(merged, true), merged_(merged), parts_(merged.parts_.size()) {}
+  explicit PartCursor(const MergedSet& merged) : Cursor(merged, true), merged_(merged) {}
 
   ValueView value(uint64_t sample, size_t column) override {
-    const Part& part = part_at(sample);
-    return part.cursor->value(sample - part.first, part.columns[column].value());
+    const Place at = place_of(sample, column);
+    const ValueView own = cursor_->value(at.sample, at.column);
+    if (at.is_as_stored) return own;
+    const Column& wanted = merged_.schema_.columns[column];
+    if (!wanted.is_array()) return widened(own, wanted);
+    const Column& stored = cursor_->set().schema().columns[at.column];
+    elements_.clear();
+    if (!stored.is_array()) {
+      append_element(elements_, wanted.type, own);
+      return elements_;
+    }
+    const auto bytes = std::get<std::string_view>(own);
+    for (size_t i = 0; i < bytes.size() / element_size(stored.type); ++i)
+      append_element(elements_, wanted.type, element_at(stored.type, bytes, i));
+    return elements_;
   }
 
   std::span<const ValueView> scalars(uint64_t sample) override {
-    const Part& part = part_at(sample);
-    const auto own = part.cursor->scalars(sample - part.first);
-    scalars_.clear();
-    for (const auto& column : part.columns) scalars_.push_back(column ? own[*column] : ValueView());
+    const uint64_t row = move_to(sample);
+    const auto own = cursor_->scalars(row);
+    scalars_.resize(merged_.schema_.columns.size());
+    for (size_t i = 0; i < scalars_.size(); ++i) {
+      const auto column = merged_.own_column(part_, i);
+      scalars_[i] = column ? widened(own[*column], merged_.schema_.columns[i]) : ValueView();
+    }
     return scalars_;
   }
 
+  void verify(uint64_t sample) override {
+    const uint64_t row = move_to(sample);
+    cursor_->verify(row);
+  }
+
   uint64_t stored_size(uint64_t sample, size_t column) override {
-    const Part& part = part_at(sample);
-    return part.cursor->stored_size(sample - part.first, part.columns[column].value());
+    const Place at = place_of(sample, column);
+    if (at.is_as_stored) return cursor_->stored_size(at.sample, at.column);
+    return read_bytes(sample, column, 0, UINT64_MAX).size();
   }
 
   std::string_view read_bytes(uint64_t sample, size_t column, uint64_t offset,
                               uint64_t length) override {
-    const Part& part = part_at(sample);
-    return part.cursor->read_bytes(sample - part.first, part.columns[column].value(), offset,
-                                   length);
+    const Place at = place_of(sample, column);
+    if (at.is_as_stored) return cursor_->read_bytes(at.sample, at.column, offset, length);
+    const auto whole = std::get<std::string_view>(value(sample, column));
+    return whole.substr(std::min<uint64_t>(offset, whole.size()), length);
+  }
+
+  std::string_view peek(uint64_t sample, size_t column, uint64_t length) override {
+    const Place at = place_of(sample, column);
+    if (at.is_as_stored) return cursor_->peek(at.sample, at.column, length);
+    return read_bytes(sample, column, 0, length);
   }
 
   bool is_packed(uint64_t sample, size_t column) override {
-    const Part& part = part_at(sample);
-    return part.cursor->is_packed(sample - part.first, part.columns[column].value());
+    const Place at = place_of(sample, column);
+    return at.is_as_stored && cursor_->is_packed(at.sample, at.column);
   }
 
   uint64_t sample_size(uint64_t sample) override {
-    const Part& part = part_at(sample);
-    return part.cursor->sample_size(sample - part.first);
+    const uint64_t row = move_to(sample);
+    uint64_t bytes = cursor_->sample_size(row);
+    for (const size_t column : widened_blobs_) {
+      if (!has(sample, column)) continue;
+      const size_t own = place_of(sample, column).column;
+      const bool was_blob = cursor_->set().schema().columns[own].is_blob();
+      bytes += stored_size(sample, column) - (was_blob ? cursor_->stored_size(row, own) : 0);
+    }
+    return bytes;
   }
 
  private:
-  struct Part {
-    std::unique_ptr<Cursor> cursor;
-    uint64_t first = 0;
-    std::vector<std::optional<size_t>> columns;  // Its own position for each of the merged ones.
+  struct Place {
+    uint64_t sample;
+    size_t column;
+    bool is_as_stored;
   };
 
   bool is_present(uint64_t sample, size_t column) override {
-    const Part& part = part_at(sample);
-    const std::optional<size_t> own = part.columns[column];
-    return own && part.cursor->has(sample - part.first, *own);
+    const uint64_t row = move_to(sample);
+    const auto own = merged_.own_column(part_, column);
+    return own && cursor_->has(row, *own);
   }
 
-  const Part& part_at(uint64_t sample) {
-    const size_t id = merged_.part_of(sample);
-    Part& part = parts_[id];
-    if (part.cursor) return part;
-    const Dataset& own = *merged_.parts_[id];
-    part = {own.cursor(), merged_.first_samples_[id], {}};
-    for (const Column& column : merged_.schema_.columns)
-      part.columns.push_back(own.schema().find(column.name));
-    return part;
+  bool is_as_stored(size_t column, size_t own) const {
+    const Column& wanted = merged_.schema_.columns[column];
+    const Column& stored = cursor_->set().schema().columns[own];
+    return stored.type == wanted.type && stored.is_array() == wanted.is_array();
+  }
+
+  Place place_of(uint64_t sample, size_t column) {
+    const uint64_t row = move_to(sample);
+    const size_t own = merged_.own_column(part_, column).value();
+    return {row, own, is_as_stored(column, own)};
+  }
+
+  // Returns the sample's position in its part.
+  uint64_t move_to(uint64_t sample) {
+    const std::vector<uint64_t>& firsts = merged_.first_samples_;
+    if (cursor_ && sample >= firsts[part_] && sample < firsts[part_ + 1])
+      return sample - firsts[part_];
+    if (sample >= merged_.size()) fail(ERANGE, "{}: no sample {}", merged_.path_, sample);
+    const size_t part = merged_.part_of(sample);
+    cursor_ = merged_.parts_[part]->cursor();
+    part_ = part;
+    widened_blobs_.clear();
+    for (size_t i = 0; i < merged_.schema_.columns.size(); ++i) {
+      const auto own = merged_.own_column(part, i);
+      if (own && merged_.schema_.columns[i].is_blob() && !is_as_stored(i, *own))
+        widened_blobs_.push_back(i);
+    }
+    return sample - firsts[part];
   }
 
   const MergedSet& merged_;
-  std::vector<Part> parts_;
+  size_t part_ = 0;
+  std::unique_ptr<Cursor> cursor_;
+  std::vector<size_t> widened_blobs_;
   std::vector<ValueView> scalars_;
+  std::string elements_;
 };
 
-MergedSet::MergedSet(std::vector<DatasetPtr> parts)
-    : parts_(std::move(parts)), schema_(parts_.at(0)->schema()) {
-  for (const DatasetPtr& part : parts_) {
-    first_samples_.push_back(first_samples_.back() + part->size());
-    for (const Column& column : part->schema().columns) {
-      const auto known = schema_.find(column.name);
-      if (known && schema_.columns[*known] != column) {
-        refuse("{}: {} is {}, but {} in an earlier set", part->path(), column.name,
-               describe(column), describe(schema_.columns[*known]));
-      }
-      if (known) continue;
-      schema_.columns.push_back(column);
-      if (std::ranges::count(part->schema().index, column.name) > 0)
-        schema_.index.push_back(column.name);
-    }
+MergedSet::MergedSet(std::string set_path, std::vector<DatasetPtr> parts,
+                     std::vector<std::string> lines)
+    : path_(std::move(set_path)), parts_(std::move(parts)), warnings_(std::move(lines)) {
+  MergedSchema merged = merge_schemas(parts_);
+  schema_ = std::move(merged.schema);
+  if (exists()) in_context(path_, [&] { validate_schema(schema_); });
+  std::ranges::move(merged.warnings, std::back_inserter(warnings_));
+  for (size_t id = 0; id < parts_.size(); ++id) {
+    first_samples_.push_back(first_samples_.back() + parts_[id]->size());
+    std::ranges::move(parts_[id]->warnings(), std::back_inserter(warnings_));
+    auto& own = own_columns_.emplace_back(schema_.columns.size());
+    for (uint32_t i = 0; i < merged.positions[id].size(); ++i) own[merged.positions[id][i]] = i;
   }
-  if (size() > INT32_MAX) refuse("{}: more than {} samples in all", path(), INT32_MAX);
+  if (size() > INT32_MAX) refuse("{}: more than {} samples in all", path_, INT32_MAX);
+}
+
+void MergedSet::scan(size_t column, const ValueSink& sink) const {
+  for (size_t id = 0; id < parts_.size(); ++id) {
+    const auto own = own_column(id, column);
+    if (!own) continue;
+    parts_[id]->scan(*own, [&](uint64_t sample, const ValueView& value) {
+      sink(first_samples_[id] + sample, widened(value, schema_.columns[column]));
+    });
+  }
+}
+
+std::function<void()> MergedSet::will_read(std::span<const Cell> cells) const {
+  std::vector<std::function<void()>> endings;
+  for (auto next = cells.begin(); next != cells.end();) {
+    const size_t id = part_of(next->sample);
+    std::vector<Cell> own_cells;
+    for (; next != cells.end() && part_of(next->sample) == id; ++next) {
+      if (const auto own = own_column(id, next->column))
+        own_cells.push_back({static_cast<uint32_t>(next->sample - first_samples_[id]), *own});
+    }
+    std::ranges::sort(own_cells);
+    endings.push_back(parts_[id]->will_read(own_cells));
+  }
+  return [endings = std::move(endings)] {
+    for (const auto& ending : endings) ending();
+  };
 }
 
 std::vector<ShardFacts> MergedSet::shard_facts() const {
@@ -108,6 +202,12 @@ timespec MergedSet::modified(uint64_t sample) const {
 }
 
 std::unique_ptr<Cursor> MergedSet::cursor() const { return std::make_unique<PartCursor>(*this); }
+
+DatasetPtr unite(std::string path, std::vector<DatasetPtr> parts,
+                 std::vector<std::string> warnings) {
+  if (parts.size() == 1 && warnings.empty() && parts[0]->path() == path) return parts[0];
+  return std::make_shared<MergedSet>(std::move(path), std::move(parts), std::move(warnings));
+}
 
 size_t MergedSet::part_of(uint64_t sample) const {
   const size_t after = std::ranges::upper_bound(first_samples_, sample) - first_samples_.begin();

@@ -4,31 +4,39 @@
 
 namespace shardfs {
 
-// Datasets one after another, with the columns of all. A part has no value in a column that it
-// lacks.
+// What unite() makes.
 class MergedSet final : public Dataset {
  public:
-  // Throws if two parts give a column different types.
-  explicit MergedSet(std::vector<DatasetPtr> parts);
+  MergedSet(std::string set_path, std::vector<DatasetPtr> parts, std::vector<std::string> lines);
 
   const std::vector<DatasetPtr>& parts() const { return parts_; }
 
-  std::string path() const override { return parts_[0]->path(); }
+  std::string path() const override { return path_; }
   std::string format() const override { return parts_[0]->format(); }
   std::vector<ShardFacts> shard_facts() const override;
+  std::vector<std::string> warnings() const override { return warnings_; }
   const Schema& schema() const override { return schema_; }
   uint64_t size() const override { return first_samples_.back(); }
   timespec modified(uint64_t sample) const override;
   std::unique_ptr<Cursor> cursor() const override;
+  void scan(size_t column, const ValueSink& sink) const override;
+  std::function<void()> will_read(std::span<const Cell> cells) const override;
 
  private:
   class PartCursor;
 
   size_t part_of(uint64_t sample) const;
+  // Empty if the part lacks the column.
+  std::optional<uint32_t> own_column(size_t part, size_t column) const {
+    return own_columns_[part][column];
+  }
 
+  std::string path_;
   std::vector<DatasetPtr> parts_;
+  std::vector<std::string> warnings_;
   std::vector<uint64_t> first_samples_ = {0};
   Schema schema_;
+  std::vector<std::vector<std::optional<uint32_t>>> own_columns_;
 };
 
 }  // namespace shardfs
