@@ -10,12 +10,15 @@
 #include "base/path.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/progress_bar.h"
 #include "cli/signals.h"
 #include "cli/source.h"
 #include "daemon/daemon.h"
+#include "formats/other_set.h"
 #include "fuse/adapter/mount_table.h"
 #include "fuse/adapter/session.h"
 #include "fuse/adapter/unmounting.h"
+#include "io/location.h"
 
 namespace shardfs {
 namespace {
@@ -62,10 +65,18 @@ std::unique_ptr<MountCommitter> try_to_write(const std::string& as_typed,
 
 DatasetPtr open_to_mount(const Arguments& arguments) {
   const MountOptions& options = arguments.mount;
+  if (options.creates && is_url(arguments.sets[0])) {
+    fail(EROFS, "{}: a remote set mounts read-only; `shardfs pack` writes one to s3://",
+         safe_location(arguments.sets[0]));
+  }
   if (options.creates) require_outside_mounts(arguments.sets[0]);
-  const std::vector<std::string> sets = whole_sets(arguments.sets);
-  if (options.salvages) return open_dataset(sets, IfCutShort::kSalvage);
-  if (sets.size() > 1 || (stat_path(sets[0]) && !options.creates)) return open_dataset(sets);
+  const std::vector<std::string> sets = sets_in_any_format(arguments.sets);
+  if (options.creates) require_writable_format(sets[0]);
+  if (options.salvages || sets.size() > 1 || is_url(sets[0]) ||
+      (!options.creates && (stat_path(sets[0]) || OtherSet::find(sets)))) {
+    return open_dataset(sets, options.salvages ? IfCutShort::kSalvage : IfCutShort::kRefuse,
+                        ProgressBar().progress());
+  }
   auto set = ShardSet::open_or_empty(sets[0]);
   if (set->exists() || options.creates) return set;
   fail(ENOENT, "{}: no such file or set; -o create starts a new one", sets[0]);
@@ -106,7 +117,11 @@ void detach(const Daemon& daemon, const std::string& mount_point) {
 // Null for a read-only mount, after a line for each reason that the user did not give.
 std::unique_ptr<MountCommitter> committer_for(const Dataset& any, const Arguments& arguments) {
   const auto* set = dynamic_cast<const ShardSet*>(&any);
-  if (set == nullptr || arguments.mount.is_read_only) {
+  if (set == nullptr || is_url(any.path())) {
+    for (const std::string& warning : any.warnings()) log_line(warning);
+    return nullptr;
+  }
+  if (arguments.mount.is_read_only) {
     for (const std::string& warning : any.warnings()) log_line(warning + "; mounting read-only");
     return nullptr;
   }

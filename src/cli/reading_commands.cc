@@ -9,8 +9,7 @@
 #include "cli/progress_bar.h"
 #include "cli/source.h"
 #include "dataset/schema.h"
-#include "formats/mindrecord/read/column_scan.h"
-#include "formats/mindrecord/read/row_reader.h"
+#include "formats/common/check_values.h"
 #include "formats/mindrecord/write/check.h"
 #include "query/select.h"
 #include "tree/directories/set_info.h"
@@ -23,7 +22,7 @@ constexpr size_t kMostClasses = 100'000;
 constexpr size_t kMostRowsShown = 20;
 
 // `repeats` says how often each sample counts; empty for once.
-Json classes_of(const ShardSet& set, const std::vector<uint32_t>& repeats) {
+Json classes_of(const Dataset& set, const std::vector<uint32_t>& repeats) {
   Json classes = Json::array();
   const auto label = set.schema().find("label");
   if (!label || !is_single_valued(set.schema().columns[*label]) ||
@@ -43,10 +42,11 @@ Json classes_of(const ShardSet& set, const std::vector<uint32_t>& repeats) {
   if (tallies.size() > kMostClasses) return classes;
 
   const auto names = find_string_column(set.schema(), "class_name");
-  RowReader reader(set);
+  const auto reader = set.cursor();
   for (const auto& [value, tally] : tallies) {
     Json name;
-    if (names) name = std::get<std::string_view>(reader.value(tally.first_sample, *names));
+    if (names && reader->has(tally.first_sample, *names))
+      name = std::get<std::string_view>(reader->value(tally.first_sample, *names));
     classes.push_back({{"label", std::visit([](const auto& held) { return Json(held); }, value)},
                        {"name", std::move(name)},
                        {"samples", tally.samples}});
@@ -54,11 +54,11 @@ Json classes_of(const ShardSet& set, const std::vector<uint32_t>& repeats) {
   return classes;
 }
 
-void print_info(const ShardSet& set, const Schema& schema, const Json& info) {
+void print_info(const Dataset& set, const Schema& schema, const Json& info) {
   const Json& classes = info["classes"];
-  print_line(fmt::format("{}: {} in {}, MindRecord {}", set.name().path(),
-                         count_of(set.size(), "sample"), count_of(set.shards().size(), "shard"),
-                         set.shards()[0]->file.header().version()));
+  print_line(fmt::format("{}: {} in {}, {}", set.path(), count_of(set.size(), "sample"),
+                         count_of(info["shards"].size(), "shard"), set.format()));
+  if (set.history_bytes() > 0) print_line("history: " + size_text(set.history_bytes()));
   if (info.contains("steps")) {
     print_line(fmt::format("view {}: {}", text_member(info, "steps"),
                            count_of(info["samples"], "sample")));
@@ -82,18 +82,19 @@ void print_info(const ShardSet& set, const Schema& schema, const Json& info) {
 
 Source open_with_warning(const Arguments& arguments) {
   Source source = open_source(arguments.sets, arguments.path);
-  if (const std::string advice = source.set->repair_advice(); !advice.empty()) log_line(advice);
+  for (const std::string& warning : source.set->warnings()) log_line(warning);
   return source;
 }
 
 ExitCode run_info(const Arguments& arguments) {
   const Source source = open_with_warning(arguments);
-  const ShardSet& set = *source.set;
+  const Selected view =
+      source.steps.empty() ? Selected{source.set, {}, {}} : select(source.set, source.steps);
+  const Dataset& set = *view.set;
   Json info = set_info(set);
   Schema schema = set.schema();
   std::vector<uint32_t> repeats;
   if (!source.steps.empty()) {
-    const Selected view = select(source.set, source.steps);
     repeats.resize(set.size());
     for (const Member& member : view.members) ++repeats[member.sample];
     schema = with_columns(schema, view.columns);
@@ -119,9 +120,9 @@ ExitCode run_query(const Arguments& arguments) {
   for (const Member& member : selected.members) {
     if (arguments.json) {
       fmt::print("{}\"{}\"", &member == selected.members.data() ? "" : ",\n ",
-                 member_name(*source.set, member));
+                 member_name(*selected.set, member));
     } else {
-      fmt::print("{}\n", member_name(*source.set, member));
+      fmt::print("{}\n", member_name(*selected.set, member));
     }
   }
   if (arguments.json) fmt::print("]\n");
@@ -129,10 +130,12 @@ ExitCode run_query(const Arguments& arguments) {
 }
 
 ExitCode run_check(const Arguments& arguments) {
-  const auto [set, steps] = open_source(arguments.sets);
+  const auto [set, steps] = open_to_check(arguments.sets);
   if (!steps.empty()) log_line(arguments.sets[0] + ": checking the view's whole set");
-  const CheckResult result = check_set(*set, ProgressBar().progress());
-  const std::string path = set->name().path();
+  const auto* own = dynamic_cast<const ShardSet*>(set.get());
+  const CheckResult result = own != nullptr ? check_set(*own, ProgressBar().progress())
+                                            : check_values(*set, ProgressBar().progress());
+  const std::string path = set->path();
   if (arguments.json) {
     print_json({{"set", path},
                 {"samples", set->size()},
@@ -172,7 +175,8 @@ void add_reading_commands(Commands& commands) {
       .add("query", run_query, "Print the names of a view's samples",
            "train.mindrecord label=3,5/@head=10")
       .sets_and("STEPS", "the steps, with / between them");
-  commands.add("check", run_check, "Verify every row against the index", "train.mindrecord").sets();
+  commands.add("check", run_check, "Read every value, and name what is damaged", "train.mindrecord")
+      .sets();
   commands.add("repair", run_repair, "Rebuild indexes, and mend a renamed set", "train.mindrecord")
       .sets()
       .writes();

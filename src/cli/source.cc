@@ -7,7 +7,11 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/wait_notice.h"
+#include "cli/progress_bar.h"
 #include "daemon/daemon_client.h"
+#include "formats/common/patterns.h"
+#include "formats/other_set.h"
+#include "io/location.h"
 #include "query/step.h"
 
 namespace shardfs {
@@ -23,6 +27,7 @@ struct PlaceInMount {
 };
 
 std::optional<PlaceInMount> place_in_mount(const std::string& as_typed) {
+  if (is_url(as_typed)) return std::nullopt;
   const WaitNotice notice(as_typed + ": waiting for its filesystem to answer");
   const std::string path = mount_point_path(as_typed);
   auto mount = shardfs_mount_around(path);
@@ -45,6 +50,15 @@ Json info_of(const MountEntry& mount) {
       File::open_regular(join_path(mount.mount_point, "info.json")).read_all(kMaxHeaderSize));
 }
 
+std::vector<std::string> spellings_of(const SetName& set, const Json& shards) {
+  // Only the name that brought the splits in brings their column.
+  if (shards[0].contains("split")) return {set.path()};
+  std::vector<std::string> paths;
+  for (const Json& shard : shards)
+    paths.push_back(join_path(shard.value("directory", set.directory), text_member(shard, "name")));
+  return paths;
+}
+
 struct Named {
   std::vector<std::string> sets;
   std::string steps;
@@ -53,54 +67,84 @@ struct Named {
 
 Named resolve(const std::vector<std::string>& as_typed) {
   Named named;
-  for (const std::string& spelling : as_typed) {
+  const std::vector<std::string> spellings = expand_patterns(as_typed);
+  for (const std::string& spelling : spellings) {
     const auto place = place_in_mount(spelling);
     if (!place || !place->is_view()) {
       // A mount's files can be the shards of another set.
-      if (place && !ShardSet::open_or_empty(spelling)->exists())
+      if (place && !OtherSet::find({spelling}) && !ShardSet::open_or_empty(spelling)->exists())
         refuse_as_no_view(spelling, place->mount);
-      wait_for_commits(spelling);
+      if (!is_url(spelling)) wait_for_commits(spelling);
       named.sets.push_back(spelling);
       continue;
     }
-    if (!place->path.empty() && as_typed.size() > 1) {
+    if (!place->path.empty() && spellings.size() > 1) {
       refuse("{}: a view cannot be part of a union; copy it to a set first", spelling);
     }
     const SetName set = set_of(place->mount);
-    DaemonClient::connect_when_idle(set);
+    if (!is_url(set.path())) DaemonClient::connect_when_idle(set);
     const Json info = info_of(place->mount);
     const Json& shards = list_member(info, "shards");
     if (shards.empty())
       fail(ENOENT, "{}: nothing has been committed to {} yet", spelling, set.path());
-    for (const Json& shard : shards) {
-      named.sets.push_back(
-          join_path(shard.value("directory", set.directory), text_member(shard, "name")));
-    }
+    std::ranges::move(spellings_of(set, shards), std::back_inserter(named.sets));
     named.steps = place->path;
-    if (as_typed.size() == 1)
+    if (spellings.size() == 1)
       named.mounted_samples = info.value("set_samples", count_member(info, "samples"));
   }
   return named;
 }
 
-}  // namespace
+void refuse_other_formats(const std::vector<std::string>& spellings) {
+  const auto other = OtherSet::find(spellings);
+  if (!other) return;
+  fail(EROFS,
+       "{}: the set is {}, which is only read; `shardfs copy` makes a MindRecord set of it, and "
+       "takes --drop, --update and --to",
+       other->path(), other->format().title);
+}
 
-Source open_source(const std::vector<std::string>& as_typed, std::string_view more_steps) {
-  const Named named = resolve(as_typed);
-  auto set = ShardSet::open(named.sets);
+Source open_named(const Named& named, const std::vector<std::string>& as_typed,
+                  IfCutShort if_cut_short) {
+  DatasetPtr set = open_dataset(named.sets, if_cut_short, ProgressBar().progress());
   if (named.mounted_samples && *named.mounted_samples != set->size()) {
     log_line(fmt::format(
         "{}: the mount shows the set as it was with {}; taking it as it is now, with {}",
         as_typed[0], count_of(*named.mounted_samples, "sample"), set->size()));
   }
-  return {std::move(set), join_path(named.steps, more_steps)};
+  return {std::move(set), named.steps};
 }
 
-std::vector<std::string> whole_sets(const std::vector<std::string>& as_typed) {
+}  // namespace
+
+Source open_source(const std::vector<std::string>& as_typed, std::string_view more_steps) {
+  Source source = open_named(resolve(as_typed), as_typed, IfCutShort::kRefuse);
+  source.steps = join_path(source.steps, more_steps);
+  return source;
+}
+
+Source open_to_check(const std::vector<std::string>& as_typed) {
+  const Named named = resolve(as_typed);
+  return open_named(named, as_typed,
+                    OtherSet::find(named.sets) ? IfCutShort::kSalvage : IfCutShort::kRefuse);
+}
+
+std::vector<std::string> sets_in_any_format(const std::vector<std::string>& as_typed) {
   Named named = resolve(as_typed);
   if (!named.steps.empty())
     refuse("{}: a view, where a whole set is needed; name the mount point", as_typed[0]);
   return std::move(named.sets);
+}
+
+std::vector<std::string> whole_sets(const std::vector<std::string>& as_typed) {
+  std::vector<std::string> sets = sets_in_any_format(as_typed);
+  refuse_other_formats(sets);
+  return sets;
+}
+
+void require_writable_format(const std::string& as_typed) {
+  // A new set may have a name that is the prefix of others' shards.
+  if (!is_url(as_typed) && stat_path(as_typed)) refuse_other_formats({as_typed});
 }
 
 std::optional<MountEntry> named_mount(const std::string& as_typed) {
@@ -113,8 +157,8 @@ std::optional<MountEntry> named_mount(const std::string& as_typed) {
 
 // The mount's source is the set's path, unless -o fsname has replaced it.
 SetName set_of(const MountEntry& mount) {
-  if (!mount.source.starts_with('/')) return SetName::from_path(text_member(info_of(mount), "set"));
-  return SetName::split(mount.source);
+  const bool is_own = mount.source.starts_with('/') || is_url(mount.source);
+  return SetName::split(is_own ? mount.source : text_member(info_of(mount), "set"));
 }
 
 void require_outside_mounts(const std::string& as_typed) {

@@ -14,16 +14,22 @@ namespace shardfs {
 // What a user named to read from. A mount point stands for its set, and a view's directory in a
 // mount for its set and its steps.
 struct Source {
-  std::shared_ptr<const ShardSet> set;
+  DatasetPtr set;
   std::string steps;
 };
 
 // Opens it once no commit of the set is due or running. `more_steps` follow the view's own.
 Source open_source(const std::vector<std::string>& as_typed, std::string_view more_steps = "");
+// The same, but a shard of another format may be cut short, so that `check` can name each.
+Source open_to_check(const std::vector<std::string>& as_typed);
 
-// For commands that take no view: the spellings, with each mount point replaced by its set's files.
-// It waits likewise.
+// For commands that take no view: the spellings, with patterns expanded and each mount point
+// replaced by its set's files. It waits likewise.
+std::vector<std::string> sets_in_any_format(const std::vector<std::string>& as_typed);
+// The same for commands that work on MindRecord alone. Throws, with advice, for another format.
 std::vector<std::string> whole_sets(const std::vector<std::string>& as_typed);
+// Throws likewise if the file or directory that is to be written is a set of another format.
+void require_writable_format(const std::string& as_typed);
 
 // The mount whose mount point, or one of whose views, the path is. Throws for another place in one.
 std::optional<MountEntry> named_mount(const std::string& as_typed);

@@ -1,25 +1,22 @@
 #include "base/fail.h"
 #include "base/path.h"
 #include "cli/command.h"
+#include "cli/copy_job.h"
 #include "cli/output.h"
 #include "cli/progress_bar.h"
 #include "cli/source.h"
 #include "daemon/daemon_client.h"
 #include "daemon/saved_state.h"
-#include "dataset/merged_set.h"
-#include "dataset/schema.h"
 #include "ingest/commit.h"
 #include "ingest/copy.h"
 #include "ingest/report.h"
-#include "query/select.h"
-
-#include <set>
 
 namespace shardfs {
 namespace {
 
 WritableSet acquire(const std::string& as_typed, const Arguments& arguments,
                     std::string_view choices) {
+  require_writable_format(as_typed);
   wait_for_commits(as_typed);
   if (arguments.overwrite && arguments.dry_run) {
     return {nullptr, ShardSet::empty(SetName::from_path(as_typed)), {}};
@@ -37,21 +34,6 @@ WritableSet acquire(const std::string& as_typed, const Arguments& arguments,
 CommitRequest request_of(const Arguments& arguments, const Progress& progress) {
   return {arguments.path, parse_settings(arguments.settings), {}, false, arguments.dry_run,
           progress};
-}
-
-// Sets whose columns differ are no union, but they merge where defaults fill the gaps.
-DatasetPtr open_unlike_sets(const std::vector<std::string>& as_typed) {
-  std::vector<DatasetPtr> parts;
-  std::set<std::string> first_shards;  // A pattern names a set once for each of its files.
-  bool are_alike = true;
-  for (const std::string& path : whole_sets(as_typed)) {
-    if (is_companion(base_name(path))) continue;
-    DatasetPtr part = open_source({path}).set;
-    if (!first_shards.insert(part->shard_facts().at(0).path).second) continue;
-    parts.push_back(std::move(part));
-    are_alike = are_alike && same_columns(parts[0]->schema(), parts.back()->schema());
-  }
-  return are_alike ? nullptr : std::make_shared<MergedSet>(std::move(parts));
 }
 
 ExitCode finish(const WritableSet& target, const Report& report, const Arguments& arguments) {
@@ -74,27 +56,16 @@ ExitCode run_pack(const Arguments& arguments) {
 
 ExitCode run_copy(const Arguments& arguments) {
   require_outside_mounts(arguments.path);
-  const bool may_differ = arguments.sets.size() > 1 && arguments.settings.contains("default");
-  DatasetPtr source = may_differ ? open_unlike_sets(arguments.sets) : nullptr;
-  std::string steps = arguments.steps;
-  if (!source) {
-    Source named = open_source(arguments.sets, arguments.steps);
-    source = std::move(named.set);
-    steps = std::move(named.steps);
+  CopyJob job = open_copy_job(arguments);
+  if (converts(arguments)) {
+    const Report report = convert_copy(std::move(job), arguments.path, arguments);
+    return print_report(report_json(report), arguments.json);
   }
-  CopyRequest request{{}, {}, arguments.drop, arguments.update, {}};
-  {
-    Selected selected = select(source, steps);
-    request.columns = std::move(selected.columns);
-    request.samples.reserve(selected.members.size());
-    for (const Member& member : selected.members) request.samples.push_back(member.sample);
-  }
-
   WritableSet target = acquire(arguments.path, arguments, "--overwrite");
   const Report report = [&] {
     ProgressBar bar;
-    request.commit = request_of(arguments, bar.progress());
-    return copy_set(target, *source, std::move(request));
+    job.request.commit = request_of(arguments, bar.progress());
+    return copy_set(target, *job.source, std::move(job.request));
   }();
   return finish(target, report, arguments);
 }

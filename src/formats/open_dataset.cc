@@ -1,21 +1,29 @@
 #include "formats/open_dataset.h"
 
-#include <array>
-
+#include "base/fail.h"
+#include "base/text.h"
+#include "formats/common/patterns.h"
 #include "formats/mindrecord/read/shard_set.h"
+#include "formats/other_set.h"
+#include "formats/registry.h"
 
 namespace shardfs {
 
 DatasetPtr open_dataset(const std::vector<std::string>& as_typed, IfCutShort if_cut_short,
-                        const Progress& /*progress*/) {
-  // Each returns null for what is not its own, but for the last, which says what is wrong.
-  using Opener = DatasetPtr (*)(const std::vector<std::string>&, IfCutShort);
-  constexpr auto kFormats = std::to_array<Opener>({
-      [](const auto& paths, IfCutShort how) -> DatasetPtr { return ShardSet::open(paths, how); },
-  });
-  DatasetPtr set;
-  for (const Opener open : kFormats) set = set ? set : open(as_typed, if_cut_short);
-  return set;
+                        const Progress& progress) {
+  const std::vector<std::string> spellings = expand_patterns(as_typed);
+  if (const auto other = OtherSet::find(spellings)) return other->open(if_cut_short, progress);
+  try {
+    return ShardSet::open(spellings, if_cut_short);
+  } catch (const Error& error) {
+    const std::string_view message = error.what();
+    if (!message.ends_with("not a MindRecord file") &&
+        !message.ends_with("no MindRecord set is there"))
+      throw;
+    std::vector<std::string> titles;
+    for (const Format* format : other_formats()) titles.emplace_back(format->title);
+    reword(error, "{}, nor one of {}", message, join(titles, ", "));
+  }
 }
 
 }  // namespace shardfs

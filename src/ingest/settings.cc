@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "formats/registry.h"
 #include "ingest/folders/file_kind.h"
 #include "ingest/layouts/layouts.h"
 #include "ingest/tables/field.h"
@@ -82,6 +83,8 @@ void apply(Settings& settings, std::string_view key, std::string_view value) {
     settings.class_from = choice<ClassFrom>(key, value, "parent|top|none");
   } else if (key == "classes") {
     settings.classes = value == "none" ? "" : value;
+  } else if (key == "to") {
+    format_to_write(value);
   } else if (key == "compact") {
     if (!value.empty()) refuse("compact takes no value");
     settings.layout.is_compact = true;
@@ -110,6 +113,8 @@ std::vector<SettingHelp> writer_settings() {
 
 std::vector<SettingHelp> copy_settings() {
   std::vector<SettingHelp> all(kLayoutSettings.begin(), kLayoutSettings.end());
+  all.push_back(
+      {"to", "FORMAT", "mindrecord, or a directory of webdataset, tfrecord or parquet shards"});
   all.push_back({"classes", "merge|FILE|SET",
                  "Renumber by class name: in sorted order, or as a list or a set does"});
   all.push_back(kDefaultSetting);
@@ -141,6 +146,10 @@ Settings parse_settings(const SettingTexts& texts) {
   settings.texts = texts;
   for (const auto& [key, value] : texts) apply(settings, key, value);
   validate_layout(settings.layout);
+  if (texts.contains("to") && format_to_write(texts.at("to")) != nullptr &&
+      (settings.layout.page_size || settings.layout.header_size)) {
+    refuse("page_size and header_size are MindRecord's, and do not apply to {}", texts.at("to"));
+  }
   if (!settings.published_layout.empty() &&
       (settings.pairing != Pairing::kNone || settings.class_from)) {
     refuse("layout={} says what a sample is, so pair and class_from do not apply",

@@ -7,7 +7,9 @@
 
 #include "base/bytes.h"
 #include "base/parallel.h"
+#include "dataset/unite.h"
 #include "formats/open_dataset.h"
+#include "support/converted.h"
 #include "support/expect.h"
 #include "support/make_set.h"
 #include "support/memory_dataset.h"
@@ -54,6 +56,23 @@ std::set<Cell> some_cells() {
   return cells;
 }
 
+DatasetPtr with_gaps_as(std::string_view format, const Scratch& scratch) {
+  const MemoryDataset source(every_type(), rows_of_every_type(0, kSamples), {}, some_cells());
+  return converted(source, scratch / "set", format, 3);
+}
+
+// Its first part has narrower types, and one part has nothing.
+DatasetPtr union_of_unlike_parts(const Scratch& /*scratch*/) {
+  Schema narrow = every_type();
+  narrow.columns[5].type = Type::kString;
+  narrow.columns[6].shape = {};
+  narrow.columns[7].shape = {1, 2};
+  std::vector<Row> first = rows_of_every_type(0, 1);
+  first[0][6] = int64_t{0};
+  return unite("/union", {in_memory(narrow, first), in_memory({}, {}),
+                          in_memory(every_type(), rows_of_every_type(1, kSamples))});
+}
+
 struct Subject {
   const char* name;
   DatasetPtr (*make)(const Scratch&);  // Holds the first kSamples rows.
@@ -83,6 +102,11 @@ constexpr auto kSubjects = std::to_array<Subject>({
        make_set(scratch / "c", every_type(), rows_of_every_type(257, kSamples));
        return open_dataset({scratch / "a", scratch / "b", scratch / "c"});
      }},
+    {"UnionOfUnlikeParts", union_of_unlike_parts},
+    {"WebDataset", [](const Scratch& scratch) { return with_gaps_as("webdataset", scratch); },
+     true},
+    {"TFRecord", [](const Scratch& scratch) { return with_gaps_as("tfrecord", scratch); }, true},
+    {"Parquet", [](const Scratch& scratch) { return with_gaps_as("parquet", scratch); }, true},
     {"MemoryWithGaps",
      [](const Scratch&) {
        std::vector<uint32_t> names(kSamples);

@@ -20,7 +20,7 @@ constexpr size_t kFormatProbe = 4096;
 
 struct OpenRequest {
   std::string path;                // Of the set, for Dataset::path().
-  std::vector<ShardBytes> shards;  // In order, and at least one. All but empty ones are recognised.
+  std::vector<ShardBytes> shards;  // In order, and at least one. Each gets its ShardFacts.
   IfCutShort if_cut_short = IfCutShort::kRefuse;
   Progress progress = {};
   size_t threads = 1;  // For parallel_for over the shards: the cores, or more if they are remote.

@@ -13,11 +13,14 @@ Json set_info(const Dataset& set) {
         Json{{"name", base_name(shard.path)}, {"samples", shard.samples}, {"bytes", shard.bytes}});
     for (const auto& [key, value] : shard.details)
       std::visit([&, name = key](const auto& held) { entry[name] = held; }, value);
+    if (!shard.damage.empty()) entry["damage"] = shard.damage;
     if (parent_of(shard.path) != parent_of(set.path())) entry["directory"] = parent_of(shard.path);
   }
   Json info = {{"set", set.path()}, {"samples", set.size()}, {"bytes", bytes}};
+  info["format"] = shards.empty() ? Json() : Json(set.format());
   for (const char* key : {"version", "header_size", "page_size"})
-    info[key] = shards.empty() ? Json() : shards[0][key];
+    info[key] = shards.empty() ? Json() : shards[0].value(key, Json());
+  info["history_bytes"] = set.history_bytes();
   info["shards"] = std::move(shards);
   return info;
 }

@@ -1,0 +1,117 @@
+#include "formats/common/annotated_set.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+
+namespace shardfs {
+namespace {
+
+constexpr const char* kSplitColumn = "split";
+
+class AnnotatedSet final : public Dataset {
+ public:
+  AnnotatedSet(DatasetPtr inner, std::vector<std::string> splits, std::vector<std::string> lines)
+      : inner_(std::move(inner)), splits_(std::move(splits)), warnings_(std::move(lines)) {
+    std::ranges::move(inner_->warnings(), std::back_inserter(warnings_));
+    if (splits_.at(0).empty() || schema_.find(kSplitColumn)) return;
+    split_column_ = schema_.columns.size();
+    schema_.columns.push_back({kSplitColumn, Type::kString});
+    schema_.index.emplace_back(kSplitColumn);
+    for (const ShardFacts& shard : inner_->shard_facts())
+      ends_.push_back((ends_.empty() ? 0 : ends_.back()) + shard.samples);
+  }
+
+  std::string path() const override { return inner_->path(); }
+  std::string format() const override { return inner_->format(); }
+  std::vector<std::string> warnings() const override { return warnings_; }
+  const Schema& schema() const override { return schema_; }
+  uint64_t size() const override { return inner_->size(); }
+  timespec modified(uint64_t sample) const override { return inner_->modified(sample); }
+  std::unique_ptr<Cursor> cursor() const override { return std::make_unique<SplitCursor>(*this); }
+
+  std::vector<ShardFacts> shard_facts() const override {
+    std::vector<ShardFacts> shards = inner_->shard_facts();
+    for (size_t id = 0; id < ends_.size(); ++id)
+      shards[id].details.emplace_back(kSplitColumn, splits_.at(id));
+    return shards;
+  }
+
+  void scan(size_t column, const ValueSink& sink) const override {
+    if (column != split_column_) return inner_->scan(column, sink);
+    for (uint64_t sample = 0; sample < size(); ++sample) sink(sample, split_of(sample));
+  }
+
+  std::function<void()> will_read(std::span<const Cell> cells) const override {
+    std::vector<Cell> stored(cells.begin(), cells.end());
+    std::erase_if(stored, [&](Cell cell) { return cell.column == split_column_; });
+    return inner_->will_read(stored);
+  }
+
+ private:
+  class SplitCursor final : public Cursor {
+   public:
+    explicit SplitCursor(const AnnotatedSet& owner)
+        : Cursor(owner, true), owner_(owner), inner_(owner.inner_->cursor()) {}
+
+    ValueView value(uint64_t sample, size_t column) override {
+      if (column == owner_.split_column_) return owner_.split_of(sample);
+      return inner_->value(sample, column);
+    }
+    std::span<const ValueView> scalars(uint64_t sample) override {
+      const auto stored = inner_->scalars(sample);
+      if (!owner_.split_column_) return stored;
+      scalars_.assign(stored.begin(), stored.end());
+      scalars_.emplace_back(owner_.split_of(sample));
+      return scalars_;
+    }
+    void verify(uint64_t sample) override { inner_->verify(sample); }
+    uint64_t stored_size(uint64_t sample, size_t column) override {
+      return inner_->stored_size(sample, column);
+    }
+    std::string_view read_bytes(uint64_t sample, size_t column, uint64_t offset,
+                                uint64_t length) override {
+      return inner_->read_bytes(sample, column, offset, length);
+    }
+    std::string_view peek(uint64_t sample, size_t column, uint64_t length) override {
+      return inner_->peek(sample, column, length);
+    }
+    bool is_packed(uint64_t sample, size_t column) override {
+      return inner_->is_packed(sample, column);
+    }
+    uint64_t sample_size(uint64_t sample) override {
+      return inner_->sample_size(sample) +
+             (owner_.split_column_ ? owner_.split_of(sample).size() : 0);
+    }
+
+   private:
+    bool is_present(uint64_t sample, size_t column) override {
+      return column == owner_.split_column_ || inner_->has(sample, column);
+    }
+
+    const AnnotatedSet& owner_;
+    std::unique_ptr<Cursor> inner_;
+    std::vector<ValueView> scalars_;
+  };
+
+  std::string_view split_of(uint64_t sample) const {
+    if (sample >= size()) fail(ERANGE, "{}: no sample {}", path(), sample);
+    return splits_.at(std::ranges::upper_bound(ends_, sample) - ends_.begin());
+  }
+
+  DatasetPtr inner_;
+  std::vector<std::string> splits_;
+  std::vector<std::string> warnings_;
+  Schema schema_ = inner_->schema();
+  std::optional<size_t> split_column_;
+  std::vector<uint64_t> ends_;  // Of the shards' samples.
+};
+
+}  // namespace
+
+DatasetPtr annotate(DatasetPtr set, std::vector<std::string> splits,
+                    std::vector<std::string> warnings) {
+  return std::make_shared<AnnotatedSet>(std::move(set), std::move(splits), std::move(warnings));
+}
+
+}  // namespace shardfs

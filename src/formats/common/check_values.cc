@@ -1,0 +1,72 @@
+#include "formats/common/check_values.h"
+
+#include <mutex>
+
+#include "base/fail.h"
+#include "base/parallel.h"
+
+namespace shardfs {
+namespace {
+
+void add_problem(CheckResult& result, std::string problem) {
+  if (++result.problem_count <= CheckResult::kMostListed)
+    result.problems.push_back(std::move(problem));
+}
+
+// A damaged page fails all its samples alike, so a run of one error is one problem.
+CheckResult check_samples(const Dataset& set, uint64_t first, uint64_t end,
+                          const std::function<void()>& on_sample) {
+  CheckResult result;
+  std::string fault;
+  uint64_t since = first;
+  const auto turn_to = [&](uint64_t sample, std::string_view next) {
+    if (next == fault) return;
+    if (!fault.empty()) {
+      add_problem(result, since + 1 == sample ? fmt::format("{} (sample {:08})", fault, since)
+                                              : fmt::format("{} (samples {:08} to {:08})", fault,
+                                                            since, sample - 1));
+    }
+    fault = next;
+    since = sample;
+  };
+  const auto cursor = set.cursor();
+  for (uint64_t sample = first; sample < end; ++sample) {
+    try {
+      cursor->verify(sample);
+      turn_to(sample, "");
+    } catch (const Error& error) {
+      if (error.is_unavailable()) throw;
+      turn_to(sample, error.what());
+    }
+    on_sample();
+  }
+  turn_to(end, "");
+  return result;
+}
+
+}  // namespace
+
+CheckResult check_values(const Dataset& set, const Progress& progress) {
+  const std::vector<ShardFacts> shards = set.shard_facts();
+  std::vector<uint64_t> firsts = {0};
+  for (const ShardFacts& shard : shards) firsts.push_back(firsts.back() + shard.samples);
+  std::mutex mutex;
+  uint64_t done = 0;
+  std::vector<CheckResult> results(shards.size());
+  parallel_for(shards.size(), core_count(), [&](size_t id) {
+    results[id] = check_samples(set, firsts[id], firsts[id + 1], [&] {
+      if (!progress) return;
+      const std::lock_guard lock(mutex);
+      progress("checking", ++done, set.size());
+    });
+  });
+  CheckResult all;
+  for (size_t id = 0; id < shards.size(); ++id) {
+    if (!shards[id].damage.empty()) add_problem(all, shards[id].damage);
+    all.problem_count += results[id].problem_count - results[id].problems.size();
+    for (std::string& problem : results[id].problems) add_problem(all, std::move(problem));
+  }
+  return all;
+}
+
+}  // namespace shardfs

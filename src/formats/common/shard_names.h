@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace shardfs {
+
+// data-00003-of-00016.tar
+std::string numbered_shard_name(uint64_t id, uint64_t count, std::string_view extension);
+// Whether it is such a name, with any numbers.
+bool is_numbered_shard_name(std::string_view name, std::string_view extension);
+
+// The path with each number of its last part as one 0: what the shards of a series share.
+std::string series_of(std::string_view path);
+// The usual names of splits.
+std::span<const std::string_view> split_words();
+// "train" for train-00000-of-00002.parquet; empty if the name has no split's word.
+std::string split_word_of(std::string_view name);
+
+// Throws if names such as x-00003-of-00016 say that there are more shards, and names the first.
+void require_all_shards(const std::vector<std::string>& paths);
+// A line for each series whose numbers skip one. The paths are in the order of their numbers.
+std::vector<std::string> gaps_in_numbers(const std::vector<std::string>& paths);
+
+}  // namespace shardfs

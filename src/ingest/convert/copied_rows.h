@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats/common/shard_writer.h"
+#include "ingest/copy.h"
+#include "ingest/copy_edits.h"
+
+namespace shardfs {
+
+// The samples of a copy, less its drops and with its edits, for any format to write.
+class CopiedRows final : public RowSource {
+ public:
+  using CellSink = std::function<void(uint64_t row, Cells cells)>;
+
+  // Reads the request's lists and tables, and counts in the report what they do.
+  CopiedRows(const Dataset& source, CopyRequest& request, Report& report);
+
+  const Schema& schema() const { return schema_; }
+  // By label; empty unless labels and class names agree one to one.
+  const std::map<int64_t, std::string>& class_names() const { return class_names_; }
+  // Throws, and names each column that wants a default, if any value is absent.
+  void require_all_values() const;
+  void read_cells(uint64_t first, uint64_t end, const CellSink& sink) const;
+
+  uint64_t size() const override { return request_.samples.size(); }
+  uint64_t bytes_of(uint64_t row) const override { return sizes_[row]; }
+  uint64_t largest_record() const override { return largest_; }
+  bool is_parallel() const override { return true; }
+  void read(uint64_t first, uint64_t end, const Sink& sink) const override;
+
+ private:
+  class Reader;
+
+  void drop(Report& report);
+  void renumber(Report& report);
+  void survey(Report& report);
+  // Adds the sample's name to a refusal.
+  void for_sample(uint32_t sample, const std::function<void()>& body) const;
+
+  const Dataset& source_;
+  CopyRequest& request_;
+  Schema schema_;
+  std::vector<std::optional<Value>> defaults_;  // By column.
+  Updates updates_;
+  std::map<std::string, Value, std::less<>> labels_;  // By class, where it renumbers.
+  std::map<int64_t, std::string> class_names_;
+  std::vector<uint32_t> sizes_;
+  uint64_t largest_ = 0;
+};
+
+}  // namespace shardfs

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+
+#include "formats/mindrecord/commit/set_lock.h"
+
+namespace shardfs {
+
+// Whether a conversion could have written the file, and so may replace it.
+bool is_converted_file(std::string_view name);
+
+// A directory of shards that is filled under a hidden name, and then appears whole. What a killed
+// run left is cleared by the next one for the same name.
+class NewFolder {
+ public:
+  // Throws unless a directory may be put at the resolved path. Writes nothing.
+  static void require_free(const std::string& path, bool overwrites);
+
+  NewFolder(const std::string& path, bool overwrites);
+  NewFolder(const NewFolder&) = delete;
+  NewFolder& operator=(const NewFolder&) = delete;
+  ~NewFolder();
+
+  File create(std::string_view name) const;
+  // The files are synced by then.
+  void publish() const;
+
+ private:
+  void replace_old() const;
+
+  SetLock lock_;
+  std::string path_;
+  std::string draft_;
+  std::string aside_;  // The old directory, where two names cannot be exchanged.
+  bool overwrites_;
+};
+
+}  // namespace shardfs
