@@ -8,6 +8,7 @@
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "base/user_folders.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/progress_bar.h"
@@ -18,6 +19,8 @@
 #include "fuse/adapter/mount_table.h"
 #include "fuse/adapter/session.h"
 #include "fuse/adapter/unmounting.h"
+#include "io/access.h"
+#include "io/crypt/decryption.h"
 #include "io/location.h"
 
 namespace shardfs {
@@ -72,7 +75,7 @@ DatasetPtr open_to_mount(const Arguments& arguments) {
   if (options.creates) require_outside_mounts(arguments.sets[0]);
   const std::vector<std::string> sets = sets_in_any_format(arguments.sets);
   if (options.creates) require_writable_format(sets[0]);
-  if (options.salvages || sets.size() > 1 || is_url(sets[0]) ||
+  if (options.salvages || sets.size() > 1 || is_url(sets[0]) || has_key() ||
       (!options.creates && (stat_path(sets[0]) || OtherSet::find(sets)))) {
     return open_dataset(sets, options.salvages ? IfCutShort::kSalvage : IfCutShort::kRefuse,
                         ProgressBar().progress());
@@ -117,7 +120,7 @@ void detach(const Daemon& daemon, const std::string& mount_point) {
 // Null for a read-only mount, after a line for each reason that the user did not give.
 std::unique_ptr<MountCommitter> committer_for(const Dataset& any, const Arguments& arguments) {
   const auto* set = dynamic_cast<const ShardSet*>(&any);
-  if (set == nullptr || is_url(any.path())) {
+  if (set == nullptr || is_url(any.path()) || has_key()) {
     for (const std::string& warning : any.warnings()) log_line(warning);
     return nullptr;
   }
@@ -142,6 +145,8 @@ ExitCode mount_and_serve(const Arguments& arguments, DatasetPtr set,
   for (const ShardFacts& shard : set->shard_facts()) require_outside(shard.path, mount_point);
   for (const std::string& path : {name.directory, options.staging, options.log})
     require_outside(path, mount_point);
+  if (const std::string& cache = current_access().disk_cache_dir; is_url(set->path()))
+    require_outside(cache.empty() ? cache_folder() : cache, mount_point);
   require_outside(mount_point, options.staging.empty() ? name.staging() : options.staging);
 
   std::unique_ptr<MountCommitter> writer = committer_for(*set, arguments);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/wait_notice.h"
 #include "cli/progress_bar.h"
+#include "daemon/access_handover.h"
 #include "daemon/daemon_client.h"
 #include "formats/common/patterns.h"
 #include "formats/other_set.h"
@@ -81,6 +82,7 @@ Named resolve(const std::vector<std::string>& as_typed) {
     if (!place->path.empty() && spellings.size() > 1) {
       refuse("{}: a view cannot be part of a union; copy it to a set first", spelling);
     }
+    adopt_access_of(place->mount);
     const SetName set = set_of(place->mount);
     if (!is_url(set.path())) DaemonClient::connect_when_idle(set);
     const Json info = info_of(place->mount);

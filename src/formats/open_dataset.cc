@@ -6,13 +6,13 @@
 #include "formats/mindrecord/read/shard_set.h"
 #include "formats/other_set.h"
 #include "formats/registry.h"
+#include "io/crypt/decryption.h"
 
 namespace shardfs {
 
-DatasetPtr open_dataset(const std::vector<std::string>& as_typed, IfCutShort if_cut_short,
-                        const Progress& progress) {
-  const std::vector<std::string> spellings = expand_patterns(as_typed);
-  if (const auto other = OtherSet::find(spellings)) return other->open(if_cut_short, progress);
+namespace {
+
+DatasetPtr open_mindrecord(const std::vector<std::string>& spellings, IfCutShort if_cut_short) {
   try {
     return ShardSet::open(spellings, if_cut_short);
   } catch (const Error& error) {
@@ -24,6 +24,20 @@ DatasetPtr open_dataset(const std::vector<std::string>& as_typed, IfCutShort if_
     for (const Format* format : other_formats()) titles.emplace_back(format->title);
     reword(error, "{}, nor one of {}", message, join(titles, ", "));
   }
+}
+
+}  // namespace
+
+DatasetPtr open_dataset(const std::vector<std::string>& as_typed, IfCutShort if_cut_short,
+                        const Progress& progress) {
+  const std::vector<std::string> spellings = expand_patterns(as_typed);
+  const auto other = OtherSet::find(spellings);
+  DatasetPtr set =
+      other ? other->open(if_cut_short, progress) : open_mindrecord(spellings, if_cut_short);
+  if (has_key()) {
+    for (const ShardFacts& shard : set->shard_facts()) require_encrypted(shard.path);
+  }
+  return set;
 }
 
 }  // namespace shardfs

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 from support.data import image_files, read_tree, sample_files, write_tree
-from support.formats import WRITTEN, require_format, write_tar
+from support.formats import WRITTEN, write_tar
 from support.kinds import ROWS, SCHEMA, exact
 from support.machine import shell
 
@@ -27,7 +27,6 @@ int fsync(int fd) {
 
 @pytest.fixture(params=WRITTEN)
 def to(request):
-    require_format(request.param)
     return request.param
 
 
@@ -37,7 +36,6 @@ def new(fs):
 
 
 def test_a_set_goes_through_every_pair_of_formats_and_comes_back(fs):
-    require_format("parquet")
     source = packed = fs.pack(sample_files(ROWS, SCHEMA))
     route = "mwwtwpttppwmtmpm"
     assert len(set(itertools.pairwise(route))) == 15

@@ -10,7 +10,6 @@ import tarfile
 import numpy as np
 import pytest
 from support.data import SHARED_DATA, read_tree
-from support.formats import require_format
 from support.mount import read_value
 
 SUFFIX = ".expected.jsonl"
@@ -78,9 +77,11 @@ def columns_of(record, kind, columns, prefix=""):
 
 
 def derived(column, row):
-    """Whether a WebDataset column is made from a member."""
+    """Whether a WebDataset column is made from a member, or from the folder in its key."""
     stem = column.removesuffix("_file_name")
-    return stem in row or column.startswith("json_") or (column == "label" and "cls" in row)
+    if column in ("label", "class_name"):
+        return "/" in row["file_name"] or (column == "label" and "cls" in row)
+    return stem in row or column.startswith("json_")
 
 
 def expect_records(view, kind, records):
@@ -109,7 +110,6 @@ def records_of(path):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_real_file_mounts_with_its_values(fs, shared_data, name):
     kind, path = name.split("/")[0], shared_data / name
-    require_format(kind)
     records = records_of(path)
     if not path.exists():  # One split of a folder.
         path = path.with_suffix("") / path.suffix[1:]
@@ -126,7 +126,6 @@ def test_a_real_file_mounts_with_its_values(fs, shared_data, name):
 
 
 def test_a_real_folder_of_splits_mounts_with_a_column_for_them(fs, shared_data):
-    require_format("arrow")
     folder = shared_data / "arrow/tiny_fewnerd_super"
     mount = fs.mount(folder)
     for split in ("train", "test"):

@@ -9,11 +9,12 @@ namespace {
 class PooledSource final : public ByteSource {
  public:
   explicit PooledSource(const std::shared_ptr<ByteSource>& opened)
-      : path_(opened->path()), status_(opened->status()) {
+      : path_(opened->path()), status_(opened->status()), is_encrypted_(opened->is_encrypted()) {
     handle_.get([&] { return std::pair(opened, opened); });
   }
 
   const std::string& path() const override { return path_; }
+  bool is_encrypted() const override { return is_encrypted_; }
   Status status() const override { return status_; }
 
   size_t read_some(uint64_t offset, std::span<char> buffer) const override {
@@ -47,6 +48,7 @@ class PooledSource final : public ByteSource {
 
   const std::string path_;
   const Status status_;
+  const bool is_encrypted_;
   Pooled<ByteSource> handle_{open_shards()};
 };
 
