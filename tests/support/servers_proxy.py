@@ -15,6 +15,7 @@ class Request:
     path: str  # With the query.
     headers: dict  # Names in lower case. A fault may change these and the path.
     sent: int = 0  # Bytes of the answer's body.
+    is_answered: bool = False
 
 
 @dataclasses.dataclass
@@ -127,6 +128,6 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             if name.lower() not in ("content-length", "transfer-encoding", "connection"):
                 self.send_header(name, value)
         self.send_header("Content-Length", len(reply.body))
+        request.sent, request.is_answered = min(length, len(reply.body)), True
         self.end_headers()
-        request.sent = min(length, len(reply.body))
         self.wfile.write(memoryview(reply.body)[:length])

@@ -1,0 +1,254 @@
+"""A real S3 server: signatures, credentials, listings and multipart uploads."""
+
+import json
+import re
+import shutil
+import signal
+import threading
+from email.utils import formatdate
+
+import pytest
+from support.data import image_files, noise, read_tree, write_tree
+from support.machine import PATIENCE, mount_table, wait_until
+from support.servers import ACCESS_KEY, SECRET_KEY, S3Server, use_s3
+from support.servers_proxy import Cut, Proxy, Reply, Stall, s3_error
+
+PHOTOS = image_files()
+REGION = "eu-west-1"
+KEY = "photos.mindrecord"
+
+
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    with S3Server(tmp_path_factory.mktemp("s3"), REGION) as server:
+        yield server
+
+
+@pytest.fixture
+def proxy(fs, s3):
+    with Proxy(s3.url) as made:
+        use_s3(fs, made.url)
+        fs.env["AWS_REGION"] = REGION
+        yield made
+
+
+@pytest.fixture
+def bucket(s3, proxy):
+    return s3.bucket()
+
+
+@pytest.fixture(scope="module")
+def stocked(s3, module_fs):
+    """A bucket that holds PHOTOS at KEY, and is only read."""
+    made = s3.bucket()
+    made.put_folder(module_fs.pack(PHOTOS, "--compact", name=KEY).parent)
+    return made
+
+
+@pytest.fixture
+def url(stocked, proxy):
+    return stocked / KEY
+
+
+@pytest.fixture
+def keyless(fs, proxy):
+    del fs.env["AWS_ACCESS_KEY_ID"], fs.env["AWS_SECRET_ACCESS_KEY"], fs.env["AWS_REGION"]
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    """A folder that packs into three parts."""
+    files = {f"a/{i}.jpg": b"\xff\xd8\xff" + noise(1_000_000, i) for i in range(18)}
+    return write_tree(tmp_path_factory.mktemp("large"), files)
+
+
+def part_number(request):
+    found = re.search(r"\.mindrecord\?partNumber=(\d+)", request.path)
+    return found and int(found[1])
+
+
+def test_odd_keys_are_written_listed_and_read(fs, bucket):
+    key = "a b+c=d/é 猫%41&?#~*'/x+y =.mindrecord"
+    fs.run("pack", write_tree(fs.fresh("source"), PHOTOS), bucket / key, "--shards", 2)
+    assert bucket.keys() == [key + end for end in ("0", "0.db", "1", "1.db")]
+    for spelling in (key, key.rpartition("/")[0]):
+        with fs.mount(bucket / spelling) as mount:
+            assert read_tree(mount / "files") == PHOTOS
+
+
+@pytest.mark.parametrize("to", ["mindrecord", "webdataset", "tfrecord", "parquet"])
+def test_each_format_goes_to_a_bucket_and_mounts_from_it(fs, bucket, photos, to):
+    fs.run("copy", photos, bucket / "new", "--to", to, "--shards", 2)
+    assert fs.files(bucket / "new") == PHOTOS
+
+
+def test_a_listing_goes_on_past_a_thousand_keys_or_fails(fs, s3, bucket, proxy, photos):
+    bucket.put("photos.mindrecord-note", b"")
+    note = s3.dir / "data" / bucket.name / "photos.mindrecord-note"
+    for i in range(1010):  # Far quicker than as many requests.
+        shutil.copytree(note, f"{note}{i}")
+    fs.run("copy", photos, bucket / KEY, "--shards", 2)
+    assert fs.json("info", bucket / KEY)["samples"] == len(PHOTOS)
+    proxy.fault = lambda request: Reply(503) if "continuation-token" in request.path else None
+    assert "HTTP 503" in fs.error("info", bucket / KEY, "--timeout", 3)
+
+
+def test_a_wrong_region_is_named_and_mended(fs, url):
+    fs.env["AWS_REGION"] = "us-west-2"
+    assert f"in the region {REGION}, not us-west-2" in fs.run("info", url).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "cause"),
+    [
+        ("AWS_ACCESS_KEY_ID", "UNKNOWNKEY", "does not know the access key"),
+        ("AWS_SECRET_ACCESS_KEY", "wrong-secret", "the secret key is wrong"),
+        ("AWS_SECRET_ACCESS_KEY", "", "only one of"),
+        ("AWS_SESSION_TOKEN", "wrong-token", "session token is wrong"),
+        ("AWS_SESSION_TOKEN", "two\nlines", "line break"),
+    ],
+)
+def test_wrong_credentials_are_named_but_not_shown(fs, url, name, value, cause):
+    line = fs.error("info", url, env=fs.env | {name: value})
+    assert cause in line and (not value or value not in line)
+
+
+def test_a_wrong_bucket_clock_or_endpoint_is_named(fs, url, proxy):
+    assert "no such bucket" in fs.error("info", "s3://no-such-bucket/x")
+    proxy.fault = lambda request: s3_error(403, "RequestTimeTooSkewed", Date=formatdate(1))
+    assert re.search(r"clock .* by \d+ seconds", fs.error("info", url))
+    proxy.fault = lambda request: Reply(200, {}, b"<html><body>Welcome</body></html>")
+    assert "is the endpoint right" in fs.error("info", url)
+
+
+@pytest.mark.usefixtures("keyless")
+def test_profiles_are_read_as_the_aws_tools_read_them(fs, url, proxy):
+    assert "no credentials" in fs.error("info", url) and proxy.requests == []
+    (fs.dir / "aws-config").write_bytes(
+        f"\ufeff[default]\r\nregion = nowhere\r\n; note\r\n[profile work]\r\nregion={REGION}\r\n"
+        "s3 =\r\n  region = nested\r\n[profile role]\r\nrole_arn = x\r\n".encode()
+    )
+    (fs.dir / "aws-credentials").write_text(
+        f"[work]\n AWS_ACCESS_KEY_ID = {ACCESS_KEY}\n aws_secret_access_key = {SECRET_KEY}"
+    )
+    assert fs.run("info", url, env=fs.env | {"AWS_PROFILE": "work"}).stderr == ""
+    assert "'wrok' is in neither" in fs.error("info", url, env=fs.env | {"AWS_PROFILE": "wrok"})
+    assert "credential_process" in fs.error("info", url, env=fs.env | {"AWS_PROFILE": "role"})
+
+
+@pytest.mark.usefixtures("keyless")
+def test_a_credential_process_is_asked_again_when_its_keys_end(fs, url, proxy):
+    (fs.dir / "aws-config").write_text(
+        f"[default]\nregion = {REGION}\ncredential_process = echo >>runs; cat 'my keys'\n"
+    )
+    keys = fs.dir / "my keys"
+    assert "failed with exit code 1" in fs.run("info", url, code=1).stderr
+    keys.write_text(f'{{"SecretAccessKey": "{SECRET_KEY}"')
+    line = fs.error("info", url)
+    assert "no JSON" in line and SECRET_KEY not in line
+
+    def runs_of_info(expiration):
+        (fs.dir / "runs").unlink()
+        answer = {"Version": 1, "AccessKeyId": ACCESS_KEY, "SecretAccessKey": SECRET_KEY}
+        keys.write_text(json.dumps(answer | {"Expiration": expiration}))
+        fs.run("info", url)
+        return len((fs.dir / "runs").read_text())
+
+    assert runs_of_info("2999-01-01T00:00:00Z") == 1
+    assert runs_of_info("2001-01-01T00:00:00Z") > 1
+
+
+@pytest.mark.usefixtures("keyless")
+def test_a_mount_takes_up_keys_that_were_renewed_on_disk(fs, bucket, proxy, large):
+    def write_keys(key):
+        (fs.dir / "aws-credentials").write_text(
+            f"[default]\naws_access_key_id={key}\naws_secret_access_key={SECRET_KEY}\n"
+        )
+
+    write_keys(ACCESS_KEY)
+    fs.run("pack", large, bucket / KEY)
+    with fs.mount(bucket / KEY, options="prefetch=0") as mount:
+        write_keys("RENEWEDKEY")
+        proxy.fault = lambda request: (
+            s3_error(400, "ExpiredToken")
+            if ACCESS_KEY in request.headers["authorization"]
+            else None
+        )
+        with pytest.raises(OSError):
+            (mount / "files/a/5.jpg").read_bytes()
+        assert "RENEWEDKEY" in proxy.requests[-1].headers["authorization"]
+        proxy.fault = lambda request: None
+        write_keys(ACCESS_KEY)
+        assert (mount / "files/a/5.jpg").read_bytes() == (large / "a/5.jpg").read_bytes()
+
+
+def test_a_public_bucket_that_cannot_be_listed_opens_by_name(fs, s3, bucket, proxy, photos):
+    bucket.put_folder(photos.parent)
+    assert "`anonymous` sends no credentials" in fs.error("info", bucket / KEY, "--anonymous")
+    rule = {"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject"}
+    rule["Resource"] = f"arn:aws:s3:::{bucket.name}/*"
+    policy = json.dumps({"Version": "2012-10-17", "Statement": [rule]})
+    s3.request("PUT", f"/{bucket.name}", {"policy": ""}, policy)
+    with fs.mount(bucket / KEY, options="anonymous") as mount:
+        assert read_tree(mount / "files") == PHOTOS
+    assert not [request for request in proxy.requests if "authorization" in request.headers]
+
+
+@pytest.mark.usefixtures("keyless")
+def test_urls_that_s3_signed_open_until_they_expire(fs, stocked):
+    assert fs.files(stocked.signed_url(KEY), stocked.signed_url(KEY + ".db")) == PHOTOS
+    line = fs.error("info", stocked.signed_url(KEY, age=3600))
+    assert "has expired" in line and "X-Amz" not in line
+
+
+def test_a_mount_point_stands_for_its_bucket(fs, url, proxy):
+    with Proxy(proxy.upstream) as decoy:  # Where a command would go by itself.
+        decoy.fault = lambda request: Reply(400)
+        fs.env["AWS_ENDPOINT_URL"] = decoy.url
+        with fs.mount(url, options=f"endpoint={proxy.url}") as mount:
+            del fs.env["AWS_ACCESS_KEY_ID"], fs.env["AWS_SECRET_ACCESS_KEY"]
+            assert fs.json("check", mount)["problems"] == []
+            assert mount_table()[mount.path][0] == url
+
+
+def test_parts_go_side_by_side_through_lost_answers(fs, bucket, proxy, large):
+    all_parts = threading.Barrier(3)
+    seen = set()
+
+    def spoil_each_once(request):
+        step = (request.method, re.sub("uploadId=.*", "uploadId", request.path))
+        if request.method == "GET" or step in seen:
+            return None
+        seen.add(step)
+        if part_number(request):
+            all_parts.wait(PATIENCE)
+        return s3_error(200, "InternalError") if ".db?uploadId" in request.path else Cut()
+
+    proxy.fault = spoil_each_once
+    fs.run("pack", large, bucket / KEY, "--shards", 1)
+    assert bucket.unfinished_uploads(KEY) == 0 and not all_parts.broken
+    assert fs.files(bucket / KEY) == read_tree(large)
+
+
+@pytest.mark.parametrize("ending", ["refusal", signal.SIGINT, signal.SIGKILL], ids=str)
+def test_a_broken_upload_cleans_up_or_is_resumed(fs, bucket, proxy, large, ending):
+    fault = s3_error(403, "AccessDenied") if ending == "refusal" else Stall()
+    proxy.fault = lambda request: fault if part_number(request) == 3 else None
+    command = ("pack", large, bucket / KEY, "--shards", 1)
+    if ending == "refusal":
+        assert "cannot upload: access denied" in fs.error(*command)
+    else:
+        with fs.start(*command) as process:
+            wait_until(
+                lambda: {1, 2} <= {part_number(r) for r in proxy.requests if r.is_answered}, "parts"
+            )
+            process.send_signal(ending)
+            assert process.wait(PATIENCE) == -ending
+    assert bucket.keys() == []
+    assert bucket.unfinished_uploads(KEY) == (ending == signal.SIGKILL)
+    if ending == signal.SIGKILL:
+        proxy.fault = lambda request: None
+        proxy.reset()
+        fs.run(*command)
+        assert 2 not in map(part_number, proxy.requests) and bucket.unfinished_uploads(KEY) == 0
+        assert fs.files(bucket / KEY) == read_tree(large)

@@ -1,0 +1,76 @@
+#include <gtest/gtest.h>
+
+#include "io/remote/cache/disk_cache.h"
+#include "io/remote/read_ahead.h"
+#include "support/scratch.h"
+
+namespace shardfs {
+namespace {
+
+TEST(BlockGrid, CoversEveryByteOnce) {
+  for (const uint64_t around : {1, 4096, 8192, 65536, 65536 + 4096, 3 * 65536, 3 * 65536 + 4096}) {
+    for (const uint64_t size : {around - 1, around, around + 1}) {
+      const BlockGrid grid(size);
+      uint64_t end = 0;
+      for (uint64_t number = 0; number < grid.count(); ++number) {
+        EXPECT_EQ(grid.start_of(number), end) << size;
+        EXPECT_EQ(grid.number_at(end), number) << size;
+        EXPECT_LE(grid.size_of(number) - 1, kRemoteBlockSize - 1) << size;
+        end += grid.size_of(number);
+        EXPECT_EQ(grid.number_at(end - 1), number) << size;
+      }
+      EXPECT_EQ(end, size);
+    }
+  }
+}
+
+TEST(ReadAhead, KeepsAheadOfARunWithinAFifthAndOutOfHoles) {
+  constexpr uint64_t kStep = 100'000;
+  constexpr ReadAhead::Range kHole = {200 * kStep, 500 * kStep};
+  ReadAhead ahead(2000 * kStep);
+  ahead.note_unused({kHole.start, 300 * kStep});
+  ahead.note_unused({250 * kStep, kHole.end});
+  uint64_t fetched_to = 0;
+  uint64_t read = 0;
+  for (uint64_t at = 0; at < 700 * kStep; at = at + kStep == kHole.start ? kHole.end : at + kStep) {
+    EXPECT_TRUE(at < 20 * kStep || fetched_to >= at + kStep) << at;
+    read += kStep;
+    for (const auto& [start, end] : ahead.note_read({at, at + kStep})) {
+      EXPECT_GE(start, fetched_to);
+      EXPECT_TRUE(end <= kHole.start || start >= kHole.end);
+      fetched_to = end;
+    }
+  }
+  EXPECT_LE(fetched_to, 700 * kStep + read / 5);
+}
+
+TEST(ReadAhead, LeavesScatteredReadsAlone) {
+  ReadAhead ahead(uint64_t{1} << 40);
+  for (uint64_t i = 0; i < 100; ++i) {
+    const uint64_t at = (i * 37 % 100) << 24;
+    EXPECT_TRUE(ahead.note_read({at, at + (4 << 20)}).empty());
+  }
+}
+
+TEST(DiskCache, DropsWhatWasUsedLongestAgo) {
+  const Scratch scratch;
+  const BlockGrid grid(1 << 30);
+  const std::vector<uint64_t> numbers = {5};
+  const std::vector<BlockPtr> blocks = {
+      std::make_shared<RemoteBlock>(RemoteBlock{5, std::string(kRemoteBlockSize, 'x'), false})};
+  DiskCache cache(scratch / "cache", 4 * kRemoteBlockSize);
+  for (time_t age = 1; const std::string key : {"a", "b", "c"}) {
+    cache.store(key, blocks);
+    const std::array<timespec, 2> times = {{{age, 0}, {age, 0}}};
+    ASSERT_EQ(::utimensat(AT_FDCWD, (scratch / ("cache/" + key + "-0")).c_str(), times.data(), 0),
+              0);
+    ++age;
+  }
+  ASSERT_EQ(cache.load("a", grid, numbers).size(), 1U);
+  cache.store("d", blocks);
+  EXPECT_TRUE(cache.load("b", grid, numbers).empty());
+  for (const char* key : {"a", "d"}) EXPECT_EQ(cache.load(key, grid, numbers).size(), 1U) << key;
+}
+
+}  // namespace
+}  // namespace shardfs

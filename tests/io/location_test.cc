@@ -1,0 +1,44 @@
+#include "io/location.h"
+
+#include "io/remote/http/web_url.h"
+#include "support/expect.h"
+#include "support/scratch.h"
+
+namespace shardfs {
+namespace {
+
+TEST(Location, KeepsSecretsAsideAndSendsThemAsTyped) {
+  const std::string location = resolve_location("HTTPS://me:pw@a.test/d%2Fe/x%20y+1?sig=a%2Bb#top");
+  EXPECT_EQ(location, "https://a.test/d%2Fe/x y+1");
+  EXPECT_EQ(resolve_location(location), location);
+  EXPECT_EQ(web_address(location).url, "https://me:pw@a.test/d%2Fe/x%20y+1?sig=a%2Bb");
+  EXPECT_EQ(web_address(location + ".db").url, "https://me:pw@a.test/d%2Fe/x%20y%2B1.db?sig=a%2Bb");
+  EXPECT_EQ(web_address("https://a.test/other/x").url, "https://a.test/other/x");
+}
+
+TEST(Location, TellsFilesApartByTheirQueryButNotByTheirSignature) {
+  const std::string first = resolve_location("https://b.test/get?id=1&X-Amz-Signature=a");
+  const std::string second = resolve_location("https://b.test/get?id=2&X-Amz-Signature=b");
+  EXPECT_NE(first, second);
+  EXPECT_EQ(resolve_location("https://b.test/get?id=1&X-Amz-Signature=c"), first);
+  EXPECT_EQ(web_address(first).url, "https://b.test/get?id=1&X-Amz-Signature=c");
+  EXPECT_EQ(web_address(second).url, "https://b.test/get?id=2&X-Amz-Signature=b");
+}
+
+TEST(Location, TakesAKeyLiterally) {
+  EXPECT_EQ(resolve_location("S3://b/a%20b?c#d/"), "s3://b/a%20b?c#d");
+  EXPECT_EQ(resolve_location("s3://b/"), "s3://b");
+}
+
+TEST(Location, ListsFilesAndBrokenLinksButNoFolders) {
+  const Scratch scratch;
+  for (const char* name : {"x2", "x10", "xdir/inner", "y"}) scratch.write(name, "abc");
+  ASSERT_EQ(::symlink("nowhere", (scratch / "xlink").c_str()), 0);
+  std::string listed;
+  for (const ListedFile& file : list_files(scratch.path(), "x").value_or(std::vector<ListedFile>()))
+    listed += fmt::format("{}:{} ", file.name, file.size);
+  EXPECT_EQ(listed, "x10:3 x2:3 xlink:0 ");
+}
+
+}  // namespace
+}  // namespace shardfs
