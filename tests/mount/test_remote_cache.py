@@ -80,7 +80,7 @@ def test_the_bound_holds_for_concurrent_mounts_and_after_a_kill(fs, site, values
     assert sum(map(len, values)) > 10 * BOUND
 
     def read_and_measure(mount, count=None):
-        for path, value in zip(data_files(mount)[:count], values):
+        for path, value in zip(data_files(mount)[:count], values, strict=False):
             assert path.read_bytes() == value
             assert space_of(cache) <= BOUND
 

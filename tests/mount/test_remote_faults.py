@@ -149,6 +149,16 @@ def test_a_server_that_ignores_ranges_sends_each_file_once(fs, site, values):
     assert [request.path for request in site.requests].count(f"/{NAME}") == 2
 
 
+def test_a_small_file_is_not_taken_for_empty_when_a_long_range_is_refused(fs, site):
+    site.fault = lambda request: (
+        Reply(416)
+        if request.headers["range"] == "bytes=0-4095"
+        and sum(other.path == request.path for other in site.requests) == 1
+        else None
+    )
+    assert fs.json("info", site.set)["samples"] == 16
+
+
 def test_a_file_without_ranges_that_cannot_be_kept_is_refused(fs, made):
     with site_of(fs, made[1], config="max_ranges 0;") as site:
         os.truncate(site.server.root / NAME, 1 << 30)

@@ -74,11 +74,20 @@ HttpFields unpacked_fields(const Json& all, const char* key) {
 }  // namespace
 
 std::string export_access() {
-  if (!has_pinned_objects() && current_access().key_file.empty()) return "";
-  return json_text(
-      {{"settings", packed_fields(given_settings())},
-       {"variables", packed_fields(has_pinned_objects() ? access_variables() : HttpFields())},
-       {"urls", packed_fields(secret_urls())}});
+  if (!has_pinned_objects("") && current_access().key_file.empty()) return "";
+  HttpFields settings = given_settings();
+  HttpFields variables = access_variables();
+  // The other process may write to a bucket, which is then its own affair.
+  if (!has_pinned_objects("s3://")) {
+    settings.erase("endpoint");
+    settings.erase("anonymous");
+    std::erase_if(variables, [](const auto& variable) {
+      return std::ranges::count(kTrustVariables, variable.first) == 0;
+    });
+  }
+  return json_text({{"settings", packed_fields(settings)},
+                    {"variables", packed_fields(variables)},
+                    {"urls", packed_fields(secret_urls())}});
 }
 
 void import_access(const std::string& exported) {
@@ -87,12 +96,12 @@ void import_access(const std::string& exported) {
   for (const auto& [key, value] : unpacked_fields(all, "settings")) {
     if (!own.contains(key) && is_access_setting(key)) set_access(key, value);
   }
-  const HttpFields variables = unpacked_fields(all, "variables");
+  HttpFields variables = unpacked_fields(all, "variables");
   if (std::ranges::any_of(kIdentityVariables,
-                          [&](const char* name) { return variables.contains(name); })) {
-    for (const char* name : kIdentityVariables) ::unsetenv(name);
+                          [](const char* name) { return !environment_value(name).empty(); })) {
+    for (const char* name : kIdentityVariables) variables.erase(name);
   }
-  for (const auto& [name, value] : variables) ::setenv(name.c_str(), value.c_str(), 1);
+  for (const auto& [name, value] : variables) ::setenv(name.c_str(), value.c_str(), 0);
   for (const auto& [location, url] : unpacked_fields(all, "urls")) add_secret_url(location, url);
 }
 

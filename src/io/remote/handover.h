@@ -8,7 +8,7 @@ namespace shardfs {
 // the AWS_* variables and signed URLs. It holds secrets. Empty if there is no need of any.
 std::string export_access();
 
-// Takes it over, but for the settings that this process was given. No other thread may be reading.
+// Takes from it what this process was not told itself. No other thread may be reading.
 void import_access(const std::string& exported);
 
 }  // namespace shardfs

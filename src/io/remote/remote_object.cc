@@ -57,7 +57,7 @@ std::optional<uint64_t> size_in(const HttpResponse& response) {
 }
 
 // By GET, since a signed URL holds for one method, and a refusal of HEAD gives no cause.
-HttpResponse probe_object(const std::string& location) {
+HttpResponse probe_object(const std::string& location, uint64_t length) {
   HttpRequest request;
   std::string head;
   request.receive = [&](const HttpResponse&, std::string_view bytes) {
@@ -66,7 +66,7 @@ HttpResponse probe_object(const std::string& location) {
   Patience patience(location);
   HttpResponse response = patience.retry([&] {
     head.clear();
-    return ask_for_range(location, 0, kEdgeBlockSize, request, patience);
+    return ask_for_range(location, 0, length, request, patience);
   });
   if (response.status == 200 || response.header("content-range").starts_with("bytes 0-"))
     response.body = head.substr(0, kEdgeBlockSize);
@@ -79,21 +79,24 @@ ObjectPtr pinned_object(const std::string& location) {
   return found == pins().objects.end() ? nullptr : found->second;
 }
 
+// Empty if there is none.
+std::string pinned_location_at(const std::string& start) {
+  const std::lock_guard lock(pins().mutex);
+  const auto first = pins().objects.lower_bound(start);
+  return first != pins().objects.end() && first->first.starts_with(start) ? first->first : "";
+}
+
 bool can_read_a_neighbour(const std::string& location) {
-  const std::string folder = std::string(parent_of(location)) + "/";
-  std::string neighbour;
-  {
-    const std::lock_guard lock(pins().mutex);
-    const auto first = pins().objects.lower_bound(folder);
-    if (first != pins().objects.end()) neighbour = first->first;
-  }
-  return neighbour.starts_with(folder) && probe_object(neighbour).is_success();
+  const std::string neighbour = pinned_location_at(std::string(parent_of(location)) + "/");
+  return !neighbour.empty() && probe_object(neighbour, 1).is_success();
 }
 
 ObjectPtr look_for_object(const std::string& location, bool is_guess) {
   if (ObjectPtr object = pinned_object(location)) return object;
   if (is_s3_url(location) && S3Name(location).key.empty()) return nullptr;
-  const HttpResponse response = probe_object(location);
+  HttpResponse response = probe_object(location, kEdgeBlockSize);
+  // Some servers refuse a range that ends past the file, and not only one that starts there.
+  if (response.status == 416) response = probe_object(location, 1);
   const bool is_empty = response.status == 416;
   if (!response.is_success() && !is_empty) {
     if (response.status == 404 && Refusal(response).code != "NoSuchBucket") return nullptr;
@@ -140,7 +143,7 @@ uint64_t RemoteObject::check_response(const HttpResponse& response, uint64_t wan
   const bool is_same = etag.empty() || version_.etag.empty()
                            ? response.date("last-modified") == version_.modified
                            : etag == version_.etag;
-  if (!is_same || size_in(response).value_or(version_.size) != version_.size)
+  if (!is_same || size_in(response) != version_.size)
     fail(EIO, "{}: it has changed on the server since it was opened; mount it again", location_);
   if (response.status == 200) return 0;
   const std::string range = response.header("content-range");
@@ -196,7 +199,7 @@ ObjectPtr pin_object(const std::string& location, const ObjectVersion& version) 
   return pins().objects.try_emplace(location, std::move(object)).first->second;
 }
 
-bool has_pinned_objects() { return pins().next_serial > 0; }
+bool has_pinned_objects(const std::string& start) { return !pinned_location_at(start).empty(); }
 
 void unpin_object(const std::string& location) {
   const std::lock_guard lock(pins().mutex);

@@ -60,7 +60,8 @@ ObjectPtr find_object(const std::string& location);
 ObjectPtr guess_object(const std::string& location);
 // Returns the object that was pinned before, if there is one.
 ObjectPtr pin_object(const std::string& location, const ObjectVersion& version);
-bool has_pinned_objects();
+// Whether any location that starts so is pinned.
+bool has_pinned_objects(const std::string& start);
 // For an object that this process replaces or removes.
 void unpin_object(const std::string& location);
 

@@ -155,6 +155,10 @@ class Transfer {
     curl_easy_setopt(easy, CURLOPT_HEADERDATA, this);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, &hand_over<&Transfer::take_body>);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, this);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT,
+                     1L);  // An interrupt does not wait for a name server.
+#endif
     ConnectionPool::instance().set_trust(easy);
   }
 
