@@ -20,8 +20,9 @@ spdlog::logger make_logger(spdlog::sink_ptr sink, const std::string& pattern) {
 }
 
 spdlog::logger& logger() {
-  static spdlog::logger instance =
-      make_logger(std::make_shared<spdlog::sinks::stderr_sink_mt>(), "shardfs: %v");
+  // Never destroyed, as threads may log while the program ends.
+  static auto& instance = *new spdlog::logger(
+      make_logger(std::make_shared<spdlog::sinks::stderr_sink_mt>(), "shardfs: %v"));
   return instance;
 }
 

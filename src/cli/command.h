@@ -28,6 +28,8 @@ class Command {
                               std::vector<std::string>& values, const std::string& help) = 0;
   // A `--key` for each. They fill `settings` of the arguments.
   virtual Command& settings(std::span<const SettingHelp> settings) = 0;
+  // The same for the settings of remote and encrypted sets, which hold for the whole process.
+  virtual Command& access() = 0;
   virtual Command& excludes(const std::string& option, const std::string& other) = 0;
   virtual Command& dry_run() = 0;
 

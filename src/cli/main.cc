@@ -13,6 +13,8 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/signals.h"
+#include "io/access.h"
+#include "io/location.h"
 
 namespace shardfs {
 namespace {
@@ -101,7 +103,7 @@ SortedWords sort_words(const CLI::App& program, const std::vector<std::string>& 
         out.push_back(word);
       } else {
         out.push_back(std::to_string(sorted.operands.size()));
-        sorted.operands.push_back(word);
+        sorted.operands.push_back(safe_location(word));  // No message then shows a URL's secrets.
       }
     } else if (word == "--") {
       are_options_over = true;
@@ -184,7 +186,19 @@ class Subcommand final : public Command {
   }
 
   Command& settings(std::span<const SettingHelp> settings) override {
-    for (const SettingHelp& setting : settings) add_setting_option(setting);
+    for (const SettingHelp& setting : settings) {
+      add_keyed_option(setting, [this, key = std::string(setting.key)](const std::string& value) {
+        add_setting(parsed_.arguments.settings, key, value);
+      });
+    }
+    return *this;
+  }
+
+  Command& access() override {
+    for (const AccessSetting& setting : access_settings()) {
+      add_keyed_option({setting.key, setting.argument, setting.help},
+                       [key = setting.key](const std::string& value) { set_access(key, value); });
+    }
     return *this;
   }
 
@@ -253,12 +267,12 @@ class Subcommand final : public Command {
     });
   }
 
-  void add_setting_option(const SettingHelp& setting) {
+  void add_keyed_option(const SettingHelp& setting,
+                        const std::function<void(const std::string&)>& take) {
     std::string name = fmt::format("--{}", setting.key);
     std::ranges::replace(name, '_', '-');
-    const auto keep = [this,
-                       key = std::string(setting.key)](const std::vector<std::string>& values) {
-      for (const std::string& value : values) add_setting(parsed_.arguments.settings, key, value);
+    const auto keep = [take](const std::vector<std::string>& values) {
+      for (const std::string& value : values) take(value);
     };
     const std::string help(setting.help);
     if (setting.argument.empty()) {
