@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "shardfs/error.h"
@@ -20,9 +21,15 @@ class Reader {
   explicit Reader(const std::filesystem::path& set);
 
   const Schema& schema() const;
+  // A `sample` is a position, from 0 to size().
   uint64_t size() const;
   Row row(uint64_t sample) const;
   Value value(uint64_t sample, std::string_view column) const;
+
+  // A sample's lasting name, which a mount shows. It is its position until a sample is dropped.
+  uint64_t name_of(uint64_t sample) const;
+  // The position of the sample with that name; empty if there is none, or it was dropped.
+  std::optional<uint64_t> find(uint64_t name) const;
 
  private:
   std::shared_ptr<const ShardSet> set_;

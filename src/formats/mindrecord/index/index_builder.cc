@@ -74,7 +74,9 @@ Database start_index(const std::string& path, const Schema& schema, const std::s
 }  // namespace
 
 IndexBuilder::IndexBuilder(const std::string& path, const Schema& schema, const std::string& base)
-    : database_(start_index(path, schema, base)), insert_(database_, insert_sql(schema)) {
+    : database_(start_index(path, schema, base)),
+      insert_(database_, insert_sql(schema)),
+      checksums_(database_, schema) {
   for (const std::string& field : schema.index) {
     columns_.push_back(require_column(schema, field));
     if (std::ranges::count(kLookupColumns, field) == 0) continue;
@@ -83,7 +85,9 @@ IndexBuilder::IndexBuilder(const std::string& path, const Schema& schema, const 
   }
 }
 
-void IndexBuilder::add(const RowPosition& position, const Row& row) {
+void IndexBuilder::add(const RowPosition& position, const Row& row,
+                       std::span<const uint32_t> checksums) {
+  if (!checksums.empty()) checksums_.add(position.row, checksums);
   int parameter = 0;
   for (const uint64_t number :
        {position.row, position.raw.page, position.raw.begin, position.raw.end, position.group,
@@ -100,6 +104,7 @@ void IndexBuilder::add(const RowPosition& position, const Row& row) {
 }
 
 void IndexBuilder::finish() {
+  checksums_.flush();
   database_.execute(lookups_sql_ + "COMMIT");
   database_.file().confirm_writes();
 }

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/mindrecord/index/checksum_table.h"
 #include "formats/mindrecord/index/index_layout.h"
 #include "formats/mindrecord/index/sqlite.h"
 
@@ -14,13 +15,14 @@ class IndexBuilder {
   // Creates `path`, as a copy of the index `base` if that is not empty.
   IndexBuilder(const std::string& path, const Schema& schema, const std::string& base);
 
-  // `row` needs only its index fields.
-  void add(const RowPosition& position, const Row& row);
+  // `row` needs only its index fields. `checksums` has an element per column, or none.
+  void add(const RowPosition& position, const Row& row, std::span<const uint32_t> checksums);
   void finish();
 
  private:
   Database database_;
   Statement insert_;
+  ChecksumWriter checksums_;
   std::vector<size_t> columns_;
   std::string lookups_sql_;
 };

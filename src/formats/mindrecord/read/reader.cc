@@ -20,4 +20,15 @@ Value Reader::value(uint64_t sample, std::string_view column) const {
   return copy_of(RowReader(*set_).value(sample, position));
 }
 
+uint64_t Reader::name_of(uint64_t sample) const {
+  if (sample >= size())
+    fail(ERANGE, "{}: no sample {}; the set has {}", set_->path(), sample, size());
+  return set_->name_of(sample);
+}
+
+std::optional<uint64_t> Reader::find(uint64_t name) const {
+  if (name > UINT32_MAX) return std::nullopt;
+  return set_->find(name);
+}
+
 }  // namespace shardfs

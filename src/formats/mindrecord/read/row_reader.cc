@@ -3,8 +3,18 @@
 #include <algorithm>
 
 #include "base/bytes.h"
+#include "base/crc32c.h"
 
 namespace shardfs {
+namespace {
+
+constexpr uint64_t kChecksumPiece = 64 << 10;
+
+void require_checksum(uint32_t found, uint32_t recorded) {
+  if (found != recorded) damaged("the value does not match its checksum");
+}
+
+}  // namespace
 
 template <typename Body>
 auto RowReader::at_row(uint64_t sample, std::string_view column, Body&& body) {
@@ -16,7 +26,7 @@ auto RowReader::at_row(uint64_t sample, std::string_view column, Body&& body) {
     std::string_view cause = error.what();
     const std::string& path = shard_->file.path();
     if (cause.starts_with(path + ": ")) cause.remove_prefix(path.size() + 2);
-    damaged("{}: row {} (sample {}){}{}: {}", path, position_.row, sample,
+    damaged("{}: row {} (sample {}){}{}: {}", path, position_.row, set_.name_of(sample),
             column.empty() ? "" : ", column ", column, cause);
   }
 }
@@ -28,10 +38,10 @@ void RowReader::seek(uint64_t sample) {
     fail(ERANGE, "{}: no sample {}; the set has {}", set_.name().path(), sample, set_.size());
   }
   if (sample < shard_start_ || !run_.holds(sample - shard_start_)) {
-    const size_t shard = set_.shard_of(sample);
+    shard_id_ = set_.shard_of(sample);
     run_ = {};
-    shard_ = set_.shards()[shard].get();
-    shard_start_ = set_.first_sample(shard);
+    shard_ = set_.shards()[shard_id_].get();
+    shard_start_ = set_.first_sample(shard_id_);
     run_ = shard_->locator.run_of(sample - shard_start_);
   }
   position_ = run_.position(sample - shard_start_);
@@ -90,32 +100,101 @@ Extent RowReader::locate(uint64_t sample, size_t column) {
   return at_row(sample, set_.schema().columns[column].name, [&] { return locate_here(column); });
 }
 
+std::span<const uint32_t> RowReader::recorded_checksums() {
+  return verifies_ ? checksums_.of(shard_id_, position_.row) : std::span<const uint32_t>();
+}
+
+uint64_t RowReader::stored_size(uint64_t sample, size_t column) {
+  const uint64_t size = locate(sample, column).length;
+  if (size == 0) read_bytes(sample, column, 0, 0);  // No one else will read an empty file.
+  return size;
+}
+
+// The first part that is wanted of a large value costs reading all of it. That gives a checksum for
+// each piece, so that later parts cost only their own pieces.
+std::string_view RowReader::read_in_pieces(size_t column, const Extent& value, uint64_t offset,
+                                           uint64_t length) {
+  const auto pieces = [&](uint64_t first, uint64_t end) {
+    const uint64_t start = first * kChecksumPiece;
+    return read_blob(
+        {value.shard, value.offset + start, std::min(end * kChecksumPiece, value.length) - start});
+  };
+  const auto sums = checksums_.of_pieces(shard_start_ + position_.row, column, [&] {
+    ChecksumFinder::PieceSums running = {0};
+    for (uint64_t piece = 0; piece * kChecksumPiece < value.length; ++piece) {
+      running.push_back(crc32c(pieces(piece, piece + 1), running.back()));
+    }
+    require_checksum(running.back(), recorded_checksums()[column]);
+    return running;
+  });
+  const uint64_t first = offset / kChecksumPiece;
+  const uint64_t end = (offset + length + kChecksumPiece - 1) / kChecksumPiece;
+  if (end >= sums->size()) damaged("the value's length has changed");
+  const std::string_view bytes = pieces(first, end);
+  require_checksum(crc32c(bytes, (*sums)[first]), (*sums)[end]);
+  return bytes.substr(offset % kChecksumPiece, length);
+}
+
 std::string_view RowReader::read_bytes(uint64_t sample, size_t column, uint64_t offset,
                                        uint64_t length) {
   return at_row(sample, set_.schema().columns[column].name, [&] {
-    Extent part = locate_here(column);
-    const uint64_t skipped = std::min(offset, part.length);
-    part.offset += skipped;
-    part.length = std::min(length, part.length - skipped);
-    return read_blob(part);
+    const Extent value = locate_here(column);
+    offset = std::min(offset, value.length);
+    length = std::min(length, value.length - offset);
+    const std::span<const uint32_t> recorded = recorded_checksums();
+    if (recorded.empty()) return read_blob({value.shard, value.offset + offset, length});
+    if (value.length - length > kChecksumPiece)
+      return read_in_pieces(column, value, offset, length);
+    const std::string_view bytes = read_blob(value);
+    require_checksum(crc32c(bytes), recorded[column]);
+    return bytes.substr(offset, length);
   });
 }
 
-std::span<const ValueView> RowReader::scalars(uint64_t sample) {
-  if (sample == decoded_sample_) return scalars_;
-  decoded_sample_ = UINT64_MAX;
+void RowReader::decode_scalars(uint64_t sample) {
+  if (sample == decoded_sample_) return;
+  decoded_sample_ = verified_sample_ = UINT64_MAX;
   scalars_.resize(set_.schema().columns.size());
   at_row(sample, "", [&] {
     set_.raw_codec().decode(read_checked(raw_window_, position_.raw, record(position_.raw)),
                             scalars_);
   });
   decoded_sample_ = sample;
+}
+
+void RowReader::verify_scalar(uint64_t sample, size_t column) {
+  at_row(sample, set_.schema().columns[column].name, [&] {
+    const std::span<const uint32_t> recorded = recorded_checksums();
+    if (!recorded.empty()) require_checksum(checksum_of(scalars_[column]), recorded[column]);
+  });
+}
+
+std::span<const ValueView> RowReader::scalars(uint64_t sample) {
+  decode_scalars(sample);
+  if (sample == verified_sample_) return scalars_;
+  seek(sample);
+  const std::span<const uint32_t> recorded = recorded_checksums();
+  const std::vector<Column>& columns = set_.schema().columns;
+  for (size_t column = 0; column < recorded.size(); ++column) {
+    if (columns[column].is_blob() || checksum_of(scalars_[column]) == recorded[column]) continue;
+    verify_scalar(sample, column);
+  }
+  verified_sample_ = sample;
   return scalars_;
+}
+
+uint32_t RowReader::checksum(uint64_t sample, size_t column) {
+  const bool is_blob = set_.schema().columns[column].is_blob();
+  return checksum_of(is_blob ? read_bytes(sample, column, 0, UINT64_MAX) : value(sample, column));
 }
 
 ValueView RowReader::value(uint64_t sample, size_t column) {
   const Column& described = set_.schema().columns[column];
-  if (!described.is_blob()) return scalars(sample)[column];
+  if (!described.is_blob()) {
+    decode_scalars(sample);
+    if (sample != verified_sample_) verify_scalar(sample, column);
+    return scalars_[column];
+  }
   const std::string_view stored = read_bytes(sample, column, 0, UINT64_MAX);
   if (!described.is_array()) return stored;
   array_ = at_row(sample, described.name,

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/mindrecord/read/checksums.h"
 #include "formats/mindrecord/read/read_window.h"
 #include "formats/mindrecord/read/shard_set.h"
 
@@ -17,16 +18,18 @@ struct Extent {
   uint64_t length = 0;
 };
 
-// Damage throws EIO, with the shard, the row and the column.
+// Damage throws EIO, with the shard, the row and the column. No byte of a value is given out before
+// all of it has been held against its checksum.
 class RowReader final : public Cursor {
  public:
-  explicit RowReader(const ShardSet& set) : Cursor(set, false), set_(set) {}
+  enum class Checksums : uint8_t { kVerify, kIgnore };
+
+  explicit RowReader(const ShardSet& set, Checksums use = Checksums::kVerify)
+      : Cursor(set, false), set_(set), verifies_(use == Checksums::kVerify) {}
 
   ValueView value(uint64_t sample, size_t column) override;
   std::span<const ValueView> scalars(uint64_t sample) override;
-  uint64_t stored_size(uint64_t sample, size_t column) override {
-    return locate(sample, column).length;
-  }
+  uint64_t stored_size(uint64_t sample, size_t column) override;
   std::string_view read_bytes(uint64_t sample, size_t column, uint64_t offset,
                               uint64_t length) override;
   bool is_packed(uint64_t sample, size_t column) override;
@@ -34,6 +37,8 @@ class RowReader final : public Cursor {
   uint64_t sample_size(uint64_t sample) override;
   // Where a blob column's stored bytes lie. With one blob column, this reads no page.
   Extent locate(uint64_t sample, size_t column);
+  // Of the value as it is read now.
+  uint32_t checksum(uint64_t sample, size_t column);
 
  private:
   template <typename Body>
@@ -43,8 +48,16 @@ class RowReader final : public Cursor {
   std::string_view read_checked(ReadWindow& window, const PageRange& range, const Extent& part);
   std::string_view read_blob(const Extent& part);
   Extent locate_here(size_t column);
+  std::string_view read_in_pieces(size_t column, const Extent& value, uint64_t offset,
+                                  uint64_t length);
+  void decode_scalars(uint64_t sample);
+  void verify_scalar(uint64_t sample, size_t column);
+  std::span<const uint32_t> recorded_checksums();
 
   const ShardSet& set_;
+  const bool verifies_;
+  ChecksumFinder checksums_{set_};
+  size_t shard_id_ = 0;
   const Shard* shard_ = nullptr;
   uint64_t shard_start_ = 0;
   RowRun run_;
@@ -56,6 +69,7 @@ class RowReader final : public Cursor {
   ReadWindow blob_window_;
   std::vector<ValueView> scalars_;
   uint64_t decoded_sample_ = UINT64_MAX;
+  uint64_t verified_sample_ = UINT64_MAX;  // All its scalars.
   std::string array_;
 };
 

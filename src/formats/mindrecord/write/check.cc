@@ -13,14 +13,16 @@
 namespace shardfs {
 namespace {
 
-// `raw` is empty for a row whose record cannot be found or decoded.
+// `raw` is empty for a row whose record cannot be found or decoded, or fails its checksums.
 using RowVisitor = std::function<void(const RowPosition& position, std::span<const ValueView> raw)>;
 
 // Walks a shard by its pages alone.
-void walk_pages(const ShardFile& shard, const RowVisitor& visit) {
+void walk_pages(const ShardSet& set, size_t id, const RowVisitor& visit) {
+  const ShardFile& shard = set.shards()[id]->file;
   const Header& header = shard.header();
-  const RawCodec codec(header.schema);
-  std::vector<ValueView> values(header.schema.columns.size());
+  const std::vector<Column>& columns = set.schema().columns;
+  std::vector<ValueView> values(columns.size());
+  ChecksumFinder checksums(set);
   ReadWindow window;
   for (const RowGroup& group : shard.groups()) {
     const std::vector<RowRun::Start> starts = scan_group(shard, group);
@@ -33,10 +35,14 @@ void walk_pages(const ShardFile& shard, const RowVisitor& visit) {
         const std::string_view record = window.read(
             shard, page + at.raw.begin, at.raw.end - at.raw.begin, page + group.raw.end);
         try {
-          codec.decode(record.substr(kLengthSize), values);
+          set.raw_codec().decode(record.substr(kLengthSize), values);
         } catch (const Error&) {
           is_whole = false;
         }
+      }
+      const std::span<const uint32_t> recorded = checksums.of(id, row);
+      for (size_t column = 0; is_whole && column < recorded.size(); ++column) {
+        is_whole = columns[column].is_blob() || checksum_of(values[column]) == recorded[column];
       }
       visit(at, is_whole ? values : std::span<const ValueView>());
     }
@@ -55,11 +61,13 @@ std::string naming_fault(const Shard& shard) {
 
 // The first way in which the index differs from the pages; empty if it does not. Under `exactly`,
 // the quotes that old writers put around strings count as a difference.
-std::string index_fault(const Shard& shard, bool exactly) {
+std::string index_fault(const ShardSet& set, size_t id, bool exactly) {
+  const Shard& shard = *set.shards()[id];
   if (!shard.index.problem().empty()) return shard.index.problem();
-  const Schema& schema = shard.file.header().schema;
+  const Schema& schema = set.schema();
+  const std::vector<std::string>& indexed_fields = shard.file.header().schema.index;
   std::vector<size_t> fields;
-  for (const std::string& field : schema.index) fields.push_back(require_column(schema, field));
+  for (const std::string& field : indexed_fields) fields.push_back(require_column(schema, field));
   try {
     shard.index.query([&](const Database& database) {
       if (!database.is_intact("INDEXES") || !database.is_intact("SHARD_NAME")) {
@@ -70,8 +78,8 @@ std::string index_fault(const Shard& shard, bool exactly) {
         damaged("{}: it names its shard {}, which MindSpore cannot open", database.path(),
                 quote(name.text(0)));
       }
-      Statement rows(database, ShardIndex::select_sql(schema.index) + " ORDER BY ROW_ID");
-      walk_pages(shard.file, [&](const RowPosition& position, std::span<const ValueView> raw) {
+      Statement rows(database, ShardIndex::select_sql(indexed_fields) + " ORDER BY ROW_ID");
+      walk_pages(set, id, [&](const RowPosition& position, std::span<const ValueView> raw) {
         const auto differs = [&](std::string_view what) {
           damaged("{}: row {}: {} differs from the pages", database.path(), position.row, what);
         };
@@ -93,14 +101,34 @@ std::string index_fault(const Shard& shard, bool exactly) {
     if (error.is_unavailable()) throw;
     return error.what();
   }
+  ChecksumFinder checksums(set);
+  for (uint64_t row = 0; row < shard.file.rows(); ++row) {
+    checksums.of(id, row);
+    if (checksums.has_lost_some()) {
+      return fmt::format("{}: the checksums near row {} are damaged", index_path(shard.file.path()),
+                         row);
+    }
+  }
   return "";
 }
 
-void write_index(const ShardFile& shard, const std::string& path) {
-  const Header& header = shard.header();
-  IndexBuilder index(path, header.schema, "");
-  Row row(header.schema.columns.size());
-  walk_pages(shard, [&](const RowPosition& position, std::span<const ValueView> raw) {
+bool lacks_checksums(const ShardSet& set, size_t id) {
+  ChecksumFinder checksums(set);
+  for (uint64_t row = 0; row < set.shards()[id]->file.rows(); ++row) {
+    if (checksums.of(id, row).empty()) return true;
+  }
+  return false;
+}
+
+void write_index(const ShardSet& set, size_t id, const std::string& path, bool adds_checksums) {
+  const ShardFile& shard = set.shards()[id]->file;
+  const Schema schema{set.schema().columns, shard.header().schema.index};
+  IndexBuilder index(path, schema, "");
+  ChecksumFinder recorded(set);
+  RowReader reader(set);
+  Row row(schema.columns.size());
+  std::vector<uint32_t> added(row.size());
+  walk_pages(set, id, [&](const RowPosition& position, std::span<const ValueView> raw) {
     if (raw.empty()) {
       damaged(
           "{}: row {} is damaged, so no index can be built; `shardfs copy --drop` saves the "
@@ -108,12 +136,20 @@ void write_index(const ShardFile& shard, const std::string& path) {
           shard.path(), position.row);
     }
     std::ranges::transform(raw, row.begin(), copy_of);
-    index.add(position, row);
+    std::span<const uint32_t> checksums = recorded.of(id, position.row);
+    if (checksums.empty() && adds_checksums) {
+      for (size_t column = 0; column < added.size(); ++column) {
+        added[column] = reader.checksum(set.first_sample(id) + position.row, column);
+      }
+      checksums = added;
+    }
+    index.add(position, row, checksums);
   });
   index.finish();
 }
 
-void mend_shard(const SetLock& lock, const ShardSet& set, const Shard& shard) {
+void mend_shard(const SetLock& lock, const ShardSet& set, size_t shard_id, bool adds_checksums) {
+  const Shard& shard = *set.shards()[shard_id];
   Header header = shard.file.header();
   // A header that is right stays byte for byte, which keeps a hashed shard's hash right.
   const bool needs_names = !naming_fault(shard).empty();
@@ -126,7 +162,7 @@ void mend_shard(const SetLock& lock, const ShardSet& set, const Shard& shard) {
     header.shard_names[id] = base_name(set.shards()[id]->file.path());
   }
   Transaction transaction(lock, &shard);
-  write_index(shard.file, transaction.new_index());
+  write_index(set, shard_id, transaction.new_index(), adds_checksums);
   // SQLite would play the old index's unfinished transaction back into the new one.
   for (const char* suffix : {"-journal", "-wal", "-shm"}) {
     remove_file(index_path(shard.file.path()) + suffix);
@@ -151,15 +187,15 @@ CheckResult check_set(const ShardSet& set, const Progress& progress) {
     try {
       if (!described.is_blob()) validate_value(described, copy_of(value));
     } catch (const Error& error) {
-      reword(error, "{}: sample {}, column {}: {}", shard.file.path(), sample, described.name,
-             error.what());
+      reword(error, "{}: sample {}, column {}: {}", shard.file.path(), set.name_of(sample),
+             described.name, error.what());
     }
   };
 
   for (size_t id = 0; id < set.shards().size(); ++id) {
     const Shard& shard = *set.shards()[id];
     std::string fault = naming_fault(shard);
-    if (fault.empty()) fault = index_fault(shard, false);
+    if (fault.empty()) fault = index_fault(set, id, false);
     result.repair_would_help |= !fault.empty();
     if (!fault.empty()) report(std::move(fault));
     for (uint64_t sample = set.first_sample(id); sample < set.first_sample(id + 1); ++sample) {
@@ -179,7 +215,7 @@ CheckResult check_set(const ShardSet& set, const Progress& progress) {
 }
 
 std::vector<std::string> repair_set(const std::vector<std::string>& as_typed,
-                                    const Progress& progress) {
+                                    const Progress& progress, bool adds_checksums) {
   const auto whole = ShardSet::open(as_typed);
   std::vector<std::string> mended;
   for (size_t id = 0; id < whole->shards().size(); ++id) {
@@ -190,8 +226,9 @@ std::vector<std::string> repair_set(const std::vector<std::string>& as_typed,
     const auto member = open_recovered(lock, [&] { return ShardSet::open({first.file.path()}); });
     for (size_t i = 0; i < member->shards().size(); ++i) {
       const Shard& shard = *member->shards()[i];
-      if (!naming_fault(shard).empty() || !index_fault(shard, true).empty()) {
-        mend_shard(lock, *member, shard);
+      if (!naming_fault(shard).empty() || !index_fault(*member, i, true).empty() ||
+          (adds_checksums && lacks_checksums(*member, i))) {
+        mend_shard(lock, *member, i, adds_checksums);
         mended.push_back(shard.file.path());
       }
       if (progress) progress("repairing", whole->first_sample(id + i + 1), whole->size());

@@ -20,8 +20,9 @@ struct CheckResult {
 CheckResult check_set(const ShardSet& set, const Progress& progress);
 
 // Rebuilds each index that is not right, and gives renamed shards headers with their new names.
-// Each shard's change is atomic. Returns the paths of the shards that it mended.
+// Checksums stay as they are; with `adds_checksums`, rows that have none get them. Each shard's
+// change is atomic. Returns the paths of the shards that it mended.
 std::vector<std::string> repair_set(const std::vector<std::string>& as_typed,
-                                    const Progress& progress);
+                                    const Progress& progress, bool adds_checksums = false);
 
 }  // namespace shardfs

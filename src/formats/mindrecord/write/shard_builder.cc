@@ -75,10 +75,29 @@ uint64_t ShardBuilder::add(const Row& row) {
 
   const uint64_t size = raw_.record.size() + blob_.record.size();
   const RowPosition position = layout_.place(raw_.record.size(), blob_.record.size(), bytes_saved);
+  index_.add(position, row, checksums());
   append(raw_, position.raw);
   append(blob_, position.blob);
-  index_.add(position, row);
   return size;
+}
+
+// Taken from the two records, so that they are of the values as a reader will get them.
+std::span<const uint32_t> ShardBuilder::checksums() {
+  const std::vector<Column>& columns = header().schema.columns;
+  decoded_.resize(columns.size());
+  raw_codec_.decode(std::string_view(raw_.record).substr(kLengthSize), decoded_);
+  const std::string_view blobs = std::string_view(blob_.record).substr(kLengthSize);
+  const auto length_at = [&](uint64_t offset) { return blobs.substr(offset, kLengthSize); };
+  blob_ranges_.clear();
+  checksums_.clear();
+  for (size_t column = 0; column < columns.size(); ++column) {
+    if (columns[column].is_blob()) {
+      const ByteRange range = blob_codec_.locate(column, blobs.size(), length_at, blob_ranges_);
+      decoded_[column] = blobs.substr(range.offset, range.length);
+    }
+    checksums_.push_back(checksum_of(decoded_[column]));
+  }
+  return checksums_;
 }
 
 void ShardBuilder::append(Lane& lane, const PageRange& range) {

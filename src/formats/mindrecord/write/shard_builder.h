@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "base/file.h"
 #include "formats/mindrecord/codec/blob_record.h"
@@ -38,6 +39,7 @@ class ShardBuilder {
     uint64_t unwritten_at = 0;
   };
 
+  std::span<const uint32_t> checksums();
   void append(Lane& lane, const PageRange& range);
   void write_out(uint64_t start, std::string& bytes) const;
   const Header& header() const { return layout_.header(); }
@@ -49,6 +51,9 @@ class ShardBuilder {
   Lane raw_;
   Lane blob_;
   IndexBuilder index_;
+  std::vector<ValueView> decoded_;
+  std::vector<ByteRange> blob_ranges_;
+  std::vector<uint32_t> checksums_;
 };
 
 }  // namespace shardfs

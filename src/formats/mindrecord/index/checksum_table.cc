@@ -1,0 +1,116 @@
+#include "formats/mindrecord/index/checksum_table.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/bytes.h"
+#include "base/crc32c.h"
+
+namespace shardfs {
+namespace {
+
+constexpr const char* kChecksumTable = "SHARDFS_CHECKSUMS";
+constexpr size_t kSumSize = sizeof(uint32_t);
+
+// With it, damage to the table is not taken for damage to the rows.
+uint32_t entry_guard(uint64_t first_row, std::string_view sums) {
+  return crc32c(sums, static_cast<uint32_t>(first_row));
+}
+
+}  // namespace
+
+uint32_t checksum_of(const ValueView& value) {
+  if (const auto* bytes = std::get_if<std::string_view>(&value)) return crc32c(*bytes);
+  // For a wide table, a call per number would cost as much as decoding it.
+  constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
+  const auto* real = std::get_if<double>(&value);
+  const uint64_t bits = real != nullptr ? std::bit_cast<uint64_t>(*real) : std::get<int64_t>(value);
+  return bits * kGoldenRatio >> 32;
+}
+
+ChecksumLayout::ChecksumLayout(const Schema& schema) : order_(schema.columns.size()) {
+  std::iota(order_.begin(), order_.end(), 0);
+  std::ranges::sort(order_, {}, [&](uint32_t column) -> const std::string& {
+    return schema.columns[column].name;
+  });
+}
+
+uint64_t ChecksumLayout::rows_per_block() const {
+  constexpr size_t kSumsPerPage = 1000;
+  return std::max<size_t>(kSumsPerPage / std::max<size_t>(order_.size(), 1), 1);
+}
+
+std::span<const uint32_t> ChecksumBlock::of(uint64_t row) const {
+  if (!is_known[row - first_row]) return {};
+  const size_t columns = sums.size() / is_known.size();
+  return std::span(sums).subspan((row - first_row) * columns, columns);
+}
+
+bool has_checksum_table(const Database& index) {
+  enum TableColumn : int { kName = 1, kKeyRank = 5, kIsGenerated = 6 };
+  Statement columns(index, fmt::format("PRAGMA table_xinfo({})", kChecksumTable));
+  std::string found;
+  while (columns.step()) {
+    found += fmt::format("{} {} {},", columns.text(kName), columns.integer(kKeyRank),
+                         columns.integer(kIsGenerated));
+  }
+  if (found.empty()) return false;
+  if (found != "FIRST_ROW 1 0,SUMS 0 0,") damaged("{}: its checksums are damaged", index.path());
+  return true;
+}
+
+ChecksumBlock read_checksums(const Database& index, const ChecksumLayout& layout, uint64_t row) {
+  const uint64_t rows = layout.rows_per_block();
+  const size_t columns = layout.order().size();
+  ChecksumBlock block{row - row % rows, std::vector<bool>(rows),
+                      std::vector<uint32_t>(rows * columns)};
+  Statement entries(index,
+                    fmt::format("SELECT * FROM {} WHERE FIRST_ROW>=? AND FIRST_ROW<? LIMIT {}",
+                                kChecksumTable, rows));
+  entries.bind(0, static_cast<int64_t>(block.first_row));
+  entries.bind(1, static_cast<int64_t>(block.first_row + rows));
+  while (entries.step()) {
+    const uint64_t first = entries.integer(0);
+    const std::string_view entry = entries.text(1);
+    const uint64_t count =
+        entry.size() / kSumSize > 0 ? (entry.size() / kSumSize - 1) / columns : 0;
+    const std::string_view sums = entry.substr(0, count * columns * kSumSize);
+    if (count == 0 || !block.holds(first) || !block.holds(first + count - 1) ||
+        entry.size() != sums.size() + kSumSize ||
+        load_little<uint32_t>(&entry[sums.size()]) != entry_guard(first, sums)) {
+      block.is_damaged = true;
+      continue;
+    }
+    ByteReader stored(sums);
+    for (uint64_t at = first - block.first_row; stored.remaining() > 0; ++at) {
+      block.is_known[at] = true;
+      for (const uint32_t column : layout.order())
+        block.sums[at * columns + column] = stored.little<uint32_t>();
+    }
+  }
+  return block;
+}
+
+void ChecksumWriter::add(uint64_t row, std::span<const uint32_t> sums) {
+  if (row != end_row_ || row % layout_.rows_per_block() == 0) flush();
+  if (entry_.empty()) first_row_ = row;
+  end_row_ = row + 1;
+  for (const uint32_t column : layout_.order()) append_little(entry_, sums[column]);
+}
+
+void ChecksumWriter::flush() {
+  if (entry_.empty()) return;
+  if (!insert_) {
+    index_.execute(fmt::format(
+        "CREATE TABLE IF NOT EXISTS {}(FIRST_ROW INTEGER PRIMARY KEY, SUMS BLOB)", kChecksumTable));
+    insert_.emplace(
+        index_, fmt::format("INSERT OR REPLACE INTO {} VALUES(?,CAST(? AS BLOB))", kChecksumTable));
+  }
+  append_little(entry_, entry_guard(first_row_, entry_));
+  insert_->bind(0, static_cast<int64_t>(first_row_));
+  insert_->bind(1, std::string_view(entry_));
+  insert_->step();
+  entry_.clear();
+}
+
+}  // namespace shardfs

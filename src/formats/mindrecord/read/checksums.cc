@@ -1,0 +1,122 @@
+#include "formats/mindrecord/read/checksums.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/cache.h"
+#include "base/fail.h"
+#include "base/log.h"
+#include "formats/mindrecord/read/row_reader.h"
+
+namespace shardfs {
+namespace {
+
+// `build` gives the object and about what it takes.
+template <typename T, typename Build>
+std::shared_ptr<const T> remembered(std::array<uint64_t, 4> key, const Build& build) {
+  constexpr uint64_t kBudget = 4 << 20;
+  constexpr uint64_t kEntryBytes = 400;
+  static Cache& recent = *new Cache(kBudget);  // Threads may outlive the statics.
+  return recent.get<T>({reinterpret_cast<const char*>(key.data()), sizeof key}, [&] {
+    auto [object, bytes] = build();
+    return Cache::Item{std::make_shared<T>(std::move(object)), bytes + kEntryBytes};
+  });
+}
+
+enum RememberedKind : uint8_t { kRememberedTable, kRememberedBlock, kRememberedPieces };
+
+// Also asks an index that is set aside: a flipped bit in a row may be the very reason for that.
+bool try_checksum_query(const Shard& shard, const std::function<void(const Database&)>& query) {
+  try {
+    shard.index.query(query);
+    return true;
+  } catch (const Error& error) {
+    if (error.is_unavailable()) throw;
+    return false;
+  }
+}
+
+// Whether the index was made for other rows. Damage spoils a few rows, and this spoils most.
+bool is_of_other_rows(const ShardSet& set, size_t shard_id, const ChecksumLayout& layout) {
+  constexpr uint64_t kMostProbed = 16;
+  const Shard& shard = *set.shards()[shard_id];
+  const std::vector<Column>& columns = set.schema().columns;
+  const bool has_only_blobs = std::ranges::all_of(columns, &Column::is_blob);
+  const uint64_t probes = std::min(kMostProbed, shard.file.rows());
+  RowReader reader(set, RowReader::Checksums::kIgnore);
+  uint64_t differing = 0;
+  uint64_t agreeing = 0;
+  for (uint64_t probe = 0; probe < probes; ++probe) {
+    const uint64_t row = probe * shard.file.rows() / probes;
+    try_checksum_query(shard, [&](const Database& index) {
+      const ChecksumBlock block = read_checksums(index, layout, row);
+      const std::span<const uint32_t> sums = block.of(row);
+      bool agrees = true;
+      for (size_t column = 0; column < sums.size(); ++column) {
+        if (columns[column].is_blob() && !has_only_blobs) continue;
+        agrees &= reader.checksum(set.first_sample(shard_id) + row, column) == sums[column];
+      }
+      if (!sums.empty()) ++(agrees ? agreeing : differing);
+    });
+  }
+  return differing > std::max<uint64_t>(agreeing, 1);
+}
+
+}  // namespace
+
+struct ChecksumFinder::Table {
+  std::optional<ChecksumLayout> layout;  // Empty if the shard has no checksums.
+  bool is_damaged = false;
+};
+
+std::span<const uint32_t> ChecksumFinder::of(size_t shard_id, uint64_t row) {
+  const Shard& shard = *set_.shards()[shard_id];
+  if (!table_ || shard_id != shard_) {
+    block_.reset();
+    table_ = remembered<Table>({kRememberedTable, set_.serial(), shard_id}, [&] {
+      Table table;
+      const bool is_read = try_checksum_query(shard, [&](const Database& index) {
+        if (has_checksum_table(index)) table.layout.emplace(set_.schema());
+      });
+      const bool is_sound = shard.index.problem().empty();
+      table.is_damaged = !is_read && is_sound;
+      if (table.layout && !is_sound && is_of_other_rows(set_, shard_id, *table.layout))
+        table.layout.reset();
+      return std::pair(std::move(table), set_.schema().columns.size() * sizeof(uint32_t));
+    });
+    shard_ = shard_id;
+  }
+  if (!table_->layout) return {};
+  if (block_ && block_->holds(row)) return block_->of(row);
+
+  const ChecksumLayout& layout = *table_->layout;
+  const uint64_t first = row - row % layout.rows_per_block();
+  block_ = remembered<ChecksumBlock>({kRememberedBlock, set_.serial(), shard_id, first}, [&] {
+    ChecksumBlock block{first, std::vector<bool>(layout.rows_per_block()), {}, true};
+    try_checksum_query(shard,
+                       [&](const Database& index) { block = read_checksums(index, layout, row); });
+    if (block.is_damaged) {
+      log_line(fmt::format(
+          "{}: the checksums near row {} cannot be read, so those rows are not verified",
+          shard.file.path(), row));
+    }
+    const uint64_t bytes = block.sums.size() * sizeof(uint32_t);
+    return std::pair(std::move(block), bytes);
+  });
+  return block_->of(row);
+}
+
+bool ChecksumFinder::has_lost_some() const {
+  return (table_ && table_->is_damaged) || (block_ && block_->is_damaged);
+}
+
+std::shared_ptr<const ChecksumFinder::PieceSums> ChecksumFinder::of_pieces(
+    uint64_t sample, size_t column, const std::function<PieceSums()>& compute) const {
+  return remembered<PieceSums>({kRememberedPieces, set_.serial(), sample, column}, [&] {
+    PieceSums sums = compute();
+    const uint64_t bytes = sums.size() * sizeof(uint32_t);
+    return std::pair(std::move(sums), bytes);
+  });
+}
+
+}  // namespace shardfs
