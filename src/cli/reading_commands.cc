@@ -152,11 +152,12 @@ ExitCode run_check(const Arguments& arguments) {
           result.repair_would_help ? "; `shardfs repair` mends indexes and names" : "");
 }
 
-ExitCode run_repair(const Arguments& arguments) {
+ExitCode run_repair(const Arguments& arguments, bool adds_checksums) {
   const std::vector<std::string> sets = whole_sets(arguments.sets);
   for (const std::string& spelling : sets) require_outside_mounts(spelling);
   const std::string path = ShardSet::open(sets)->name().path();
-  const std::vector<std::string> mended = repair_set(sets, ProgressBar().progress());
+  const std::vector<std::string> mended =
+      repair_set(sets, ProgressBar().progress(), adds_checksums);
   if (arguments.json) {
     print_json({{"set", path}, {"mended", mended}});
     return kDone;
@@ -170,15 +171,23 @@ ExitCode run_repair(const Arguments& arguments) {
 
 void add_reading_commands(Commands& commands) {
   commands.add("info", run_info, "Show a set's schema, counts and classes", "train.mindrecord")
-      .sets();
+      .sets()
+      .access();
   commands
       .add("query", run_query, "Print the names of a view's samples",
            "train.mindrecord label=3,5/@head=10")
-      .sets_and("STEPS", "the steps, with / between them");
+      .sets_and("STEPS", "the steps, with / between them")
+      .access();
   commands.add("check", run_check, "Read every value, and name what is damaged", "train.mindrecord")
-      .sets();
-  commands.add("repair", run_repair, "Rebuild indexes, and mend a renamed set", "train.mindrecord")
       .sets()
+      .access();
+  const auto checksums = std::make_shared<bool>();
+  const auto repair = [checksums](const Arguments& arguments) {
+    return run_repair(arguments, *checksums);
+  };
+  commands.add("repair", repair, "Rebuild indexes, and mend a renamed set", "train.mindrecord")
+      .sets()
+      .flag("--checksums", *checksums, "Add checksums to the rows that lack them")
       .writes();
 }
 

@@ -151,6 +151,13 @@ std::string_view RowReader::read_bytes(uint64_t sample, size_t column, uint64_t 
   });
 }
 
+std::string_view RowReader::peek(uint64_t sample, size_t column, uint64_t length) {
+  return at_row(sample, set_.schema().columns[column].name, [&] {
+    const Extent value = locate_here(column);
+    return read_blob({value.shard, value.offset, std::min(length, value.length)});
+  });
+}
+
 void RowReader::decode_scalars(uint64_t sample) {
   if (sample == decoded_sample_) return;
   decoded_sample_ = verified_sample_ = UINT64_MAX;

@@ -32,6 +32,7 @@ class RowReader final : public Cursor {
   uint64_t stored_size(uint64_t sample, size_t column) override;
   std::string_view read_bytes(uint64_t sample, size_t column, uint64_t offset,
                               uint64_t length) override;
+  std::string_view peek(uint64_t sample, size_t column, uint64_t length) override;
   bool is_packed(uint64_t sample, size_t column) override;
   // Both records, lengths included.
   uint64_t sample_size(uint64_t sample) override;
