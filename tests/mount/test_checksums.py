@@ -167,7 +167,8 @@ def test_damage_to_the_checksums_condemns_no_value(fs):
 
 def test_the_checksums_of_another_sets_index_condemn_no_value(fs):
     shard, _ = pack_rows(fs, 8)
-    other = fs.pack(sample_files([make_row(100 + row) for row in range(8)], SCHEMA), "--compact")
+    rows = [make_row(100 + row) | {"text": "another"} for row in range(8)]
+    other = fs.pack(sample_files(rows, SCHEMA), "--compact")
     shutil.copy(index_of(other), index_of(shard))
     assert [sample["count"] for sample in fs.samples(shard)][7] == make_row(7)["count"]
     fs.run("repair", shard)

@@ -36,30 +36,25 @@ bool try_checksum_query(const Shard& shard, const std::function<void(const Datab
   }
 }
 
-// Whether the index was made for other rows. Damage spoils a few rows, and this spoils most.
-bool is_of_other_rows(const ShardSet& set, size_t shard_id, const ChecksumLayout& layout) {
+// Whether the index was made for rows of other sizes. Their values cannot tell: enough flipped bits
+// look like other rows, but never change a size.
+bool is_of_other_rows(const ShardSet& set, size_t shard_id) {
   constexpr uint64_t kMostProbed = 16;
   const Shard& shard = *set.shards()[shard_id];
-  const std::vector<Column>& columns = set.schema().columns;
-  const bool has_only_blobs = std::ranges::all_of(columns, &Column::is_blob);
   const uint64_t probes = std::min(kMostProbed, shard.file.rows());
-  RowReader reader(set, RowReader::Checksums::kIgnore);
-  uint64_t differing = 0;
-  uint64_t agreeing = 0;
+  RowReader reader(set);
+  int64_t lead_of_differing = 0;
   for (uint64_t probe = 0; probe < probes; ++probe) {
     const uint64_t row = probe * shard.file.rows() / probes;
     try_checksum_query(shard, [&](const Database& index) {
-      const ChecksumBlock block = read_checksums(index, layout, row);
-      const std::span<const uint32_t> sums = block.of(row);
-      bool agrees = true;
-      for (size_t column = 0; column < sums.size(); ++column) {
-        if (columns[column].is_blob() && !has_only_blobs) continue;
-        agrees &= reader.checksum(set.first_sample(shard_id) + row, column) == sums[column];
-      }
-      if (!sums.empty()) ++(agrees ? agreeing : differing);
+      Statement select(index, fmt::format("{} WHERE ROW_ID={}", ShardIndex::select_sql(), row));
+      if (!select.step()) return;
+      const RowPosition at = ShardIndex::read_position(select);
+      const uint64_t size = at.raw.end - at.raw.begin + at.blob.end - at.blob.begin;
+      lead_of_differing += size == reader.sample_size(set.first_sample(shard_id) + row) ? -1 : 1;
     });
   }
-  return differing > std::max<uint64_t>(agreeing, 1);
+  return lead_of_differing > 0;
 }
 
 }  // namespace
@@ -80,8 +75,7 @@ std::span<const uint32_t> ChecksumFinder::of(size_t shard_id, uint64_t row) {
       });
       const bool is_sound = shard.index.problem().empty();
       table.is_damaged = !is_read && is_sound;
-      if (table.layout && !is_sound && is_of_other_rows(set_, shard_id, *table.layout))
-        table.layout.reset();
+      if (table.layout && !is_sound && is_of_other_rows(set_, shard_id)) table.layout.reset();
       return std::pair(std::move(table), set_.schema().columns.size() * sizeof(uint32_t));
     });
     shard_ = shard_id;

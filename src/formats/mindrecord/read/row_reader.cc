@@ -101,7 +101,7 @@ Extent RowReader::locate(uint64_t sample, size_t column) {
 }
 
 std::span<const uint32_t> RowReader::recorded_checksums() {
-  return verifies_ ? checksums_.of(shard_id_, position_.row) : std::span<const uint32_t>();
+  return checksums_.of(shard_id_, position_.row);
 }
 
 uint64_t RowReader::stored_size(uint64_t sample, size_t column) {

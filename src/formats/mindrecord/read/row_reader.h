@@ -22,10 +22,7 @@ struct Extent {
 // all of it has been held against its checksum.
 class RowReader final : public Cursor {
  public:
-  enum class Checksums : uint8_t { kVerify, kIgnore };
-
-  explicit RowReader(const ShardSet& set, Checksums use = Checksums::kVerify)
-      : Cursor(set, false), set_(set), verifies_(use == Checksums::kVerify) {}
+  explicit RowReader(const ShardSet& set) : Cursor(set, false), set_(set) {}
 
   ValueView value(uint64_t sample, size_t column) override;
   std::span<const ValueView> scalars(uint64_t sample) override;
@@ -56,7 +53,7 @@ class RowReader final : public Cursor {
   std::span<const uint32_t> recorded_checksums();
 
   const ShardSet& set_;
-  const bool verifies_;
+
   ChecksumFinder checksums_{set_};
   size_t shard_id_ = 0;
   const Shard* shard_ = nullptr;
