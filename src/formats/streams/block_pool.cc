@@ -1,0 +1,123 @@
+#include "formats/streams/block_pool.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "base/fail.h"
+#include "base/interrupt.h"
+#include "base/text.h"
+
+namespace shardfs {
+namespace {
+
+constexpr size_t kKeptBlocks = 48;
+constexpr size_t kIdleLanes = 16;
+constexpr uint64_t kRestartPoints = 512;  // Each takes 86 KiB.
+
+std::shared_ptr<const BlockPool::Block> next_block(Decompressor& decompressor, uint64_t number) {
+  auto block = std::make_shared<BlockPool::Block>();
+  block->bytes.resize(BlockPool::kBlockSize);
+  size_t filled = 0;
+  try {
+    if (number * BlockPool::kBlockSize > kFreeExpansion + kMaxExpansion * decompressor.consumed()) {
+      refuse("it expands past the limit of {} times its size; if it is sound, decompress it first",
+             kMaxExpansion);
+    }
+    for (size_t given = 1; given > 0 && filled < block->bytes.size(); filled += given)
+      given = decompressor.read(std::span(block->bytes).subspan(filled));
+  } catch (const Error& error) {
+    if (error.is_unavailable()) throw;
+    block->fault = error;
+  }
+  block->bytes.resize(filled);
+  block->bytes.shrink_to_fit();
+  return block;
+}
+
+}  // namespace
+
+BlockPool::BlockPool(uint64_t compressed_bytes)
+    : restart_spacing_(std::max<uint64_t>(compressed_bytes / kRestartPoints, 64 << 10)) {}
+
+// Each round decodes one block, so that threads that want neighbours share one decompressor.
+std::shared_ptr<const BlockPool::Block> BlockPool::get(const ByteSource& file,
+                                                       Compression compression, uint64_t number) {
+  while (true) {
+    check_interrupt();
+    std::unique_lock lock(mutex_);
+    if (auto block = find({&file, number})) return block;
+    const auto lane = nearest_lane({&file, number}, compression);
+    if (!lane->decompressor) {
+      // By the system clock, as ThreadSanitizer does not know the call that takes another.
+      has_advanced_.wait_until(lock,
+                               std::chrono::system_clock::now() + std::chrono::milliseconds(50));
+      continue;
+    }
+    const Place place = lane->next;
+    auto decompressor = std::move(lane->decompressor);
+    lock.unlock();
+    std::shared_ptr<const Block> block;
+    try {
+      block = next_block(*decompressor, place.second);
+      lock.lock();
+      keep(place, block, *decompressor);
+    } catch (...) {
+      if (!lock) lock.lock();
+      lanes_.erase(lane);
+      throw;
+    }
+    if (block->bytes.size() == kBlockSize) {
+      *lane = {{&file, place.second + 1}, std::move(decompressor)};
+      lanes_.splice(lanes_.begin(), lanes_, lane);
+    } else {
+      lanes_.erase(lane);
+    }
+    size_t idle = 0;
+    lanes_.remove_if([&](const Lane& other) { return other.decompressor && ++idle > kIdleLanes; });
+    has_advanced_.notify_all();
+    if (place.second == number) return block;
+  }
+}
+
+std::shared_ptr<const BlockPool::Block> BlockPool::find(Place place) {
+  const auto end = ends_.find(place.first);
+  if (end != ends_.end() && place.second > end->second.first) return end->second.second;
+  const auto found = std::ranges::find(blocks_, place, &decltype(blocks_)::value_type::first);
+  if (found == blocks_.end()) return nullptr;
+  blocks_.splice(blocks_.begin(), blocks_, found);
+  return found->second;
+}
+
+// The one with the least to decode before `place`, which may be a new one.
+std::list<BlockPool::Lane>::iterator BlockPool::nearest_lane(Place place, Compression compression) {
+  auto restart = restarts_.upper_bound(place);
+  const bool can_restart = restart != restarts_.begin() && (--restart)->first.first == place.first;
+  const Place start = can_restart ? restart->first : Place(place.first, 0);
+  auto nearest = lanes_.end();
+  for (auto lane = lanes_.begin(); lane != lanes_.end(); ++lane) {
+    const auto [file, next] = lane->next;
+    if (file != place.first || next < start.second || next > place.second) continue;
+    if (nearest == lanes_.end() || next > nearest->next.second) nearest = lane;
+  }
+  if (nearest != lanes_.end()) return nearest;
+  lanes_.push_front({start, can_restart ? restart->second->copy()
+                                        : Decompressor::open(*place.first, compression)});
+  return lanes_.begin();
+}
+
+void BlockPool::keep(Place place, std::shared_ptr<const Block> block,
+                     const Decompressor& decompressor) {
+  if (block->bytes.size() < kBlockSize) {
+    ends_[place.first] = {place.second, std::make_shared<Block>(Block{"", block->fault})};
+  } else {
+    auto last = restarts_.upper_bound({place.first, UINT64_MAX});
+    const bool has_restart = last != restarts_.begin() && (--last)->first.first == place.first;
+    const uint64_t due = (has_restart ? last->second->consumed() : 0) + restart_spacing_;
+    if (auto copy = decompressor.consumed() >= due ? decompressor.copy() : nullptr)
+      restarts_.emplace(Place(place.first, place.second + 1), std::move(copy));
+  }
+  blocks_.emplace_front(place, std::move(block));
+  if (blocks_.size() > kKeptBlocks) blocks_.pop_back();
+}
+
+}  // namespace shardfs

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <condition_variable>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "formats/streams/decompressor.h"
+#include "shardfs/error.h"
+
+namespace shardfs {
+
+// Past its first kFreeExpansion bytes, a shard may hold kMaxExpansion times what they took.
+constexpr uint64_t kFreeExpansion = 256 << 20;
+constexpr uint64_t kMaxExpansion = 500;
+
+// Gives a set's compressed shards in numbered blocks, within a fixed amount of memory. It keeps the
+// newest blocks, the decompressors that made them, and evenly spread points at which gzip and zlib
+// can restart. Thread-safe.
+class BlockPool {
+ public:
+  static constexpr uint64_t kBlockSize = 1 << 20;
+
+  struct Block {
+    std::string bytes;  // Short only at the end, or at a fault.
+    std::optional<Error> fault;
+  };
+
+  // Takes the size of all the set's files.
+  explicit BlockPool(uint64_t compressed_bytes);
+
+  // Past the last block, gives an empty one with the same fault. The file must outlive the pool.
+  std::shared_ptr<const Block> get(const ByteSource& file, Compression compression,
+                                   uint64_t number);
+
+ private:
+  using Place = std::pair<const ByteSource*, uint64_t>;  // A file and a block's number.
+
+  struct Lane {
+    Place next;
+    std::unique_ptr<Decompressor> decompressor;  // Null while a thread has it.
+  };
+
+  std::shared_ptr<const Block> find(Place place);
+  std::list<Lane>::iterator nearest_lane(Place place, Compression compression);
+  void keep(Place place, std::shared_ptr<const Block> block, const Decompressor& decompressor);
+
+  const uint64_t restart_spacing_;
+  std::mutex mutex_;
+  std::condition_variable has_advanced_;
+  std::list<std::pair<Place, std::shared_ptr<const Block>>> blocks_;  // Newest first, as are lanes.
+  std::list<Lane> lanes_;
+  std::map<Place, std::unique_ptr<Decompressor>> restarts_;
+  std::map<const ByteSource*, std::pair<uint64_t, std::shared_ptr<const Block>>> ends_;
+};
+
+}  // namespace shardfs

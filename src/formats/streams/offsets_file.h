@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/file.h"
+#include "formats/streams/shard_summary.h"
+
+namespace shardfs {
+
+// What a scan found in one shard: chunks of samples, then the summary. It is a private file in the
+// user's cache, or lies in memory where that cannot be written. Nothing here fails for the cache's
+// sake, and no file holds or is named by a path.
+class OffsetsFile {
+ public:
+  // Starts an empty one, which no other process sees before it is finished.
+  OffsetsFile(const ByteSource& shard, std::string_view format);
+  OffsetsFile(const OffsetsFile&) = delete;
+  OffsetsFile& operator=(const OffsetsFile&) = delete;
+  ~OffsetsFile();
+
+  // The one that was finished for the shard as it is now, or null.
+  static std::shared_ptr<OffsetsFile> find(const ByteSource& shard, std::string_view format,
+                                           ShardSummary& summary);
+
+  OffsetsChunk append(std::string_view chunk, uint64_t end_sample);
+  void finish(const ShardSummary& summary);
+
+  bool is_in_memory() const { return !file_; }
+  // Thread-safe. Empty if the bytes are no longer those of the chunk.
+  std::optional<std::string> read(const OffsetsChunk& chunk) const;
+
+  explicit OffsetsFile(File finished) : file_(std::move(finished)) {}
+
+ private:
+  void write(std::string_view bytes);
+  void move_to_memory();
+
+  std::string stamp_;
+  std::string path_;
+  std::string unfinished_path_;
+  File file_;
+  std::string memory_;
+  uint64_t size_ = 0;
+};
+
+}  // namespace shardfs

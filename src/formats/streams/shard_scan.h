@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "formats/streams/offsets_file.h"
+#include "shardfs/schema.h"
+
+namespace shardfs {
+
+// Collects what a format finds as it goes through one shard.
+class ShardScan {
+ public:
+  // Hears now and then how far into the stream the scan is.
+  using Listener = std::function<void(uint64_t offset)>;
+  // A format throws this when the shard's contents do not fit the schema that it records. The scan
+  // then starts again, without the record.
+  struct Misfit : std::exception {};
+
+  ShardScan(const ShardStream& stream, std::string_view format, Listener listener);
+
+  const ShardStream& stream() const { return stream_; }
+  ShardSummary& summary() { return summary_; }
+
+  // The schema, unless it is known not to fit.
+  std::optional<Schema> adopt_record(std::string_view text);
+  // Numbers a field by its name. Refuses too many.
+  uint32_t field_number(std::string_view name);
+  bool has_field(std::string_view name) const { return numbers_.contains(name); }
+  StreamField& field(uint32_t number) { return summary_.fields[number]; }
+  void add(const SampleOffsets& sample);
+  uint64_t samples() const { return samples_; }
+  void note(std::string_view what, std::string_view example);
+  // Forgets all that was found.
+  void restart();
+
+  // Runs `scan`, which ends with a fault if it throws damage, and gives the finished offsets.
+  std::shared_ptr<OffsetsFile> run(void (*scan)(ShardScan&));
+
+ private:
+  void end_chunk();
+
+  const ShardStream& stream_;
+  std::string_view format_;
+  Listener listener_;
+  bool takes_record_ = true;
+  std::shared_ptr<OffsetsFile> file_;
+  ShardSummary summary_;
+  std::map<std::string, uint32_t, std::less<>> numbers_;
+  std::string chunk_;
+  uint64_t samples_ = 0;
+};
+
+}  // namespace shardfs

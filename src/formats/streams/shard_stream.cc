@@ -1,0 +1,85 @@
+#include "formats/streams/shard_stream.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/fail.h"
+
+namespace shardfs {
+
+size_t ShardStream::read_some(uint64_t offset, std::span<char> buffer) const {
+  if (compression_ == Compression::kNone) {
+    if (offset >= size_) return 0;
+    return file_.read_some(offset, buffer.first(std::min(buffer.size(), size_ - offset)));
+  }
+  size_t filled = 0;
+  while (filled < buffer.size()) {
+    const auto block = pool_.get(file_, compression_, (offset + filled) / BlockPool::kBlockSize);
+    const size_t start = (offset + filled) % BlockPool::kBlockSize;
+    if (start >= block->bytes.size()) {
+      if (filled == 0 && block->fault) reword(*block->fault, "{}", block->fault->what());
+      break;
+    }
+    filled += block->bytes.copy(buffer.data() + filled, buffer.size() - filled, start);
+  }
+  return filled;
+}
+
+bool ShardStream::reaches(uint64_t end) const {
+  if (compression_ == Compression::kNone || end == 0) return end <= size_;
+  char last = 0;
+  return read_some(end - 1, {&last, 1}) == 1;
+}
+
+void ShardStream::advise(Extent extent, ByteSource::Advice advice) const {
+  if (compression_ == Compression::kNone && extent.offset < size_)
+    file_.advise(extent.offset, std::min(extent.size, size_ - extent.offset), advice);
+}
+
+std::string_view StreamWindow::at_least(const ShardStream& stream, Extent extent) {
+  constexpr uint64_t kNear = 16 << 10;  // Copying this much costs about what a system call does.
+  constexpr uint64_t kMostAhead = 256 << 10;
+  const bool is_forward = stream_ == &stream && extent.offset >= held_.offset;
+  if (is_forward && extent.end() <= held_.end())
+    return {buffer_.get() + (extent.offset - held_.offset), held_.end() - extent.offset};
+
+  const uint64_t skipped = extent.offset - std::min(extent.offset, held_.end());
+  const uint64_t least_ahead = use_ == Use::kScan ? 4096 : 0;
+  ahead_ = is_forward && skipped <= kNear ? std::clamp<uint64_t>(ahead_ * 2, 2048, kMostAhead) : 0;
+  if (use_ == Use::kScan) fetch_ahead(stream, extent, is_forward ? skipped : 0);
+
+  const uint64_t wanted = std::max({extent.size, ahead_, least_ahead});
+  uint64_t filled = is_forward && skipped == 0 ? held_.end() - extent.offset : 0;
+  const char* kept = filled > 0 ? buffer_.get() + (extent.offset - held_.offset) : "";
+  stream_ = nullptr;  // In case what follows throws.
+  if (wanted > capacity_ || !buffer_) {
+    auto larger = std::make_unique_for_overwrite<char[]>(wanted);
+    std::memcpy(larger.get(), kept, filled);
+    buffer_ = std::move(larger);
+    capacity_ = wanted;
+  } else {
+    std::memmove(buffer_.get(), kept, filled);
+  }
+  for (size_t given = 1; given > 0 && filled < extent.size; filled += given)
+    given = stream.read_some(extent.offset + filled, {buffer_.get() + filled, wanted - filled});
+  stream_ = &stream;
+  held_ = {extent.offset, filled};
+  return {buffer_.get(), filled};
+}
+
+std::string_view StreamWindow::read(const ShardStream& stream, Extent extent) {
+  const std::string_view bytes = at_least(stream, extent);
+  if (bytes.size() < extent.size) damaged("cut short: it ends before byte {}", extent.end());
+  return bytes.substr(0, extent.size);
+}
+
+// Between members as large as films, seeking is faster than reading.
+void StreamWindow::fetch_ahead(const ShardStream& stream, Extent extent, uint64_t skipped) {
+  constexpr uint64_t kAhead = 16 << 20;
+  if (skipped > kAhead / 2 || advised_ >= extent.end() + kAhead * 3 / 4) return;
+  const uint64_t from = std::max(advised_, extent.offset);
+  advised_ = extent.end() + kAhead;
+  stream.advise({from, advised_ - from}, ByteSource::Advice::kWillRead);
+}
+
+}  // namespace shardfs

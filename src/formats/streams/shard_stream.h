@@ -1,0 +1,69 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "formats/streams/block_pool.h"
+
+namespace shardfs {
+
+struct Extent {
+  uint64_t offset = 0;
+  uint64_t size = 0;
+
+  uint64_t end() const { return offset + size; }
+};
+
+// What a shard holds once it is decompressed, at any offset. Thread-safe. Damage is reported
+// without the file's path.
+class ShardStream {
+ public:
+  // The file and the pool must outlive it.
+  ShardStream(const ByteSource& file, Compression compression, BlockPool& pool)
+      : file_(file), size_(file.status().size), compression_(compression), pool_(pool) {}
+
+  const ByteSource& file() const { return file_; }
+  Compression compression() const { return compression_; }
+
+  // Short at the end and at a fault, which it throws if it has no byte to give.
+  size_t read_some(uint64_t offset, std::span<char> buffer) const;
+  // Whether there are that many bytes. A compressed shard is decoded up to there.
+  bool reaches(uint64_t end) const;
+  // Does nothing for a compressed shard.
+  void advise(Extent extent, ByteSource::Advice advice) const;
+
+ private:
+  const ByteSource& file_;
+  uint64_t size_;
+  Compression compression_;
+  BlockPool& pool_;
+};
+
+// A buffer over streams, for one thread, which reads further ahead while reads follow closely. What
+// it returns is valid until its next read.
+class StreamWindow {
+ public:
+  // A scan goes through a whole shard, so it has the bytes ahead fetched.
+  enum class Use : uint8_t { kValues, kScan };
+
+  explicit StreamWindow(Use use = Use::kValues) : use_(use) {}
+
+  // All that is at hand from `extent` on, which is less than that only at the stream's end.
+  std::string_view at_least(const ShardStream& stream, Extent extent);
+  // The shard is damaged if it ends first.
+  std::string_view read(const ShardStream& stream, Extent extent);
+
+ private:
+  void fetch_ahead(const ShardStream& stream, Extent extent, uint64_t skipped);
+
+  Use use_;
+  const ShardStream* stream_ = nullptr;
+  Extent held_;
+  uint64_t ahead_ = 0;
+  uint64_t advised_ = 0;
+  std::unique_ptr<char[]> buffer_;
+  uint64_t capacity_ = 0;
+};
+
+}  // namespace shardfs
