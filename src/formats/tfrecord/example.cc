@@ -1,0 +1,132 @@
+#include "formats/tfrecord/example.h"
+
+#include <protozero/pbf_reader.hpp>
+
+#include <algorithm>
+#include <optional>
+
+#include "base/bytes.h"
+#include "base/text.h"
+
+namespace shardfs {
+namespace {
+
+using protozero::pbf_reader;
+using protozero::pbf_wire_type;
+
+[[noreturn]] void fail_example() {
+  damaged("the record is no tf.train.Example or SequenceExample");
+}
+
+template <typename Visit>
+void for_each_field(std::string_view message, const Visit& visit) {
+  try {
+    for (pbf_reader fields(message.data(), message.size()); fields.next();) visit(fields);
+  } catch (const protozero::exception&) {
+    fail_example();
+  }
+}
+
+std::string_view take_delimited(pbf_reader& fields) {
+  if (fields.wire_type() != pbf_wire_type::length_delimited) fail_example();
+  const protozero::data_view bytes = fields.get_view();
+  return {bytes.data(), bytes.size()};
+}
+
+NamedFeature read_map_entry(std::string_view entry, bool is_sequence) {
+  NamedFeature feature{"", "", is_sequence};
+  for_each_field(entry, [&](pbf_reader& fields) {
+    if (fields.tag() > 2 || (fields.tag() == 2 && !feature.message.empty())) fail_example();
+    std::string_view& part = fields.tag() == 1 ? feature.name : feature.message;
+    part = take_delimited(fields);
+  });
+  return feature;
+}
+
+// Each of these takes one field of a list: a value, or packed values.
+
+void take_bytes(pbf_reader& fields, FeatureFacts& facts, FeatureValues* values) {
+  facts.last_bytes = take_delimited(fields);
+  ++facts.count;
+  if (values != nullptr) values->bytes.push_back(facts.last_bytes);
+  // Only a scan asks.
+  if (values == nullptr) facts.is_text = facts.is_text && is_utf8(facts.last_bytes);
+}
+
+void take_floats(pbf_reader& fields, FeatureFacts& facts, FeatureValues* values) {
+  if (fields.wire_type() == pbf_wire_type::fixed32) {
+    const uint32_t bits = fields.get_fixed32();
+    ++facts.count;
+    if (values != nullptr) append_little(values->numbers, bits);
+    return;
+  }
+  const std::string_view packed = take_delimited(fields);
+  if (packed.size() % sizeof(float) != 0) fail_example();
+  facts.count += packed.size() / sizeof(float);
+  if (values != nullptr) values->numbers += packed;
+}
+
+void take_integers(pbf_reader& fields, FeatureFacts& facts, FeatureValues* values) {
+  const auto take = [&](int64_t integer) {
+    ++facts.count;
+    facts.lowest = std::min(facts.lowest, integer);
+    facts.highest = std::max(facts.highest, integer);
+    if (values != nullptr) append_little(values->numbers, integer);
+  };
+  if (fields.wire_type() == pbf_wire_type::varint) return take(fields.get_int64());
+  const std::string_view packed = take_delimited(fields);
+  const char* const end = packed.data() + packed.size();
+  for (const char* at = packed.data(); at != end;)
+    take(static_cast<int64_t>(protozero::decode_varint(&at, end)));
+}
+
+}  // namespace
+
+ExampleRest for_each_feature(std::string_view example,
+                             const std::function<void(const NamedFeature&)>& visit) {
+  ExampleRest rest;
+  for_each_field(example, [&](pbf_reader& fields) {
+    if (fields.tag() == kSchemaFieldNumber) {
+      rest.recorded_schema = take_delimited(fields);
+    } else if (fields.tag() > 2) {
+      rest.has_unknown_field = true;
+      fields.skip();
+    } else {
+      const bool is_sequence = fields.tag() == 2;
+      for_each_step(take_delimited(fields),
+                    [&](std::string_view entry) { visit(read_map_entry(entry, is_sequence)); });
+    }
+  });
+  return rest;
+}
+
+void for_each_step(std::string_view list, const std::function<void(std::string_view)>& visit) {
+  for_each_field(list, [&](pbf_reader& fields) {
+    if (fields.tag() != 1) fail_example();
+    visit(take_delimited(fields));
+  });
+}
+
+FeatureFacts read_feature(std::string_view feature, FeatureValues* values) {
+  if (values != nullptr) {
+    values->numbers.clear();
+    values->bytes.clear();
+  }
+  FeatureFacts facts;
+  for_each_field(feature, [&](pbf_reader& lists) {
+    // Lists of one kind add up. Protobuf would drop the earlier of two kinds.
+    if (lists.tag() > 3) fail_example();
+    const auto kind = static_cast<FeatureKind>(lists.tag());
+    if (facts.count > 0 && kind != facts.kind) fail_example();
+    facts.kind = kind;
+    for_each_field(take_delimited(lists), [&](pbf_reader& fields) {
+      if (fields.tag() != 1) fail_example();
+      if (kind == FeatureKind::kBytes) return take_bytes(fields, facts, values);
+      if (kind == FeatureKind::kFloat) return take_floats(fields, facts, values);
+      take_integers(fields, facts, values);
+    });
+  });
+  return facts;
+}
+
+}  // namespace shardfs

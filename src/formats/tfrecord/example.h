@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace shardfs {
+
+// The messages of TensorFlow's example.proto and feature.proto. What is not one of them is damage.
+
+// A field that no Example has, and so that its readers skip. Our first record has the schema in it.
+constexpr uint32_t kSchemaFieldNumber = 2047;
+// A float64 column is a float feature, and its exact bytes another with this after the name.
+constexpr std::string_view kExactSuffix = "/float64";
+
+// These are the numbers of Feature's fields.
+enum class FeatureKind : uint8_t { kNone, kBytes, kFloat, kInteger };
+
+struct NamedFeature {
+  std::string_view name;
+  std::string_view message;  // A Feature, or a SequenceExample's FeatureList.
+  bool is_sequence = false;
+};
+
+struct ExampleRest {
+  std::string_view recorded_schema;
+  bool has_unknown_field = false;
+};
+
+// Takes an Example or a SequenceExample.
+ExampleRest for_each_feature(std::string_view example,
+                             const std::function<void(const NamedFeature&)>& visit);
+// Gives each Feature of a FeatureList.
+void for_each_step(std::string_view list, const std::function<void(std::string_view)>& visit);
+
+struct FeatureFacts {
+  FeatureKind kind = FeatureKind::kNone;
+  uint64_t count = 0;
+  std::string_view last_bytes;
+  bool is_text = true;
+  int64_t lowest = 0;  // Of its integers and 0.
+  int64_t highest = 0;
+};
+
+struct FeatureValues {
+  std::string numbers;  // As the elements of a float32 or int64 array.
+  std::vector<std::string_view> bytes;
+};
+
+// Also replaces `values`, if there are any to fill.
+FeatureFacts read_feature(std::string_view feature, FeatureValues* values = nullptr);
+
+}  // namespace shardfs

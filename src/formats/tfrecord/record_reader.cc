@@ -1,0 +1,160 @@
+#include "formats/tfrecord/record_reader.h"
+
+#include <openssl/evp.h>
+
+#include "base/cache.h"
+#include "base/fail.h"
+#include "formats/streams/json_values.h"
+#include "formats/tfrecord/record_frame.h"
+#include "formats/tfrecord/record_scan.h"
+
+namespace shardfs {
+namespace {
+
+std::string base64_text(std::string_view bytes) {
+  std::string text((bytes.size() + 2) / 3 * 4 + 1, '\0');
+  text.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
+                              reinterpret_cast<const unsigned char*>(bytes.data()),
+                              static_cast<int>(bytes.size())));
+  return text;
+}
+
+Type element_type_of(const FeatureFacts& facts) {
+  return facts.kind == FeatureKind::kFloat ? Type::kFloat32 : Type::kInt64;
+}
+
+// Whatever is read from the shard is read with its whole record, and checked.
+class RecordValueReader final : public ValueReader {
+ public:
+  RecordValueReader(const Schema& schema, const std::vector<FeatureText>& texts)
+      : schema_(schema), texts_(texts) {}
+
+  ValueView scalar(const StoredValue& stored, std::string& scratch) override {
+    const Type type = schema_.columns[stored.column].type;
+    scratch.clear();
+    if (texts_[stored.column] != FeatureText::kItself) {
+      append_json(stored, scratch);
+      return scratch;
+    }
+    const std::string_view bytes = contents(stored, scratch);
+    return type == Type::kString ? bytes : element_at(type, bytes, 0);
+  }
+
+  uint64_t blob_size(const StoredValue& stored) override {
+    if (stored.entry.tag == kRecordBytes) return stored.entry.size;
+    return stored.entry.size * element_size(schema_.columns[stored.column].type);
+  }
+
+  std::string_view blob(const StoredValue& stored, Extent part) override {
+    constexpr uint64_t kLarge = 128 << 10;
+    if (stored.sample.size < kLarge || part.size == blob_size(stored))
+      return contents(stored, array_).substr(part.offset, part.size);
+    // A large file is read in many pieces, and its record must not be read for each.
+    static auto* const recent = new Cache(32 << 20, 4);
+    const std::string key = fmt::format("{} {} {}", stored.stream.serial(),
+                                        stored.entry.place.offset, stored.column);
+    if (stored.entry.place.size == 0) return contents(stored, array_).substr(part.offset, part.size);
+    large_ = recent->get<std::string>(key, [&] {
+      auto whole = std::make_shared<std::string>(contents(stored, array_));
+      return Cache::Item{whole, whole->size() + 4 * key.size()};
+    });
+    return std::string_view(*large_).substr(part.offset, part.size);
+  }
+
+  void verify(const ShardStream& stream, Extent sample) override { load(stream, sample); }
+
+ private:
+  void load(const ShardStream& stream, Extent sample) {
+    const std::pair place(&stream, sample.offset);
+    if (loaded_ == place) return;
+    loaded_ = {};
+    record_ = window_.read(stream, sample);
+    framed_data(record_);
+    loaded_ = place;
+  }
+
+  std::string_view message_of(const StoredValue& stored) {
+    const Extent place = stored.entry.place;
+    if (place.size == 0) return stored.entry.text;
+    load(stored.stream, stored.sample);
+    return record_.substr(place.offset - stored.sample.offset, place.size);
+  }
+
+  // The bytes of a value, or its numbers in the column's type.
+  std::string_view contents(const StoredValue& stored, std::string& scratch) {
+    const std::string_view message = message_of(stored);
+    const Type type = schema_.columns[stored.column].type;
+    scratch.clear();
+    std::string_view bytes;
+    if (stored.entry.tag == kRecordBytes) {
+      bytes = read_feature(message, &values_).last_bytes;
+    } else {
+      const auto append = [&](std::string_view feature) { append_numbers(feature, type, scratch); };
+      stored.entry.tag == kRecordSequence ? for_each_step(message, append) : append(message);
+      bytes = scratch;
+    }
+    if (bytes.size() != blob_size(stored)) damaged("the record is no longer as it was scanned");
+    return bytes;
+  }
+
+  void append_numbers(std::string_view feature, Type type, std::string& out) {
+    const FeatureFacts facts = read_feature(feature, &values_);
+    const Type own = element_type_of(facts);
+    if (own == type) {
+      out += values_.numbers;
+      return;
+    }
+    for (size_t i = 0; i < values_.numbers.size() / element_size(own); ++i)
+      append_element(out, type, element_at(own, values_.numbers, i));
+  }
+
+  void append_json(const StoredValue& stored, std::string& out) {
+    const bool is_binary = texts_[stored.column] == FeatureText::kJsonOfBase64;
+    if (stored.entry.tag != kRecordSequence) return append_list(message_of(stored), is_binary, out);
+    out += '[';
+    for_each_step(message_of(stored), [&](std::string_view step) {
+      if (out.back() != '[') out += ',';
+      append_list(step, is_binary, out);
+    });
+    out += ']';
+  }
+
+  void append_list(std::string_view feature, bool is_binary, std::string& out) {
+    const FeatureFacts facts = read_feature(feature, &values_);
+    if (facts.kind == FeatureKind::kNone) {
+      out += "null";
+      return;
+    }
+    out += '[';
+    for (size_t i = 0; i < facts.count; ++i) {
+      if (i > 0) out += ',';
+      if (facts.kind != FeatureKind::kBytes) {
+        const Type type = element_type_of(facts);
+        append_json_value(out, type, element_at(type, values_.numbers, i));
+      } else if (is_binary) {
+        append_json_value(out, Type::kString, base64_text(values_.bytes[i]));
+      } else {
+        append_json_value(out, Type::kString, values_.bytes[i]);
+      }
+    }
+    out += ']';
+  }
+
+  const Schema& schema_;
+  const std::vector<FeatureText>& texts_;
+  StreamWindow window_;
+  std::pair<const ShardStream*, uint64_t> loaded_;
+  std::string_view record_;
+  FeatureValues values_;
+  std::string array_;
+  std::shared_ptr<const std::string> large_;
+};
+
+}  // namespace
+
+std::unique_ptr<ValueReader> make_record_reader(const Schema& schema,
+                                                const std::vector<FeatureText>& texts) {
+  return std::make_unique<RecordValueReader>(schema, texts);
+}
+
+}  // namespace shardfs

@@ -1,0 +1,127 @@
+#include "formats/tfrecord/record_writer.h"
+
+#include <protozero/buffer_string.hpp>
+#include <protozero/varint.hpp>
+
+#include <deque>
+
+#include "base/bytes.h"
+#include "base/text.h"
+#include "formats/common/foreign_schema.h"
+#include "formats/tfrecord/example.h"
+#include "formats/tfrecord/record_frame.h"
+
+namespace shardfs {
+namespace {
+
+// What comes before a field of that length. protozero's own writer would copy a value once for
+// each of the five messages that it lies in.
+std::string field_start(uint32_t number, uint64_t length) {
+  constexpr uint32_t kDelimited = 2;
+  std::string start;
+  protozero::add_varint_to_buffer(&start, number << 3 | kDelimited);
+  protozero::add_varint_to_buffer(&start, length);
+  return start;
+}
+
+class RecordWriter final : public ShardWriter {
+ public:
+  RecordWriter(const OutputPlan& plan, ByteSink& file)
+      : schema_(plan.schema), file_(file), unwritten_schema_(recorded_schema_text(plan.schema)) {
+    if (plan.samples == 0) refuse("a TFRecord file cannot keep the columns of a set with no samples");
+  }
+
+  void add(uint64_t /*position*/, Cells row) override {
+    texts_.clear();
+    pieces_.assign(1, "");
+    size_ = 0;
+    for (size_t column = 0; column < row.size(); ++column) {
+      const std::optional<ValueView>& cell = row[column];
+      if (cell) add_value(schema_.columns[column], *cell);
+    }
+    pieces_[0] = texts_.emplace_back(field_start(1, size_));
+    size_ += pieces_[0].size();
+    if (!unwritten_schema_.empty()) {
+      add_piece(keep(field_start(kSchemaFieldNumber, unwritten_schema_.size())));
+      add_piece(keep(std::exchange(unwritten_schema_, "")));
+    }
+    if (size_ > kMaxRecordSize)
+      refuse("it is past the limit of {} for a TFRecord", size_text(kMaxRecordSize));
+    file_.write(frame_header(size_));
+    for (const std::string_view piece : pieces_) file_.write(piece);
+    file_.write(frame_footer(pieces_));
+  }
+
+  std::vector<std::string> finish() override {
+    std::vector<std::string> lines;
+    for (const Column& column : schema_.columns) {
+      if (column.type != Type::kFloat64) continue;
+      lines.push_back(fmt::format(
+          "TFRecord has no float64, so {0} is rounded to float32, and {0}{1} has its exact bytes",
+          column.name, kExactSuffix));
+    }
+    return lines;
+  }
+
+ private:
+  std::string_view keep(std::string text) { return texts_.emplace_back(std::move(text)); }
+
+  void add_piece(std::string_view piece) {
+    pieces_.push_back(piece);
+    size_ += piece.size();
+  }
+
+  void add_value(const Column& column, const ValueView& value) {
+    if (!column.is_number())
+      return add_feature(column.name, FeatureKind::kBytes, std::get<std::string_view>(value));
+    std::string one;
+    if (!column.is_array()) append_element(one, column.type, value);
+    const auto elements = column.is_array() ? std::get<std::string_view>(value) : keep(std::move(one));
+    if (column.type == Type::kFloat32) return add_feature(column.name, FeatureKind::kFloat, elements);
+    std::string packed;
+    const size_t step = element_size(column.type);
+    for (size_t at = 0; at < elements.size(); at += step) {
+      const char* element = &elements[at];
+      if (column.is_float()) {
+        append_little(packed, static_cast<float>(load_little<double>(element)));
+      } else {
+        protozero::add_varint_to_buffer(
+            &packed, step == 4 ? load_little<int32_t>(element) : load_little<int64_t>(element));
+      }
+    }
+    const auto kind = column.is_float() ? FeatureKind::kFloat : FeatureKind::kInteger;
+    add_feature(column.name, kind, keep(std::move(packed)));
+    if (column.is_float())
+      add_feature(column.name + std::string(kExactSuffix), FeatureKind::kBytes, elements);
+  }
+
+  // One value of bytes, or packed numbers. The messages are wrapped from the inside out.
+  void add_feature(const std::string& name, FeatureKind kind, std::string_view values) {
+    std::string start;
+    const auto wrap = [&](uint32_t number) {
+      start.insert(0, field_start(number, start.size() + values.size()));
+    };
+    if (kind == FeatureKind::kBytes || !values.empty()) wrap(1);
+    wrap(static_cast<uint32_t>(kind));
+    wrap(2);
+    start.insert(0, field_start(1, name.size()) + name);
+    wrap(1);
+    add_piece(keep(std::move(start)));
+    add_piece(values);
+  }
+
+  const Schema& schema_;
+  ByteSink& file_;
+  std::string unwritten_schema_;
+  std::vector<std::string_view> pieces_;  // Of the record's data.
+  std::deque<std::string> texts_;         // Those that are not the row's own.
+  uint64_t size_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<ShardWriter> make_record_writer(const OutputPlan& plan, ByteSink& file) {
+  return std::make_unique<RecordWriter>(plan, file);
+}
+
+}  // namespace shardfs

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "formats/streams/shard_scan.h"
+#include "formats/webdataset/member_values.h"
+#include "formats/webdataset/tar_walk.h"
+
+namespace shardfs {
+
+// In a tar that records no schema, a field's name starts with what it is. In one that does, it is
+// the column's name.
+constexpr std::string_view kKeyField = "k";
+constexpr std::string_view kClassField = "c";
+constexpr char kMemberField = 'm';  // The extension follows, as for the next.
+constexpr char kMemberNameField = 'n';
+constexpr char kJsonField = 'j';  // The name in the JSON follows.
+
+constexpr size_t kMaxExtensions = 1000;
+constexpr size_t kMaxJsonColumns = 2000;
+constexpr size_t kMaxClassFolders = 100'000;
+
+// A field's traits: what values it had.
+enum TarTrait : uint8_t {
+  kHadInteger = 1,
+  kHadOverInt32 = 2,
+  kHadOverFloat64 = 4,  // An integer that a double would round.
+  kHadFraction = 8,
+  kHadText = 16,  // Or a number that fits no type.
+  kHadNested = 32,
+};
+
+// The folder that a key is in; empty if there is none.
+std::string_view class_of_key(std::string_view key);
+
+// What a file adds to its sample. The stated entries come after the implied ones of all members.
+struct MemberEntries {
+  uint32_t slot = 0;  // A sample has one member for each.
+  std::string implied;
+  std::string stated;
+};
+
+// Makes a scan's entries of members.
+class MemberIndex {
+ public:
+  static std::unique_ptr<MemberIndex> make(ShardScan& scan, std::optional<Schema> recorded);
+
+  virtual ~MemberIndex() = default;
+
+  virtual void add_key(std::string_view key, std::string& entries) = 0;
+  // The member's name is UTF-8.
+  virtual void add_member(const TarMember& member, const std::string& extension,
+                          MemberEntries& entries) = 0;
+};
+
+}  // namespace shardfs
