@@ -2,6 +2,8 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "formats/tfrecord/tfrecord.h"
+#include "formats/webdataset/webdataset.h"
 
 namespace shardfs {
 
@@ -10,6 +12,8 @@ std::span<const Format* const> other_formats() {
       // Tables, which start with a magic number.
 
       // Streams, which may have to be decompressed to tell.
+      &kTfRecord,
+      &kWebDataset,
   };
   return formats;
 }

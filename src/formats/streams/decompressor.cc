@@ -207,9 +207,10 @@ std::unique_ptr<Decompressor> Decompressor::open(const ByteSource& file, Compres
   return std::make_unique<Inflater>(file, compression);
 }
 
-std::string decompressed_start(std::string_view start, const ByteSource& file, size_t length) {
+std::optional<std::string> decompressed_start(std::string_view start, const ByteSource& file,
+                                              size_t length) {
   const Compression compression = compression_of(start);
-  if (compression == Compression::kNone) return "";
+  if (compression == Compression::kNone) return std::nullopt;
   const auto decompressor =
       in_context(file.path(), [&] { return Decompressor::open(file, compression); });
   std::string bytes(length, '\0');
@@ -219,6 +220,7 @@ std::string decompressed_start(std::string_view start, const ByteSource& file, s
       given = decompressor->read(std::span(bytes).subspan(filled));
   } catch (const Error& error) {
     if (error.is_unavailable()) throw;
+    if (filled == 0) return std::nullopt;
   }
   bytes.resize(filled);
   return bytes;

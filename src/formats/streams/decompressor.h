@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -32,7 +33,8 @@ class Decompressor {
   virtual std::unique_ptr<Decompressor> copy() const { return nullptr; }
 };
 
-// Up to `length` bytes of what a file holds; fewer if it is damaged, and none if it is plain.
-std::string decompressed_start(std::string_view start, const ByteSource& file, size_t length);
+// Up to `length` bytes of what a file holds; fewer if it is damaged. Empty if it is not compressed.
+std::optional<std::string> decompressed_start(std::string_view start, const ByteSource& file,
+                                              size_t length);
 
 }  // namespace shardfs

@@ -5,13 +5,13 @@
 
 #include <atomic>
 #include <chrono>
-#include <utility>
 #include <thread>
+#include <utility>
 
 #include "base/bytes.h"
-#include "base/cache_folder.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/user_folders.h"
 
 namespace shardfs {
 namespace {
@@ -29,8 +29,7 @@ uint64_t offsets_hash(std::string_view bytes, uint64_t seed = 0) {
 
 // A shard that is rewritten keeps the name, so its old offsets do not pile up.
 std::string offsets_path(const ByteSource& shard) {
-  const std::string folder = cache_folder("offsets");
-  if (folder.empty()) return "";
+  const std::string folder = join_path(cache_folder(), "offsets");
   return join_path(folder, hash_text(shard.is_remote() ? shard.path() : real_path(shard.path())));
 }
 
@@ -46,8 +45,9 @@ std::string stamp_of_shard(const ByteSource& shard, std::string_view format) {
 bool has_telling_stamp(const ByteSource& shard) {
   using namespace std::chrono;
   const ByteSource::Status status = shard.status();
-  if (shard.is_remote()) return status.identity.first != 0 || status.modified.tv_sec != 0;
-  const auto age = system_clock::now().time_since_epoch() - std::chrono::nanoseconds(status.changed);
+  if (shard.is_remote()) return status.modified.tv_sec != 0;
+  const auto age =
+      system_clock::now().time_since_epoch() - std::chrono::nanoseconds(status.changed);
   if (status.changed % 1'000'000'000 == 0) return abs(age) > 2s;
   if (abs(age) < 20ms) std::this_thread::sleep_for(20ms);
   return true;
@@ -72,9 +72,10 @@ OffsetsFile::OffsetsFile(const ByteSource& shard, std::string_view format)
   if (!has_telling_stamp(shard)) return;
   try {
     path_ = offsets_path(shard);
-    if (path_.empty()) return;
+    const std::string folder(parent_of(path_));
+    make_private_folder(folder);
     static std::atomic_flag is_swept;
-    if (!is_swept.test_and_set()) sweep_offsets(std::string(parent_of(path_)));
+    if (!is_swept.test_and_set()) sweep_offsets(folder);
     const std::string path = fmt::format("{}.{}{}", path_, random_token(), kUnfinishedOffsets);
     file_ = File::open(path, O_RDWR | O_CREAT | O_EXCL, 0600);
     unfinished_path_ = path;

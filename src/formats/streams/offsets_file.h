@@ -17,6 +17,7 @@ class OffsetsFile {
  public:
   // Starts an empty one, which no other process sees before it is finished.
   OffsetsFile(const ByteSource& shard, std::string_view format);
+  explicit OffsetsFile(File finished) : file_(std::move(finished)) {}
   OffsetsFile(const OffsetsFile&) = delete;
   OffsetsFile& operator=(const OffsetsFile&) = delete;
   ~OffsetsFile();
@@ -31,8 +32,6 @@ class OffsetsFile {
   bool is_in_memory() const { return !file_; }
   // Thread-safe. Empty if the bytes are no longer those of the chunk.
   std::optional<std::string> read(const OffsetsChunk& chunk) const;
-
-  explicit OffsetsFile(File finished) : file_(std::move(finished)) {}
 
  private:
   void write(std::string_view bytes);

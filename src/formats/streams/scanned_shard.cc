@@ -34,12 +34,12 @@ ScannedShard::ScannedShard(const StreamFormat& format, ShardBytes file,
   summary_ = std::move(scan.summary());
 }
 
-ScannedShard::~ScannedShard() { open_shards().erase(key_); }
+ScannedShard::~ScannedShard() { open_shards().erase(stream_->key()); }
 
 std::shared_ptr<const ScannedShard::Chunk> ScannedShard::chunk_of(uint64_t sample) const {
   const auto place =
       std::ranges::upper_bound(summary_.chunks, sample, {}, &OffsetsChunk::end_sample);
-  return offsets_chunks().get<Chunk>(fmt::format("{} {}", key_, place->end_sample), [&] {
+  return offsets_chunks().get<Chunk>(fmt::format("{} {}", stream_->key(), place->end_sample), [&] {
     check_interrupt();
     auto chunk = std::make_shared<Chunk>();
     chunk->bytes = read_chunk(*place);
@@ -55,14 +55,14 @@ std::string ScannedShard::read_chunk(const OffsetsChunk& chunk) const {
   // The file that is open; one that has replaced it meanwhile; a new scan.
   for (const bool is_cache_trusted : {true, true, false}) {
     if (auto bytes = offsets(is_cache_trusted)->read(chunk)) return std::move(*bytes);
-    open_shards().erase(key_);
+    open_shards().erase(stream_->key());
   }
   fail(EIO, "{}: changed while in use", file_->path());
 }
 
 std::shared_ptr<OffsetsFile> ScannedShard::offsets(bool is_cache_trusted) const {
   if (const std::lock_guard lock(mutex_); in_memory_) return in_memory_;
-  return open_shards().get<OffsetsFile>(key_, [&] {
+  return open_shards().get<OffsetsFile>(stream_->key(), [&] {
     ShardSummary same;
     auto found = is_cache_trusted ? OffsetsFile::find(*file_, format_.title, same) : nullptr;
     if (!found) {

@@ -4,7 +4,6 @@
 #include <mutex>
 
 #include "formats/streams/stream_format.h"
-#include "io/handle_pool.h"
 
 namespace shardfs {
 
@@ -38,7 +37,7 @@ class ScannedShard {
   std::shared_ptr<BlockPool> pool_;
   std::unique_ptr<ShardStream> stream_;
   ShardSummary summary_;
-  const std::string key_ = unique_pool_key();
+
   mutable std::mutex mutex_;
   mutable std::shared_ptr<OffsetsFile> in_memory_;
 };

@@ -39,7 +39,8 @@ void ShardScan::add(const SampleOffsets& sample) {
   if (++samples_ > INT32_MAX) refuse("past the limit of {} samples", INT32_MAX);
   append_sample(chunk_, sample);
   if (chunk_.size() >= kChunkSize) end_chunk();
-  if (listener_ && (chunk_.empty() || sample.extent.size >= 64 << 10)) listener_(sample.extent.end());
+  if (listener_ && (chunk_.empty() || sample.extent.size >= 64 << 10))
+    listener_(sample.extent.end());
 }
 
 void ShardScan::note(std::string_view what, std::string_view example) {

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "formats/streams/block_pool.h"
+#include "io/handle_pool.h"
 
 namespace shardfs {
 
@@ -25,6 +26,8 @@ class ShardStream {
 
   const ByteSource& file() const { return file_; }
   Compression compression() const { return compression_; }
+  // No other stream in this process has the same.
+  const std::string& key() const { return key_; }
 
   // Short at the end and at a fault, which it throws if it has no byte to give.
   size_t read_some(uint64_t offset, std::span<char> buffer) const;
@@ -38,6 +41,7 @@ class ShardStream {
   uint64_t size_;
   Compression compression_;
   BlockPool& pool_;
+  std::string key_ = unique_pool_key();
 };
 
 // A buffer over streams, for one thread, which reads further ahead while reads follow closely. What

@@ -69,7 +69,8 @@ std::string encode_summary(const ShardSummary& summary) {
     put_count(out, note.count);
   }
   for (const OffsetsChunk& chunk : summary.chunks) {
-    for (const uint64_t count : {chunk.end_sample, chunk.extent.offset, chunk.extent.size, chunk.hash})
+    for (const uint64_t count :
+         {chunk.end_sample, chunk.extent.offset, chunk.extent.size, chunk.hash})
       put_count(out, count);
   }
   return out;

@@ -15,7 +15,7 @@ namespace shardfs {
 // it, once that of all shards is merged.
 struct StreamField {
   std::string name;
-  uint32_t traits = 0;  // The format's own bits.
+  uint32_t traits = 0;          // The format's own bits.
   uint64_t least = UINT64_MAX;  // Of any count that the format observes.
   uint64_t most = 0;
 

@@ -29,6 +29,10 @@ class ValueReader {
   virtual uint64_t blob_size(const StoredValue& stored) = 0;
   // `part` lies within the value, and is not empty.
   virtual std::string_view blob(const StoredValue& stored, Extent part) = 0;
+  // The same for a value's start, which need not be checked.
+  virtual std::string_view peek(const StoredValue& stored, uint64_t length) {
+    return blob(stored, {0, length});
+  }
   virtual void verify(const ShardStream& /*stream*/, Extent /*sample*/) {}
 };
 
@@ -41,7 +45,8 @@ struct SetSummary {
 
 struct StreamColumns {
   Schema schema;
-  std::vector<std::string> fields;  // The one that each column is made from.
+  std::vector<std::string> fields;   // The one that each column is made from.
+  std::vector<uint8_t> absent_tags;  // If there are any: a further tag for which each has no value.
   std::vector<std::string> warnings;
   // For a set with this schema, which outlives the reader.
   std::function<std::unique_ptr<ValueReader>(const Schema&)> make_reader;

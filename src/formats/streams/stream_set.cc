@@ -93,6 +93,13 @@ class StreamCursor final : public Cursor {
     });
   }
 
+  std::string_view peek(uint64_t sample, size_t column, uint64_t length) override {
+    return with_value(sample, column, [&](const StoredValue& stored) {
+      const uint64_t size = std::min(length, reader_->blob_size(stored));
+      return size > 0 ? reader_->peek(stored, size) : "";
+    });
+  }
+
   uint64_t sample_size(uint64_t sample) override {
     go_to(sample);
     return offsets_.extent.size;
@@ -132,7 +139,9 @@ class StreamCursor final : public Cursor {
   const SampleEntry* entry_of(uint64_t sample, size_t column) {
     go_to(sample);
     const Slot& slot = slots_[streams_.column_fields_[column]];
-    return slot.visit == visit_ && slot.entry.tag != SampleEntry::kAbsent ? &slot.entry : nullptr;
+    const bool is_absent = slot.visit != visit_ || slot.entry.tag == SampleEntry::kAbsent ||
+                           slot.entry.tag == streams_.columns_.absent_tags[column];
+    return is_absent ? nullptr : &slot.entry;
   }
 
   void go_to(uint64_t sample) {
@@ -219,6 +228,7 @@ StreamSet::StreamSet(const StreamFormat& format, std::string path, ScannedShards
   columns_ = in_context(path_, [&] { return format.columns(whole); });
   for (const std::string& field : columns_.fields) column_fields_.push_back(number_of(field));
   field_count_ = numbers.size();
+  columns_.absent_tags.resize(column_fields_.size(), SampleEntry::kAbsent);
 }
 
 std::string salvage_line(const ScannedShard& shard) {
@@ -318,8 +328,9 @@ ScannedShards scan_shards(const StreamFormat& format, const OpenRequest& request
 }  // namespace
 
 bool recognises_stream(const StreamFormat& format, std::string_view start, const ByteSource& file) {
-  return format.starts_shard(start.substr(0, kStreamProbe)) ||
-         format.starts_shard(decompressed_start(start, file, kStreamProbe));
+  if (format.starts_shard(start.substr(0, kStreamProbe))) return true;
+  const auto inner = decompressed_start(start, file, kStreamProbe);
+  return inner && format.starts_shard(*inner);
 }
 
 DatasetPtr open_streams(const StreamFormat& format, const OpenRequest& request) {

@@ -47,18 +47,26 @@ class RecordValueReader final : public ValueReader {
 
   std::string_view blob(const StoredValue& stored, Extent part) override {
     constexpr uint64_t kLarge = 128 << 10;
-    if (stored.sample.size < kLarge || part.size == blob_size(stored))
+    if (stored.sample.size < kLarge || stored.entry.place.size == 0 ||
+        part.size == blob_size(stored))
       return contents(stored, array_).substr(part.offset, part.size);
     // A large file is read in many pieces, and its record must not be read for each.
     static auto* const recent = new Cache(32 << 20, 4);
-    const std::string key = fmt::format("{} {} {}", stored.stream.serial(),
-                                        stored.entry.place.offset, stored.column);
-    if (stored.entry.place.size == 0) return contents(stored, array_).substr(part.offset, part.size);
+    const std::string key =
+        fmt::format("{} {} {}", stored.stream.key(), stored.entry.place.offset, stored.column);
+
     large_ = recent->get<std::string>(key, [&] {
       auto whole = std::make_shared<std::string>(contents(stored, array_));
       return Cache::Item{whole, whole->size() + 4 * key.size()};
     });
     return std::string_view(*large_).substr(part.offset, part.size);
+  }
+
+  // A feature ends with its last value.
+  std::string_view peek(const StoredValue& stored, uint64_t length) override {
+    const SampleEntry& entry = stored.entry;
+    if (entry.tag != kRecordBytes || entry.place.size == 0) return blob(stored, {0, length});
+    return starts_.read(stored.stream, {entry.place.end() - entry.size, length});
   }
 
   void verify(const ShardStream& stream, Extent sample) override { load(stream, sample); }
@@ -143,6 +151,7 @@ class RecordValueReader final : public ValueReader {
   const Schema& schema_;
   const std::vector<FeatureText>& texts_;
   StreamWindow window_;
+  StreamWindow starts_;
   std::pair<const ShardStream*, uint64_t> loaded_;
   std::string_view record_;
   FeatureValues values_;

@@ -28,7 +28,8 @@ class RecordWriter final : public ShardWriter {
  public:
   RecordWriter(const OutputPlan& plan, ByteSink& file)
       : schema_(plan.schema), file_(file), unwritten_schema_(recorded_schema_text(plan.schema)) {
-    if (plan.samples == 0) refuse("a TFRecord file cannot keep the columns of a set with no samples");
+    if (plan.samples == 0)
+      refuse("a TFRecord file cannot keep the columns of a set with no samples");
   }
 
   void add(uint64_t /*position*/, Cells row) override {
@@ -76,8 +77,10 @@ class RecordWriter final : public ShardWriter {
       return add_feature(column.name, FeatureKind::kBytes, std::get<std::string_view>(value));
     std::string one;
     if (!column.is_array()) append_element(one, column.type, value);
-    const auto elements = column.is_array() ? std::get<std::string_view>(value) : keep(std::move(one));
-    if (column.type == Type::kFloat32) return add_feature(column.name, FeatureKind::kFloat, elements);
+    const auto elements =
+        column.is_array() ? std::get<std::string_view>(value) : keep(std::move(one));
+    if (column.type == Type::kFloat32)
+      return add_feature(column.name, FeatureKind::kFloat, elements);
     std::string packed;
     const size_t step = element_size(column.type);
     for (size_t at = 0; at < elements.size(); at += step) {

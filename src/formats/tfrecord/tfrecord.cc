@@ -35,11 +35,13 @@ FeatureColumn column_of_feature(const StreamField& field) {
   const bool is_even = field.least == field.most && field.most > 0;
   const auto count = static_cast<int64_t>(field.most);
   const bool is_mixed = std::popcount(kinds) > 1;
-  const bool are_numbers =
-      kinds != 0 && (kinds & kHadBytes) == 0 && !(is_mixed && (field.traits & kHadLargeInteger) != 0);
+  const bool are_numbers = kinds != 0 && (kinds & kHadBytes) == 0 &&
+                           !(is_mixed && (field.traits & kHadLargeInteger) != 0);
 
   if (are_numbers && (is_even || !is_sequence)) {
-    Column column{"", is_mixed ? Type::kFloat64 : kinds == kHadFloats ? Type::kFloat32 : Type::kInt64};
+    Column column{"", is_mixed              ? Type::kFloat64
+                      : kinds == kHadFloats ? Type::kFloat32
+                                            : Type::kInt64};
     if (is_sequence || !is_even) column.shape.push_back(-1);
     if (is_even && (is_sequence || count > 1)) column.shape.push_back(count);
     return {column, FeatureText::kItself,

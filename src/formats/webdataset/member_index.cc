@@ -102,9 +102,9 @@ class PlainMemberIndex final : public MemberIndex {
 
   void add_json(const TarMember& member, std::string& entries) {
     if (member.size > kMaxJsonMember) {
-      return scan_.note(fmt::format(".json members over {} give no json_ values",
-                                    size_text(kMaxJsonMember)),
-                        quote(member.name));
+      return scan_.note(
+          fmt::format(".json members over {} give no json_ values", size_text(kMaxJsonMember)),
+          quote(member.name));
     }
     if (!json_.parse(contents_.start_of(member)))
       return scan_.note(".json members that are not JSON give no json_ values", quote(member.name));

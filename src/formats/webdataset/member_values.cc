@@ -73,8 +73,8 @@ MemberScalar class_number(std::string_view contents) {
 }
 
 std::string json_column_text(std::string_view field) {
-  return "json_" + (std::ranges::any_of(field, is_name_character) ? std::string(field)
-                                                                  : mend_name(field));
+  return "json_" +
+         (std::ranges::any_of(field, is_name_character) ? std::string(field) : mend_name(field));
 }
 
 bool JsonFields::parse(std::string_view json) {
@@ -84,8 +84,8 @@ bool JsonFields::parse(std::string_view json) {
   TopLevelHandler handler(fields_);
   constexpr unsigned kFlags = rapidjson::kParseInsituFlag | rapidjson::kParseNanAndInfFlag |
                               rapidjson::kParseNumbersAsStringsFlag;
-  const bool is_json =
-      !rapidjson::Reader().Parse<kFlags>(stream, handler).IsError() && stream.Tell() == text_.size();
+  const bool is_json = !rapidjson::Reader().Parse<kFlags>(stream, handler).IsError() &&
+                       stream.Tell() == text_.size();
   if (!is_json) fields_.clear();
   return is_json;
 }

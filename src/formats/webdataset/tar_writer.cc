@@ -23,7 +23,8 @@ bool is_usable_key(std::string_view key) {
   return is_plain_relative(key) && !key.starts_with("__") && key.size() < 1024 &&
          base_name(key).find('.') == std::string_view::npos &&
          std::ranges::none_of(key, is_control) &&
-         std::ranges::all_of(split(key, '/'), [](auto part) { return part.size() <= kLongestPart; });
+         std::ranges::all_of(split(key, '/'),
+                             [](auto part) { return part.size() <= kLongestPart; });
 }
 
 bool is_usable_extension(std::string_view extension, size_t longest) {
@@ -110,8 +111,8 @@ class TarWriter final : public ShardWriter {
     const std::string& stem = members_.stem(column);
     std::string_view name = text_in(row, members_.name_column(column));
     const std::string_view own = base_name(name).substr(base_name(MemberName(name).key).size());
-    if (own.size() > 1 && is_usable_extension(own, 80) &&
-        lower_case(mend_name(own)) == stem && means_column(own.substr(1))) {
+    if (own.size() > 1 && is_usable_extension(own, 80) && lower_case(mend_name(own)) == stem &&
+        means_column(own.substr(1))) {
       return std::string(own.substr(1));
     }
     const bool is_only = members_.is_only_bytes_column(column);
