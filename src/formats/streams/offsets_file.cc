@@ -69,7 +69,7 @@ void sweep_offsets(const std::string& folder) {
 
 OffsetsFile::OffsetsFile(const ByteSource& shard, std::string_view format)
     : stamp_(stamp_of_shard(shard, format)) {
-  if (!has_telling_stamp(shard)) return;
+  if (shard.is_encrypted() || !has_telling_stamp(shard)) return;
   try {
     path_ = offsets_path(shard);
     const std::string folder(parent_of(path_));

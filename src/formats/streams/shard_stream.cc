@@ -31,21 +31,22 @@ bool ShardStream::reaches(uint64_t end) const {
   return read_some(end - 1, {&last, 1}) == 1;
 }
 
-void ShardStream::advise(Extent extent, ByteSource::Advice advice) const {
+void ShardStream::advise(StreamRange extent, ByteSource::Advice advice) const {
   if (compression_ == Compression::kNone && extent.offset < size_)
     file_.advise(extent.offset, std::min(extent.size, size_ - extent.offset), advice);
 }
 
-std::string_view StreamWindow::at_least(const ShardStream& stream, Extent extent) {
+std::string_view StreamWindow::at_least(const ShardStream& stream, StreamRange extent) {
   constexpr uint64_t kNear = 16 << 10;  // Copying this much costs about what a system call does.
-  constexpr uint64_t kMostAhead = 256 << 10;
+  constexpr uint64_t kLargestAhead = 256 << 10;
   const bool is_forward = stream_ == &stream && extent.offset >= held_.offset;
   if (is_forward && extent.end() <= held_.end())
     return {buffer_.get() + (extent.offset - held_.offset), held_.end() - extent.offset};
 
   const uint64_t skipped = extent.offset - std::min(extent.offset, held_.end());
   const uint64_t least_ahead = use_ == Use::kScan ? 4096 : 0;
-  ahead_ = is_forward && skipped <= kNear ? std::clamp<uint64_t>(ahead_ * 2, 2048, kMostAhead) : 0;
+  ahead_ =
+      is_forward && skipped <= kNear ? std::clamp<uint64_t>(ahead_ * 2, 2048, kLargestAhead) : 0;
   if (use_ == Use::kScan) fetch_ahead(stream, extent, is_forward ? skipped : 0);
 
   const uint64_t wanted = std::max({extent.size, ahead_, least_ahead});
@@ -67,14 +68,14 @@ std::string_view StreamWindow::at_least(const ShardStream& stream, Extent extent
   return {buffer_.get(), filled};
 }
 
-std::string_view StreamWindow::read(const ShardStream& stream, Extent extent) {
+std::string_view StreamWindow::read(const ShardStream& stream, StreamRange extent) {
   const std::string_view bytes = at_least(stream, extent);
   if (bytes.size() < extent.size) damaged("cut short: it ends before byte {}", extent.end());
   return bytes.substr(0, extent.size);
 }
 
 // Between members as large as films, seeking is faster than reading.
-void StreamWindow::fetch_ahead(const ShardStream& stream, Extent extent, uint64_t skipped) {
+void StreamWindow::fetch_ahead(const ShardStream& stream, StreamRange extent, uint64_t skipped) {
   constexpr uint64_t kAhead = 16 << 20;
   if (skipped > kAhead / 2 || advised_ >= extent.end() + kAhead * 3 / 4) return;
   const uint64_t from = std::max(advised_, extent.offset);

@@ -9,7 +9,7 @@
 
 namespace shardfs {
 
-struct Extent {
+struct StreamRange {
   uint64_t offset = 0;
   uint64_t size = 0;
 
@@ -34,7 +34,7 @@ class ShardStream {
   // Whether there are that many bytes. A compressed shard is decoded up to there.
   bool reaches(uint64_t end) const;
   // Does nothing for a compressed shard.
-  void advise(Extent extent, ByteSource::Advice advice) const;
+  void advise(StreamRange extent, ByteSource::Advice advice) const;
 
  private:
   const ByteSource& file_;
@@ -54,16 +54,16 @@ class StreamWindow {
   explicit StreamWindow(Use use = Use::kValues) : use_(use) {}
 
   // All that is at hand from `extent` on, which is less than that only at the stream's end.
-  std::string_view at_least(const ShardStream& stream, Extent extent);
+  std::string_view at_least(const ShardStream& stream, StreamRange extent);
   // The shard is damaged if it ends first.
-  std::string_view read(const ShardStream& stream, Extent extent);
+  std::string_view read(const ShardStream& stream, StreamRange extent);
 
  private:
-  void fetch_ahead(const ShardStream& stream, Extent extent, uint64_t skipped);
+  void fetch_ahead(const ShardStream& stream, StreamRange extent, uint64_t skipped);
 
   Use use_;
   const ShardStream* stream_ = nullptr;
-  Extent held_;
+  StreamRange held_;
   uint64_t ahead_ = 0;
   uint64_t advised_ = 0;
   std::unique_ptr<char[]> buffer_;

@@ -33,7 +33,7 @@ struct ScanNote {
 // Consecutive samples' entries in the offsets file.
 struct OffsetsChunk {
   uint64_t end_sample = 0;
-  Extent extent;
+  StreamRange extent;
   uint64_t hash = 0;
 };
 
@@ -60,7 +60,7 @@ struct SampleEntry {
   uint32_t field = 0;
   uint8_t tag = kAbsent;       // Others are the format's own.
   std::string_view text = {};  // A small value itself, or what helps to find a large one.
-  Extent place = {};           // Empty if the shard need not be read for it.
+  StreamRange place = {};      // Empty if the shard need not be read for it.
   uint64_t size = 0;           // What is known of the value's size without reading it.
 };
 
@@ -68,7 +68,7 @@ struct SampleEntry {
 constexpr size_t kMaxEntryText = 256;
 
 struct SampleOffsets {
-  Extent extent;            // If its members lie apart, where it starts and what they take.
+  StreamRange extent;       // If its members lie apart, where it starts and what they take.
   std::string_view damage;  // Why it cannot be read, if so.
   std::string_view entries;
 };

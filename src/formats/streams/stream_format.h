@@ -14,7 +14,7 @@ namespace shardfs {
 // A value that is present, as the scan left it.
 struct StoredValue {
   const ShardStream& stream;
-  Extent sample;
+  StreamRange sample;
   const SampleEntry& entry;
   size_t column;
 };
@@ -28,12 +28,12 @@ class ValueReader {
   virtual ValueView scalar(const StoredValue& stored, std::string& scratch) = 0;
   virtual uint64_t blob_size(const StoredValue& stored) = 0;
   // `part` lies within the value, and is not empty.
-  virtual std::string_view blob(const StoredValue& stored, Extent part) = 0;
+  virtual std::string_view blob(const StoredValue& stored, StreamRange part) = 0;
   // The same for a value's start, which need not be checked.
   virtual std::string_view peek(const StoredValue& stored, uint64_t length) {
     return blob(stored, {0, length});
   }
-  virtual void verify(const ShardStream& /*stream*/, Extent /*sample*/) {}
+  virtual void verify(const ShardStream& /*stream*/, StreamRange /*sample*/) {}
 };
 
 // What the scans of a set's shards found, taken together.

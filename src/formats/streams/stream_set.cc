@@ -111,7 +111,7 @@ class StreamCursor final : public Cursor {
   }
 
   // What reading the cell takes of which stream.
-  std::pair<const ShardStream*, Extent> place_of(Cell cell) {
+  std::pair<const ShardStream*, StreamRange> place_of(Cell cell) {
     const SampleEntry* entry = entry_of(cell.sample, cell.column);
     if (entry == nullptr || entry->place.size == 0) return {stream_, {}};
     return {stream_, streams_.format_.reads_whole_samples ? offsets_.extent : entry->place};
@@ -277,12 +277,13 @@ std::unique_ptr<Cursor> StreamSet::cursor() const { return std::make_unique<Stre
 
 std::function<void()> StreamSet::will_read(std::span<const Cell> cells) const {
   constexpr uint64_t kSmallGap = 64 << 10;
-  std::vector<std::pair<const ShardStream*, Extent>> runs;
+  std::vector<std::pair<const ShardStream*, StreamRange>> runs;
   StreamCursor finder(*this);
   for (const Cell cell : cells) {
     const auto [stream, extent] = finder.place_of(cell);
     if (extent.size == 0) continue;
-    Extent* last = !runs.empty() && runs.back().first == stream ? &runs.back().second : nullptr;
+    StreamRange* last =
+        !runs.empty() && runs.back().first == stream ? &runs.back().second : nullptr;
     if (last != nullptr && extent.offset >= last->offset &&
         extent.offset <= last->end() + kSmallGap) {
       last->size = std::max(last->end(), extent.end()) - last->offset;

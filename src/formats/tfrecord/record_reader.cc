@@ -45,7 +45,7 @@ class RecordValueReader final : public ValueReader {
     return stored.entry.size * element_size(schema_.columns[stored.column].type);
   }
 
-  std::string_view blob(const StoredValue& stored, Extent part) override {
+  std::string_view blob(const StoredValue& stored, StreamRange part) override {
     constexpr uint64_t kLarge = 128 << 10;
     if (stored.sample.size < kLarge || stored.entry.place.size == 0 ||
         part.size == blob_size(stored))
@@ -69,10 +69,10 @@ class RecordValueReader final : public ValueReader {
     return starts_.read(stored.stream, {entry.place.end() - entry.size, length});
   }
 
-  void verify(const ShardStream& stream, Extent sample) override { load(stream, sample); }
+  void verify(const ShardStream& stream, StreamRange sample) override { load(stream, sample); }
 
  private:
-  void load(const ShardStream& stream, Extent sample) {
+  void load(const ShardStream& stream, StreamRange sample) {
     const std::pair place(&stream, sample.offset);
     if (loaded_ == place) return;
     loaded_ = {};
@@ -82,7 +82,7 @@ class RecordValueReader final : public ValueReader {
   }
 
   std::string_view message_of(const StoredValue& stored) {
-    const Extent place = stored.entry.place;
+    const StreamRange place = stored.entry.place;
     if (place.size == 0) return stored.entry.text;
     load(stored.stream, stored.sample);
     return record_.substr(place.offset - stored.sample.offset, place.size);

@@ -55,7 +55,7 @@ class RecordScan {
   void run() {
     const ShardStream& stream = scan_.stream();
     StreamWindow window(StreamWindow::Use::kScan);
-    for (Extent record;; record.offset = record.end()) {
+    for (StreamRange record;; record.offset = record.end()) {
       const std::string_view header = window.at_least(stream, {record.offset, kFrameHeader});
       if (header.empty()) return;
       if (header.size() < kFrameHeader) fail_cut_short(record.offset);
@@ -79,7 +79,7 @@ class RecordScan {
     damaged("cut short: it ends within the record at byte {}", offset);
   }
 
-  void add_record(Extent record, std::string_view bytes) {
+  void add_record(StreamRange record, std::string_view bytes) {
     record_ = record;
     record_bytes_ = bytes.data();
     entries_.clear();
@@ -191,7 +191,7 @@ class RecordScan {
 
   ShardScan& scan_;
   std::optional<Schema> recorded_;
-  Extent record_;
+  StreamRange record_;
   const char* record_bytes_ = nullptr;
   std::string entries_;
   std::string name_;

@@ -15,7 +15,7 @@ namespace {
 // Members of one key.
 struct SampleDraft {
   std::string key;
-  Extent extent;
+  StreamRange extent;
   std::vector<uint32_t> slots;
   std::string implied;
   std::string stated;

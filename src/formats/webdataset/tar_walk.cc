@@ -132,8 +132,8 @@ void TarWalk::fail_at_header() {
   damaged("there is no sound tar header at byte {}", header_);
 }
 
-std::string_view read_member(const ShardStream& stream, StreamWindow& window, Extent place,
-                             std::string_view data_runs, Extent part, std::string& scratch) {
+std::string_view read_member(const ShardStream& stream, StreamWindow& window, StreamRange place,
+                             std::string_view data_runs, StreamRange part, std::string& scratch) {
   if (data_runs.empty()) return window.read(stream, {place.offset + part.offset, part.size});
   // Its size costs the tar nothing.
   constexpr uint64_t kMostAtOnce = 512 << 20;
@@ -142,7 +142,7 @@ std::string_view read_member(const ShardStream& stream, StreamWindow& window, Ex
   scratch.assign(part.size, '\0');
   uint64_t stored = place.offset;
   for (ByteReader runs(data_runs); runs.remaining() > 0;) {
-    const Extent run = {runs.little<uint64_t>(), runs.little<uint64_t>()};
+    const StreamRange run = {runs.little<uint64_t>(), runs.little<uint64_t>()};
     const uint64_t begin = std::max(run.offset, part.offset);
     const uint64_t end = std::min(run.end(), part.end());
     if (begin < end) {

@@ -19,10 +19,11 @@ struct TarMember {
 
   std::string name;  // As it is stored, in any encoding.
   Kind kind = Kind::kFile;
-  Extent place;
-  uint64_t size = 0;      // More than the place's if it is sparse.
-  std::string data_runs;  // Of a sparse file: the Extents in it that are stored, one after another.
-  std::string target;     // Of a link.
+  StreamRange place;
+  uint64_t size = 0;  // More than the place's if it is sparse.
+  std::string
+      data_runs;  // Of a sparse file: the StreamRanges in it that are stored, one after another.
+  std::string target;  // Of a link.
   std::string recorded_schema;
   bool follows_end_mark = false;
 };
@@ -58,7 +59,7 @@ class TarWalk {
 };
 
 // A part of a member, with zeros for the holes of a sparse one.
-std::string_view read_member(const ShardStream& stream, StreamWindow& window, Extent place,
-                             std::string_view data_runs, Extent part, std::string& scratch);
+std::string_view read_member(const ShardStream& stream, StreamWindow& window, StreamRange place,
+                             std::string_view data_runs, StreamRange part, std::string& scratch);
 
 }  // namespace shardfs

@@ -42,7 +42,7 @@ class TarValueReader final : public ValueReader {
 
   uint64_t blob_size(const StoredValue& stored) override { return stored.entry.size; }
 
-  std::string_view blob(const StoredValue& stored, Extent part) override {
+  std::string_view blob(const StoredValue& stored, StreamRange part) override {
     return read_member(stored.stream, blobs_, stored.entry.place, stored.entry.text, part, filled_);
   }
 
