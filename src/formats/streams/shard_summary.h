@@ -68,7 +68,7 @@ struct SampleEntry {
 constexpr size_t kMaxEntryText = 256;
 
 struct SampleOffsets {
-  StreamRange extent;       // If its members lie apart, where it starts and what they take.
+  StreamRange extent;       // For a format that reads whole samples.
   std::string_view damage;  // Why it cannot be read, if so.
   std::string_view entries;
 };

@@ -26,6 +26,8 @@ class ValueReader {
 
   // A view may be of `scratch`, which lasts for as long as the view must.
   virtual ValueView scalar(const StoredValue& stored, std::string& scratch) = 0;
+  // No less than any value's size, found without reading it.
+  virtual uint64_t size_bound(const StoredValue& stored) = 0;
   virtual uint64_t blob_size(const StoredValue& stored) = 0;
   // `part` lies within the value, and is not empty.
   virtual std::string_view blob(const StoredValue& stored, StreamRange part) = 0;

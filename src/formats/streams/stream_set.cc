@@ -102,7 +102,16 @@ class StreamCursor final : public Cursor {
 
   uint64_t sample_size(uint64_t sample) override {
     go_to(sample);
-    return offsets_.extent.size;
+    if (!offsets_.damage.empty()) return offsets_.extent.size;
+    return in_sample(sample, [&] {
+      uint64_t size = 0;
+      for (size_t column = 0; column < column_count(); ++column) {
+        if (const SampleEntry* entry = entry_of(sample, column))
+          size +=
+              sizeof(uint64_t) + reader_->size_bound({*stream_, offsets_.extent, *entry, column});
+      }
+      return size;
+    });
   }
 
   void verify(uint64_t sample) override {

@@ -40,6 +40,12 @@ class RecordValueReader final : public ValueReader {
     return type == Type::kString ? bytes : element_at(type, bytes, 0);
   }
 
+  uint64_t size_bound(const StoredValue& stored) override {
+    constexpr uint64_t kLongestEscape = 6;
+    if (texts_[stored.column] == FeatureText::kItself) return blob_size(stored);
+    return kLongestEscape * (1 + stored.entry.place.size + stored.entry.text.size());
+  }
+
   uint64_t blob_size(const StoredValue& stored) override {
     if (stored.entry.tag == kRecordBytes) return stored.entry.size;
     return stored.entry.size * element_size(schema_.columns[stored.column].type);

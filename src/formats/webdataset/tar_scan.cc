@@ -15,7 +15,7 @@ namespace {
 // Members of one key.
 struct SampleDraft {
   std::string key;
-  StreamRange extent;
+  StreamRange last_place;  // It shows how far the scan is.
   std::vector<uint32_t> slots;
   std::string implied;
   std::string stated;
@@ -169,10 +169,10 @@ class TarScan {
     if (name.key != draft_.key || draft_.has(entries.slot)) end_draft();
     if (draft_.slots.empty()) {
       draft_.key = name.key;
-      draft_.extent = {member.place.offset, 0};
+
       index_->add_key(name.key, draft_.implied);
     }
-    draft_.extent.size += member.size + member.name.size();
+    draft_.last_place = member.place;
     draft_.slots.push_back(entries.slot);
     draft_.implied += entries.implied;
     draft_.stated += entries.stated;
@@ -198,7 +198,7 @@ class TarScan {
       if (std::ranges::none_of(draft_.slots, [&](uint32_t slot) { return earlier.has(slot); })) {
         scan_.note("members of one key that lie apart are one sample, unlike in `webdataset`",
                    quote(draft_.key));
-        earlier.extent.size += draft_.extent.size;
+
         earlier.slots.insert(earlier.slots.end(), draft_.slots.begin(), draft_.slots.end());
         earlier.stated += draft_.stated;
         return;
@@ -211,7 +211,7 @@ class TarScan {
 
   void pass_on(const SampleDraft& draft) {
     row_.assign(draft.implied).append(draft.stated);
-    scan_.add({draft.extent, "", row_});
+    scan_.add({draft.last_place, "", row_});
   }
 
   ShardScan& scan_;

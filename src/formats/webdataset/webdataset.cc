@@ -40,6 +40,10 @@ class TarValueReader final : public ValueReader {
     return *value;
   }
 
+  uint64_t size_bound(const StoredValue& stored) override {
+    return std::max({stored.entry.size, stored.entry.place.size, stored.entry.text.size()});
+  }
+
   uint64_t blob_size(const StoredValue& stored) override { return stored.entry.size; }
 
   std::string_view blob(const StoredValue& stored, StreamRange part) override {
