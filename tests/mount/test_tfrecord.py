@@ -149,9 +149,8 @@ def test_other_records_are_refused_by_name(fs):
 def test_we_write_plain_features_and_notice_when_they_are_changed(fs):
     rows = [{"n": -3, "x": 0.1, "text": "é", "points": np.ones((2, 2), np.float32)}]
     source = fs.pack(sample_files(rows))
-    assert "x/float64 has its exact bytes" in "".join(
-        getattr(fs.run("copy", source, "new", "--to=tfrecord"), out) for out in ("stdout", "stderr")
-    )
+    result = fs.run("copy", source, "new", "--to=tfrecord")
+    assert "x/float64 has its exact bytes" in result.stdout + result.stderr
     (shard,) = (fs.dir / "new").glob("*.tfrecord")
     (message,) = map(parse_example, split_records(shard.read_bytes()))
     features = {entry.key: entry.value for entry in message.features.feature}

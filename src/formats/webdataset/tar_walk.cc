@@ -14,8 +14,9 @@ namespace {
 
 constexpr uint64_t kTarBlock = 512;
 
-bool is_all_zeros(std::string_view bytes) {
-  return bytes.find_first_not_of('\0') == std::string_view::npos;
+bool starts_with_zero_block(std::string_view bytes) {
+  static constexpr std::array<char, kTarBlock> kZeros{};
+  return std::string_view(kZeros.data(), kTarBlock).starts_with(bytes.substr(0, kTarBlock));
 }
 
 TarMember::Kind kind_of_entry(archive_entry* entry) {
@@ -121,7 +122,7 @@ bool TarWalk::pass_end_mark() {
   for (start_ = header_;; start_ += kTarBlock) {
     const std::string_view block = window_.at_least(stream_, {start_, kTarBlock});
     if (block.empty()) return false;
-    if (is_all_zeros(block.substr(0, kTarBlock))) continue;
+    if (starts_with_zero_block(block)) continue;
     if (start_ == header_) fail_at_header();
     return true;
   }
