@@ -47,6 +47,7 @@ def _workspace(options: argparse.Namespace) -> Workspace:
     root = options.data.resolve() / ("tiny" if options.tiny else "full")
     root.mkdir(parents=True, exist_ok=True)
     os.environ["XDG_STATE_HOME"] = str(root / "logs")
+    os.environ["XDG_CACHE_HOME"] = str(root / "cache")
     program = Path(os.environ.get("SHARDFS", BUILD / "shardfs")).resolve()
     sizes = TINY if options.tiny else FULL
     return Workspace(root, sizes, program, BUILD / "bench", options.keep_caches)
@@ -62,7 +63,7 @@ def main() -> int:
     skipped = _matching(rows, options.skip)
     chosen = [row for row in _matching(rows, options.rows or ["*"]) if row not in skipped]
     if options.list:
-        print("\n".join(f"{row.name:22}{row.work}; against {row.against}" for row in chosen))
+        print("\n".join(f"{row.name:38}{row.work}; against {row.against}" for row in chosen))
         return 0
 
     space = _workspace(options)

@@ -64,6 +64,7 @@ struct Named {
   std::vector<std::string> sets;
   std::string steps;
   std::optional<uint64_t> mounted_samples;  // If a mount was all that was named.
+  IfCutShort if_cut_short = IfCutShort::kRefuse;
 };
 
 Named resolve(const std::vector<std::string>& as_typed) {
@@ -90,6 +91,9 @@ Named resolve(const std::vector<std::string>& as_typed) {
     if (shards.empty())
       fail(ENOENT, "{}: nothing has been committed to {} yet", spelling, set.path());
     std::ranges::move(spellings_of(set, shards), std::back_inserter(named.sets));
+    // A salvaged mount of another format has whole samples only, which is how they are saved.
+    if (std::ranges::any_of(shards, [](const Json& shard) { return shard.contains("damage"); }))
+      named.if_cut_short = IfCutShort::kSalvage;
     named.steps = place->path;
     if (spellings.size() == 1)
       named.mounted_samples = info.value("set_samples", count_member(info, "samples"));
@@ -106,9 +110,8 @@ void refuse_other_formats(const std::vector<std::string>& spellings) {
        other->path(), other->format().title);
 }
 
-Source open_named(const Named& named, const std::vector<std::string>& as_typed,
-                  IfCutShort if_cut_short) {
-  DatasetPtr set = open_dataset(named.sets, if_cut_short, ProgressBar().progress());
+Source open_named(const Named& named, const std::vector<std::string>& as_typed) {
+  DatasetPtr set = open_dataset(named.sets, named.if_cut_short, ProgressBar().progress());
   if (named.mounted_samples && *named.mounted_samples != set->size()) {
     log_line(fmt::format(
         "{}: the mount shows the set as it was with {}; taking it as it is now, with {}",
@@ -120,15 +123,15 @@ Source open_named(const Named& named, const std::vector<std::string>& as_typed,
 }  // namespace
 
 Source open_source(const std::vector<std::string>& as_typed, std::string_view more_steps) {
-  Source source = open_named(resolve(as_typed), as_typed, IfCutShort::kRefuse);
+  Source source = open_named(resolve(as_typed), as_typed);
   source.steps = join_path(source.steps, more_steps);
   return source;
 }
 
 Source open_to_check(const std::vector<std::string>& as_typed) {
-  const Named named = resolve(as_typed);
-  return open_named(named, as_typed,
-                    OtherSet::find(named.sets) ? IfCutShort::kSalvage : IfCutShort::kRefuse);
+  Named named = resolve(as_typed);
+  if (OtherSet::find(named.sets)) named.if_cut_short = IfCutShort::kSalvage;
+  return open_named(named, as_typed);
 }
 
 std::vector<std::string> sets_in_any_format(const std::vector<std::string>& as_typed) {
