@@ -181,6 +181,8 @@ void add_mount_command(Commands& commands) {
   Arguments& arguments = commands.arguments();
   std::vector<SettingHelp> keys;
   std::ranges::copy(mount_option_help(), std::back_inserter(keys));
+  for (const AccessSetting& setting : access_settings())
+    keys.push_back({setting.key, setting.argument, setting.help});
   std::ranges::copy(writer_settings(), std::back_inserter(keys));
   commands.add("mount", run_mount, "Mount a set as a directory", "train.mindrecord mnt -o ro")
       .sets_and("DIR", "the mount point")

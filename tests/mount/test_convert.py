@@ -133,6 +133,16 @@ def test_overwrite_replaces_only_what_a_copy_wrote(fs, photos, new):
     assert "a file is there" in fs.error("copy", new, photos, "--to", "tfrecord", "--overwrite")
 
 
+def test_a_directory_beside_numbered_mindrecord_shards_can_be_named(fs, photos):
+    fs.run("copy", photos, "old1")
+    fs.run("copy", photos, "both", "--shards", 2)
+    for name, spelling in (("old", "old"), ("both", "both/")):
+        notes = fs.json("copy", photos, name, "--to", "webdataset")["notes"]
+        assert any(note.endswith(f"{name}/") for note in notes) == (name == "both")
+        assert fs.json("info", spelling)["format"].startswith("WebDataset")
+    assert fs.json("info", "both")["format"].startswith("MindRecord")
+
+
 def test_a_write_that_fails_leaves_the_old_set_and_nothing_else(fs, photos, new, to):
     fs.run("copy", photos, new, "--to", to, "--steps", "@head=1")
     before = read_tree(new.parent)

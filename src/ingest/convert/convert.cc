@@ -7,6 +7,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "formats/common/shard_names.h"
+#include "formats/mindrecord/find/set_finder.h"
 #include "ingest/convert/copied_rows.h"
 #include "ingest/convert/file_sink.h"
 #include "ingest/convert/new_folder.h"
@@ -44,6 +45,18 @@ std::vector<uint64_t> shard_bounds(const CopiedRows& rows, Layout layout, Report
   }
   bounds.push_back(rows.size());
   return bounds;
+}
+
+// A MindRecord set called train, whose shards are train0 and on, comes before a directory train.
+void note_namesake(Report& report) {
+  const SetName name = SetName::split(report.set);
+  for (const std::string& file : files_in_the_way(name)) {
+    if (file.find_first_not_of('0', name.name.size()) != std::string::npos ||
+        !looks_like_shard(name.file(file)))
+      continue;
+    report.notes.push_back(
+        fmt::format("{0} is also a MindRecord set's name; call the new set {0}/", name.name));
+  }
 }
 
 // A writer holds up to 64 MiB, its reader may hold as much, and each has the row.
@@ -97,6 +110,7 @@ Report convert_set(const ConvertTarget& target, const Dataset& source, CopyReque
   const std::vector<uint64_t> bounds = shard_bounds(rows, request.commit.settings.layout, report);
   report.added = report.samples = rows.size();
   report.shards = bounds.size() - 1;
+  note_namesake(report);
 
   OutputPlan plan{rows.schema(), rows.size(), target.extensions, rows.class_names()};
   plan.extensions.resize(plan.schema.columns.size());
