@@ -77,7 +77,8 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
 Includes the mount helpers, a systemd unit and the C++ library.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS fuse3)
-# Only programs that link the library need these.
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libfmt-dev, libspdlog-dev, libsqlite3-dev, pkg-config, \
+# Only shardfs-add-arrow and programs that link the library need these.
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "g++, cmake, make, python3-pip, \
+libfmt-dev, libspdlog-dev, libsqlite3-dev, pkg-config, \
 libarchive-dev, zlib1g-dev, libzstd-dev, libisal-dev, libcurl4-openssl-dev, libssl-dev, libpugixml-dev")
 include(CPack)

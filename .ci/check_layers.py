@@ -14,6 +14,7 @@ LAYERS = [
     "io",
     "dataset",
     "formats",
+    "arrow_module",
     "ingest",
     "query",
     "tree",
@@ -24,13 +25,20 @@ LAYERS = [
 # What a folder must not know of, even through another header, though the order would allow it.
 BARRED = {
     "dataset/": ("io/",),
+    "arrow_module/": ("shardfs/", "base/", "io/", "dataset/"),
     "formats/mindrecord/codec/": ("base/file.h", "io/"),
     "query/": ("io/", "formats/", "ingest/"),
     "tree/": ("io/", "formats/", "ingest/"),
     "fuse/": ("formats/",),
 }
 # Libraries that only one folder may use, by the start of their headers' names.
-CONFINED = {"fuse": "fuse/", "sqlite3": "formats/mindrecord/index/", "CLI/": "cli/"}
+CONFINED = {
+    "fuse": "fuse/",
+    "sqlite3": "formats/mindrecord/index/",
+    "CLI/": "cli/",
+    "arrow/": "arrow_module/",
+    "parquet/": "arrow_module/",
+}
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])(.+?)[>"]')
 
 

@@ -15,3 +15,12 @@ add_custom_command(OUTPUT ${man_page}.gz
   COMMENT "Writing the man page" VERBATIM)
 add_custom_target(man_page ALL DEPENDS ${man_page}.gz)
 install(FILES ${man_page}.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+
+# The Arrow module comes as its sources, since it has to fit the Arrow that the user gets.
+set(module_sources ${CMAKE_INSTALL_DATADIR}/shardfs)
+file(RELATIVE_PATH sources_from_bin
+  ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/shardfs/arrow_module)
+configure_file(shardfs-add-arrow.in shardfs-add-arrow @ONLY)
+install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/shardfs-add-arrow TYPE BIN)
+install(DIRECTORY ../src/arrow_module DESTINATION ${module_sources})
+install(FILES ../src/formats/arrow/module.h DESTINATION ${module_sources}/formats/arrow)

@@ -66,13 +66,28 @@ debian_python() {
   PYTHONPATH=$unpacked/usr/lib/python3/dist-packages "$python" "$@"
 }
 
+pip_wheel() { compgen -G '/usr/share/python-wheels/pip-*.whl' || echo "$unpacked"/usr/share/python-wheels/pip-*.whl; }
+
 # Makes the virtual environment if there is none, and installs a requirements file into it.
 need_pypi() {
-  local pip
-  pip=$(compgen -G '/usr/share/python-wheels/pip-*.whl' || echo "$unpacked"/usr/share/python-wheels/pip-*.whl)
   say "Installing what $venv lacks of ${1#"$checkout"/}"
   [[ -x $venv/bin/python ]] || debian_python -m venv --without-pip "$venv"
-  "$venv/bin/python" "$pip/pip" install --quiet --no-compile --requirement "$1"
+  "$venv/bin/python" "$(pip_wheel)/pip" install --quiet --no-compile --requirement "$1"
+}
+
+# Exports SHARDFS_ARROW, which configure builds the Arrow module against. Unless it is set already,
+# it is the folder of Apache's pyarrow, which is fetched into .deps/.
+need_arrow() {
+  [[ -z ${SHARDFS_ARROW:-} ]] || return 0
+  local requirements=$checkout/src/arrow_module/requirements.txt wheel
+  wheel=$checkout/.deps/$(sed -n 's/==/-/p' "$requirements")
+  if [[ ! -d $wheel ]]; then
+    say "Fetching Apache Arrow into $wheel"
+    PIP_ROOT_USER_ACTION=ignore debian_python "$(pip_wheel)/pip" install --quiet --no-compile \
+      --no-deps --only-binary :all: --upgrade --target "$wheel.new" --requirement "$requirements"
+    mv "$wheel.new" "$wheel"
+  fi
+  export SHARDFS_ARROW=$wheel/pyarrow
 }
 
 # configure FOLDER [CMAKE_OPTION...]
@@ -81,6 +96,7 @@ configure() {
   shift
   read -ra options <<<"${SHARDFS_CMAKE_OPTIONS:-}"
   [[ -f $folder/CMakeCache.txt ]] || options+=(-G Ninja)
+  if [[ ${SHARDFS_ARROW:-} ]]; then options+=(-DSHARDFS_ARROW="$SHARDFS_ARROW"); fi
   if command -v ccache >/dev/null; then options+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache); fi
   cmake -S "$checkout" -B "$folder" --log-level=WARNING "${options[@]}" "$@"
 }

@@ -15,7 +15,8 @@ declare -A groups=(
     libcurl4-openssl-dev libssl-dev
     libmount-dev rapidjson-dev libpugixml-dev libyaml-dev libstb-dev libexif-dev libwebp-dev"
   [demo]="python3 dataset-fashion-mnist"
-  [test]="libgtest-dev python3-pytest python3-pytest-xdist python3-numpy
+  [test]="python3-pip-whl ca-certificates
+    libgtest-dev python3-pytest python3-pytest-xdist python3-numpy
     rsync zip unzip vim-tiny procps zsh strace
     python3-fusepy bindfs python3-seccomp exfat-fuse exfatprogs libglib2.0-bin nginx-light openssl"
   [interop]="python3 python3-pip-whl ca-certificates libgomp1 rclone ffmpeg imagemagick squashfuse

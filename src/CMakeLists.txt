@@ -67,6 +67,8 @@ add_executable(shardfs ${program_sources})
 target_link_libraries(shardfs PRIVATE shardfs_fuse)
 set_target_properties(shardfs PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+add_subdirectory(arrow_module)
+
 set(targets shardfs_library shardfs_core shardfs_fuse shardfs)
 
 # A file by itself spends most of its time on the standard library's headers. So the files of a

@@ -37,6 +37,7 @@ suite() {
 }
 
 need "${packages[@]}"
+need_arrow
 gain_mount_right "${arguments[@]}"
 logs=$(mktemp -d)
 trap 'stop_background; rm -rf "$logs"' EXIT

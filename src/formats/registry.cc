@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "formats/arrow/formats.h"
 #include "formats/tfrecord/tfrecord.h"
 #include "formats/webdataset/webdataset.h"
 
@@ -10,6 +11,8 @@ namespace shardfs {
 std::span<const Format* const> other_formats() {
   static const std::vector<const Format*> formats = {
       // Tables, which start with a magic number.
+      &kParquet,
+      &kArrow,
 
       // Streams, which may have to be decompressed to tell.
       &kTfRecord,

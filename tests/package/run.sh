@@ -32,6 +32,7 @@ say "A fresh clone"
 git clone --quiet "file://$checkout" "$scratch/clone"
 (
   checkout=$scratch/clone
+  unset SHARDFS_ARROW # The module is not installed from a build.
   configure "$checkout/build"
   build "$checkout/build"
 )

@@ -1,0 +1,349 @@
+// Turns rows of an Arrow array into the entries of one leaf. Arrow validates whole arrays only, so
+// each access is checked here instead.
+
+#include <arrow/array/data.h>
+#include <arrow/type.h>
+
+#include <algorithm>
+#include <array>
+#include <unordered_map>
+
+#include "arrow_module/ipc.h"
+#include "arrow_module/types.h"
+
+namespace shardfs::columnar {
+namespace {
+
+// An array on the way from a column down to a leaf.
+struct Step {
+  const arrow::ArrayData* array;
+  const arrow::DataType* type;
+  const Field* field;
+  size_t child = 0;  // Of a struct or union: the one that leads on.
+};
+
+std::vector<Step> steps_to(const arrow::ArrayData* array, const Field* field, uint32_t leaf) {
+  std::vector<Step> steps;
+  while (true) {
+    require(array != nullptr && array->offset == 0, "an array is missing");
+    Step& step = steps.emplace_back(Step{array, &storage_of(*array->type), field});
+    if (step.type->id() == arrow::Type::DICTIONARY) {
+      array = array->dictionary.get();
+      continue;
+    }
+    if (step.type->id() == arrow::Type::RUN_END_ENCODED) {
+      step.child = 1;
+    } else if (field->children.empty()) {
+      return steps;
+    } else {
+      const auto child = std::ranges::upper_bound(field->children, leaf, {}, &Field::end_leaf);
+      step.child = child - field->children.begin();
+      field = &*child;
+    }
+    array = array->child_data.at(step.child).get();
+  }
+}
+
+// Where a buffer lies in the file, if it is yet to be read.
+Extent unread_extent(const BatchColumn& column, const arrow::Buffer& buffer) {
+  if (!column.blank_body) return {};
+  const uint64_t offset = buffer.address() - column.blank_body->address();
+  if (offset >= static_cast<uint64_t>(column.blank_body->size())) return {};
+  return {column.body_offset + offset, static_cast<uint64_t>(buffer.size())};
+}
+
+// Reads an array's buffers, from memory or in pieces from the file.
+class ArrayReader {
+ public:
+  ArrayReader(const Input& file, const BatchColumn& column, const arrow::ArrayData& array,
+              Memory& memory)
+      : file_(file),
+        column_(column),
+        array_(array),
+        memory_(memory),
+        pieces_(array.buffers.size()) {}
+
+  std::string_view bytes(size_t buffer, uint64_t offset, uint64_t length) {
+    if (length == 0) return {};
+    require(buffer < pieces_.size(), "a buffer is missing");
+    Piece& piece = pieces_[buffer];
+    const uint64_t skipped = offset - piece.offset;
+    if (skipped > piece.bytes.size() || length > piece.bytes.size() - skipped) {
+      piece = fetch(array_.buffers[buffer].get(), offset, length);
+    }
+    return piece.bytes.substr(offset - piece.offset, length);
+  }
+
+  std::string_view element(size_t buffer, uint64_t index, uint64_t width) {
+    uint64_t offset = 0;
+    require(!__builtin_mul_overflow(index, width, &offset), "a value lies outside its buffer");
+    return bytes(buffer, offset, width);
+  }
+
+  int64_t integer(size_t buffer, uint64_t index, int width, bool is_signed = true) {
+    uint64_t bits = 0;
+    std::memcpy(&bits, element(buffer, index, width).data(), width);
+    const int unused = 64 - 8 * width;
+    return is_signed ? static_cast<int64_t>(bits << unused) >> unused : static_cast<int64_t>(bits);
+  }
+
+  bool bit(size_t buffer, uint64_t index) {
+    return ((bytes(buffer, index / 8, 1)[0] >> (index % 8)) & 1) != 0;
+  }
+
+  bool is_null(uint64_t index) { return has_nulls_ && !bit(0, index); }
+  // Whether what bytes() gave lies in this decoding's memory, and not in the column's.
+  bool is_own(size_t buffer) const { return pieces_[buffer].is_own; }
+
+ private:
+  struct Piece {
+    uint64_t offset = 0;
+    std::string_view bytes;
+    bool is_own = false;
+  };
+
+  Piece fetch(const arrow::Buffer* buffer, uint64_t offset, uint64_t length) {
+    constexpr uint64_t kLeastRead = 32 << 10;
+    const uint64_t size = buffer != nullptr ? buffer->size() : 0;
+    require(offset < size && length <= size - offset, "a value lies outside its buffer");
+    const Extent unread = unread_extent(column_, *buffer);
+    if (unread.length == 0) return {0, std::string_view(*buffer), false};
+    const BufferPtr read = memory_.read(
+        file_, {unread.offset + offset, std::min(std::max(length, kLeastRead), size - offset)});
+    memory_.keep(read);
+    return {offset, std::string_view(*read), true};
+  }
+
+  const Input& file_;
+  const BatchColumn& column_;
+  const arrow::ArrayData& array_;
+  Memory& memory_;
+  std::vector<Piece> pieces_;
+  const bool has_nulls_ = array_.null_count != 0 && !array_.buffers.empty() && array_.buffers[0];
+};
+
+class Shredder {
+ public:
+  Shredder(const Input& file, const BatchColumn& column, std::span<const Step> steps)
+      : steps_(steps), leaf_(*steps.back().field) {
+    for (const Step& step : steps) readers_.emplace_back(file, column, *step.array, out_.memory());
+    for (size_t depth = 0; depth < steps.size(); ++depth) {
+      if (steps[depth].type->id() != arrow::Type::RUN_END_ENCODED) continue;
+      run_ends_.try_emplace(depth, file, column, *steps[depth].array->child_data[0], out_.memory());
+    }
+  }
+
+  Entries read(const Run& run) {
+    for (int64_t row = run.first_row; row < run.end_row; ++row) visit(0, row, 0);
+    return out_.finish();
+  }
+
+ private:
+  void add_entry(int definition, int16_t repetition) {
+    out_.entries.definitions.push_back(static_cast<int16_t>(definition));
+    if (leaf_.repeated_at > 0) out_.entries.repetitions.push_back(repetition);
+    if (out_.entries.definitions.size() % 4096 == 0) out_.check_size();
+  }
+
+  void visit(size_t depth, int64_t index, int16_t repetition) {
+    const Step& step = steps_[depth];
+    ArrayReader& reader = readers_[depth];
+    require(index >= 0 && index < step.array->length, "an index lies outside its array");
+    if (step.type->id() == arrow::Type::NA || reader.is_null(index)) {
+      return add_entry(step.field->defined_at - 1, repetition);
+    }
+    if (depth + 1 == steps_.size()) {
+      add_value(*step.type, reader, index);
+      return add_entry(leaf_.defined_at, repetition);
+    }
+    switch (step.type->id()) {
+      case arrow::Type::STRUCT:
+        return visit(depth + 1, index, repetition);
+      case arrow::Type::DICTIONARY: {
+        const auto& key = *static_cast<const arrow::DictionaryType*>(step.type)->index_type();
+        return visit(depth + 1, reader.integer(1, index, key.byte_width(), is_signed(key)),
+                     repetition);
+      }
+      case arrow::Type::RUN_END_ENCODED:
+        return visit(depth + 1, run_with(depth, index), repetition);
+      case arrow::Type::SPARSE_UNION:
+      case arrow::Type::DENSE_UNION:
+        return visit_union(depth, index, repetition);
+      default:
+        return visit_list(depth, index, repetition);
+    }
+  }
+
+  static bool is_signed(const arrow::DataType& type) {
+    const auto* integer = dynamic_cast<const arrow::IntegerType*>(&type);
+    return integer == nullptr || integer->is_signed();
+  }
+
+  int64_t run_with(size_t depth, int64_t index) {
+    const arrow::ArrayData& ends = *steps_[depth].array->child_data[0];
+    ArrayReader& reader = run_ends_.at(depth);
+    const int width = ends.type->byte_width();
+    // Reads all the ends at once, or the search would fetch its pieces again and again.
+    require(ends.length > 0 && ends.length < kMaxDecodedBytes, "its runs end before its rows");
+    reader.bytes(1, 0, ends.length * width);
+    int64_t low = 0;
+    for (int64_t high = ends.length; low < high;) {
+      const int64_t middle = low + (high - low) / 2;
+      if (reader.integer(1, middle, width) > index) {
+        high = middle;
+      } else {
+        low = middle + 1;
+      }
+    }
+    return low;
+  }
+
+  void visit_union(size_t depth, int64_t index, int16_t repetition) {
+    const Step& step = steps_[depth];
+    const auto& codes = static_cast<const arrow::UnionType*>(step.type)->type_codes();
+    const int64_t code = readers_[depth].integer(1, index, 1);
+    require(std::ranges::count(codes, code) == 1, "a union's value is of none of its types");
+    if (code != codes[step.child]) return add_entry(step.field->defined_at, repetition);
+    const bool is_dense = step.type->id() == arrow::Type::DENSE_UNION;
+    visit(depth + 1, is_dense ? readers_[depth].integer(2, index, 4) : index, repetition);
+  }
+
+  // The start and length of a list or a text.
+  static std::pair<uint64_t, uint64_t> range_of(const arrow::DataType& type, ArrayReader& reader,
+                                                uint64_t index) {
+    using enum arrow::Type::type;
+    const arrow::Type::type id = type.id();
+    if (id == FIXED_SIZE_LIST) {
+      const uint64_t length = static_cast<const arrow::FixedSizeListType&>(type).list_size();
+      return {index * length, length};
+    }
+    const bool is_large =
+        id == LARGE_LIST || id == LARGE_LIST_VIEW || id == LARGE_STRING || id == LARGE_BINARY;
+    const int width = is_large ? 8 : 4;
+    const uint64_t start = reader.integer(1, index, width);
+    if (id == LIST_VIEW || id == LARGE_LIST_VIEW) return {start, reader.integer(2, index, width)};
+    return {start, reader.integer(1, index + 1, width) - start};
+  }
+
+  void visit_list(size_t depth, int64_t index, int16_t repetition) {
+    const Field& list = *steps_[depth].field;
+    const auto [start, length] = range_of(*steps_[depth].type, readers_[depth], index);
+    require(length <= static_cast<uint64_t>(steps_[depth + 1].array->length),
+            "a list is longer than its elements");
+    if (length == 0) return add_entry(list.defined_at, repetition);
+    for (uint64_t i = 0; i < length; ++i) {
+      visit(depth + 1, start + i, i == 0 ? repetition : list.repeated_at);
+    }
+  }
+
+  void add_value(const arrow::DataType& type, ArrayReader& reader, int64_t index) {
+    if (leaf_.kind == Kind::kStruct) return;
+    if (leaf_.kind == Kind::kBoolean) return out_.add_number<int32_t>(reader.bit(1, index));
+    if (is_held_as_number(leaf_.kind)) {
+      const int64_t bits = reader.integer(1, index, leaf_width_, leaf_is_signed_);
+      if (type.id() == arrow::Type::HALF_FLOAT) return out_.add_half(bits);
+      if (number_width(leaf_.kind) == 4) return out_.add_number(static_cast<int32_t>(bits));
+      return out_.add_number(bits);
+    }
+    if (leaf_.kind == Kind::kDecimal) {
+      return out_.add_little_endian_decimal(reader.element(1, index, leaf_width_));
+    }
+    if (leaf_width_ >= 0) return add_text(reader, 1, reader.element(1, index, leaf_width_));
+    if (type.id() == arrow::Type::STRING_VIEW || type.id() == arrow::Type::BINARY_VIEW) {
+      return add_viewed_text(reader, reader.element(1, index, 16));
+    }
+    const auto [start, length] = range_of(type, reader, index);
+    add_text(reader, 2, reader.bytes(2, start, length));
+  }
+
+  void add_viewed_text(ArrayReader& reader, std::string_view view) {
+    constexpr uint32_t kLongestInline = 12;
+    const auto length = load<uint32_t>(view.data());
+    if (length <= kLongestInline) return add_text(reader, 1, view.substr(4, length));
+    const size_t buffer = size_t{2} + load<uint32_t>(&view[8]);
+    add_text(reader, buffer, reader.bytes(buffer, load<uint32_t>(&view[12]), length));
+  }
+
+  // Entries outlive the column. A dictionary's long text is copied once for all its rows.
+  void add_text(const ArrayReader& reader, size_t buffer, std::string_view text) {
+    if (text.empty() || reader.is_own(buffer)) return out_.entries.texts.push_back(text);
+    if (text.size() < 64) return out_.add_copy(text);
+    std::string_view& copy = copies_[text.data()];
+    if (copy.size() != text.size()) copy = out_.memory().copy(text);
+    out_.entries.texts.push_back(copy);
+  }
+
+  std::span<const Step> steps_;
+  const Field& leaf_;
+  const int leaf_width_ = steps_.back().type->byte_width();
+  const bool leaf_is_signed_ = is_signed(*steps_.back().type);
+  EntryBuilder out_;
+  std::vector<ArrayReader> readers_;
+  std::unordered_map<size_t, ArrayReader> run_ends_;
+  std::unordered_map<const char*, std::string_view> copies_;
+};
+
+class IpcChunk final : public Chunk {
+ public:
+  IpcChunk(const Input& file, BatchColumn column, const Field& top, uint32_t leaf,
+           int64_t most_rows)
+      : file_(file), column_(std::move(column)), steps_(steps_to(column_.array.get(), &top, leaf)) {
+    constexpr double kRunBytes = 128 << 10;
+    double bytes = 1;
+    for (const Step& step : steps_) {
+      for (const BufferPtr& buffer : step.array->buffers) {
+        if (!buffer) continue;
+        bytes += buffer->size();
+        largest_ = std::ranges::max(largest_, unread_extent(column_, *buffer), {}, &Extent::length);
+      }
+    }
+    run_rows_ = std::clamp<double>(kRunBytes / bytes * column_.array->length, 1, most_rows);
+  }
+
+  uint64_t memory() const override { return column_.memory->used() + 1024 * steps_.size(); }
+
+  Run run_of(int64_t row) const override {
+    const int64_t rows = column_.array->length;
+    const int64_t first = row - row % run_rows_;
+    const int64_t end = first + std::min(run_rows_, rows - first);
+    const uint64_t each = largest_.length / rows;
+    return {first, end, {largest_.offset + first * each, (end - first) * each}};
+  }
+
+  std::optional<uint64_t> length_of(int64_t row) const override {
+    constexpr int64_t kFewRows = 16;
+    const auto is_struct = [](const Step& step) { return step.type->id() == arrow::Type::STRUCT; };
+    const auto& buffers = steps_.back().array->buffers;
+    if (run_rows_ > kFewRows || steps_.back().type->id() != arrow::Type::BINARY ||
+        !std::all_of(steps_.begin(), steps_.end() - 1, is_struct) || !buffers[1] || !buffers[2]) {
+      return std::nullopt;
+    }
+    const Extent offsets = unread_extent(column_, *buffers[1]);
+    if (offsets.length / 4 < static_cast<uint64_t>(row) + 2) return std::nullopt;
+    std::array<int32_t, 2> ends{};
+    file_.read(offsets.offset + 4 * row, {reinterpret_cast<char*>(ends.data()), sizeof ends});
+    require(0 <= ends[0] && ends[0] <= ends[1] && ends[1] <= buffers[2]->size(),
+            "a value lies outside its buffer");
+    return ends[1] - ends[0];
+  }
+
+  Entries decode(const Run& run) const override {
+    return Shredder(file_, column_, steps_).read(run);
+  }
+
+ private:
+  const Input& file_;
+  BatchColumn column_;
+  std::vector<Step> steps_;
+  Extent largest_;  // Of the buffers that are yet to be read.
+  int64_t run_rows_ = 1;
+};
+
+}  // namespace
+
+std::unique_ptr<Chunk> open_ipc_chunk(const Input& file, BatchColumn column, const Field& top,
+                                      uint32_t leaf, int64_t most_rows) {
+  return std::make_unique<IpcChunk>(file, std::move(column), top, leaf, most_rows);
+}
+
+}  // namespace shardfs::columnar

@@ -1,0 +1,177 @@
+#include <parquet/arrow/schema.h>
+#include <parquet/metadata.h>
+#include <parquet/size_statistics.h>
+#include <parquet/statistics.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "arrow_module/parquet.h"
+#include "arrow_module/reading.h"
+#include "arrow_module/types.h"
+
+namespace shardfs::columnar {
+namespace {
+
+// Finding the pages of a chunk below this costs more than decoding them all.
+constexpr int64_t kSmallChunk = 128 << 10;
+
+std::shared_ptr<parquet::FileMetaData> read_footer(const Input& file) {
+  constexpr uint64_t kTrailer = 8;
+  constexpr uint64_t kUsualFooter = 16 << 10;
+  Memory memory;
+  const auto read_last = [&](uint64_t count) {
+    return memory.read(file, {file.size - count, count});
+  };
+  BufferPtr tail = read_last(std::min(file.size, kUsualFooter));
+  const std::string_view text(*tail);
+  if (text.ends_with("PARE")) throw std::invalid_argument("encrypted Parquet cannot be read");
+  require(text.size() > kTrailer && text.ends_with("PAR1"),
+          "cut short: the footer is missing, without which no row can be found");
+  const uint64_t length = load<uint32_t>(&text[text.size() - kTrailer]);
+  require(length + kTrailer <= file.size, "the footer is longer than the file");
+  if (length + kTrailer > text.size()) tail = read_last(length + kTrailer);
+  return parquet::FileMetaData::Make(tail->data() + tail->size() - kTrailer - length,
+                                     static_cast<int64_t>(length),
+                                     parquet::ReaderProperties(arrow::system_memory_pool()));
+}
+
+Field from_manifest(const parquet::arrow::SchemaField& node,
+                    const parquet::SchemaDescriptor& schema) {
+  Field field = describe_field(*node.field);
+  field.defined_at = node.level_info.def_level - (field.is_list() ? 1 : 0);
+  field.repeated_at = node.level_info.rep_level;
+  for (const auto& child : node.children) field.children.push_back(from_manifest(child, schema));
+  if (!node.is_leaf()) {
+    require(!field.children.empty(), "the schema has an empty group");
+    return field;
+  }
+  const parquet::Type::type physical = schema.Column(node.column_index)->physical_type();
+  if (physical == parquet::Type::INT96) field.kind = Kind::kImpalaTimestamp;
+  if (field.kind == Kind::kDateInMilliseconds) field.kind = Kind::kDate;
+  if (physical == parquet::Type::FIXED_LEN_BYTE_ARRAY && field.kind == Kind::kTimestamp) {
+    throw std::invalid_argument("timestamps of more than 64 bits cannot be read");
+  }
+  return field;
+}
+
+ChunkFacts facts_of(const parquet::ColumnChunkMetaData& chunk, const Field& leaf) {
+  const auto statistics = chunk.is_stats_set() ? chunk.encoded_statistics() : nullptr;
+  ChunkFacts facts;
+  facts.is_full = leaf.defined_at == 0 ||
+                  (statistics && statistics->has_null_count && statistics->null_count == 0);
+  facts.is_plain = facts.is_full || leaf.repeated_at == 0 || leaf.empty_at + 1 == leaf.defined_at;
+  const auto sizes = facts.is_full ? nullptr : chunk.size_statistics();
+  if (sizes && std::ssize(sizes->definition_level_histogram) == leaf.defined_at + 1) {
+    const auto are_unused_from = [&](int level) {
+      const auto& counts = sizes->definition_level_histogram;
+      return std::all_of(counts.begin() + level, counts.end() - 1, std::logical_not());
+    };
+    facts.is_full = are_unused_from(0);
+    facts.is_plain = facts.is_plain || are_unused_from(leaf.empty_at + 1);
+  }
+  if (leaf.kind == Kind::kUnsigned64) {
+    facts.is_plain = facts.is_plain && statistics && statistics->has_max &&
+                     statistics->max().size() == 8 && load<int64_t>(statistics->max().data()) >= 0;
+  }
+  return facts;
+}
+
+StoredChunk to_stored(const parquet::ColumnChunkMetaData& chunk, const Field& leaf) {
+  if (chunk.crypto_metadata()) throw std::invalid_argument("encrypted Parquet cannot be read");
+  if (!chunk.file_path().empty()) throw std::invalid_argument("its columns lie in other files");
+  StoredChunk stored;
+  stored.facts = facts_of(chunk, leaf);
+  stored.data_offset = chunk.data_page_offset();
+  const uint64_t dictionary = chunk.has_dictionary_page() ? chunk.dictionary_page_offset() : 0;
+  stored.facts.stored = {
+      dictionary > 0 ? std::min(dictionary, stored.data_offset) : stored.data_offset,
+      static_cast<uint64_t>(chunk.total_compressed_size())};
+  if (const auto index = chunk.GetOffsetIndexLocation()) {
+    stored.page_index = {static_cast<uint64_t>(index->offset),
+                         static_cast<uint64_t>(index->length)};
+  }
+  stored.entries = chunk.num_values();
+  stored.codec = chunk.compression();
+  stored.is_small = chunk.total_uncompressed_size() <= kSmallChunk;
+  return stored;
+}
+
+uint64_t value_bytes(const parquet::ColumnChunkMetaData& chunk, const Field& leaf) {
+  constexpr int64_t kBeyondBelief = int64_t{1} << 40;
+  const auto sane = [&](int64_t count) { return std::clamp<int64_t>(count, 0, kBeyondBelief); };
+  if (is_held_as_number(leaf.kind)) return sane(chunk.num_values()) * number_width(leaf.kind);
+  const auto sizes = chunk.size_statistics();
+  const int64_t encoded = chunk.total_uncompressed_size();
+  return sane(sizes ? sizes->unencoded_byte_array_data_bytes.value_or(encoded) : encoded);
+}
+
+class ParquetTable final : public Table {
+ public:
+  explicit ParquetTable(Input file) : file_(std::move(file)) {
+    const auto footer = read_footer(file_);
+    writer = footer->created_by();
+    metadata = to_metadata(footer->key_value_metadata().get());
+    schema_.Init(footer->schema()->schema_root());
+    parquet::arrow::SchemaManifest manifest{};
+    check(parquet::arrow::SchemaManifest::Make(&schema_, footer->key_value_metadata(),
+                                               parquet::ArrowReaderProperties(), &manifest));
+    for (const auto& node : manifest.schema_fields) {
+      root.children.push_back(from_manifest(node, schema_));
+    }
+    leaves_ = number_leaves(root);
+    require(std::ssize(leaves_) == schema_.num_columns(), "the schema contradicts itself");
+    for (int group = 0; group < footer->num_row_groups(); ++group) add_group(*footer, group);
+  }
+
+  ChunkFacts facts(size_t group, size_t leaf) const override { return stored(group, leaf).facts; }
+
+  std::unique_ptr<Chunk> open(size_t group, size_t leaf) const override {
+    return open_parquet_chunk({file_, stored(group, leaf), *schema_.Column(leaf), *leaves_[leaf],
+                               groups[group].rows, most_rows_of_run(root)});
+  }
+
+ private:
+  const StoredChunk& stored(size_t group, size_t leaf) const {
+    return chunks_[group * leaves_.size() + leaf];
+  }
+
+  void add_group(const parquet::FileMetaData& footer, int number) {
+    const auto described = footer.RowGroup(number);
+    Group group{described->num_rows()};
+    require(group.rows >= 0 && described->num_columns() == schema_.num_columns(),
+            "a row group does not fit the schema");
+    for (size_t leaf = 0; leaf < leaves_.size(); ++leaf) {
+      const auto chunk = described->ColumnChunk(leaf);
+      const int64_t entries = chunk->num_values();
+      require(leaves_[leaf]->repeated_at > 0 && group.rows > 0 ? entries >= group.rows
+                                                               : entries == group.rows,
+              "a row group and its column differ in length");
+      if (group.rows == 0) continue;
+      require(chunk->type() == schema_.Column(leaf)->physical_type(),
+              "a column is not of the schema's type");
+      StoredChunk& kept = chunks_.emplace_back(to_stored(*chunk, *leaves_[leaf]));
+      const Extent extent = kept.facts.stored;
+      require(extent.offset <= file_.size && extent.length <= file_.size - extent.offset &&
+                  kept.data_offset - extent.offset <= extent.length,
+              "a column lies outside the file");
+      kept.is_always_compressed = footer.writer_version().VersionLt(
+          parquet::ApplicationVersion::PARQUET_CPP_10353_FIXED_VERSION());
+      group.bytes += value_bytes(*chunk, *leaves_[leaf]);
+    }
+    if (group.rows > 0) groups.push_back(group);
+  }
+
+  Input file_;
+  parquet::SchemaDescriptor schema_;
+  std::vector<const Field*> leaves_;
+  std::vector<StoredChunk> chunks_;
+};
+
+}  // namespace
+
+std::unique_ptr<Table> open_parquet(Input file) {
+  return with_statuses([&] { return std::make_unique<ParquetTable>(std::move(file)); });
+}
+
+}  // namespace shardfs::columnar

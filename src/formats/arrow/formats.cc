@@ -1,0 +1,70 @@
+#include "formats/arrow/formats.h"
+
+#include <algorithm>
+
+#include "base/bytes.h"
+#include "base/parallel.h"
+#include "dataset/unite.h"
+#include "formats/arrow/loader.h"
+#include "formats/arrow/table_set.h"
+#include "formats/arrow/writer.h"
+
+namespace shardfs {
+namespace columnar {
+namespace {
+
+// A few letters at the start could also be the name of a tar's first member.
+bool has_magic(std::string_view start, std::string_view magic) {
+  constexpr size_t kTarMagicAt = 257;
+  return start.starts_with(magic) && start.find("ustar", kTarMagicAt) != kTarMagicAt;
+}
+
+bool is_parquet(std::string_view start, const ByteSource& /*file*/) {
+  return has_magic(start, "PAR1") || has_magic(start, "PARE");
+}
+
+bool is_arrow(std::string_view start, const ByteSource& /*file*/) {
+  if (has_magic(start, "ARROW1") || has_magic(start, "FEA1")) return true;
+  // A stream's first message: a mark, its padded length, and the offset of its root.
+  if (!start.starts_with("\xff\xff\xff\xff") || start.size() < 12) return false;
+  const auto length = load_little<int32_t>(&start[4]);
+  const auto root = load_little<int32_t>(&start[8]);
+  return length % 8 == 0 && 0 < root && root < length;
+}
+
+DatasetPtr open_tables(const OpenRequest& request, const Format& format, Shard::Opener open) {
+  std::vector<ShardPtr> shards(request.shards.size());
+  parallel_for(shards.size(), request.threads, [&](size_t nth) {
+    shards[nth] = std::make_shared<Shard>(request.shards[nth], open, request.if_cut_short);
+  });
+  if (std::ranges::all_of(shards, &Shard::is_lost)) damaged("{}", shards[0]->damage());
+
+  std::vector<std::string> warnings;
+  std::vector<Part> parts =
+      in_context(request.path, [&] { return plan_parts(shards, request.threads, warnings); });
+  std::vector<DatasetPtr> sets;
+  sets.reserve(parts.size());
+  for (Part& part : parts) sets.push_back(table_set(request.path, format.title, std::move(part)));
+  return unite(request.path, std::move(sets), std::move(warnings));
+}
+
+}  // namespace
+}  // namespace columnar
+
+const Format kParquet = {"parquet",
+                         "Parquet",
+                         columnar::is_parquet,
+                         [](const OpenRequest& request) {
+                           return columnar::open_tables(
+                               request, kParquet,
+                               columnar::arrow_module(request.path).open_parquet);
+                         },
+                         ".parquet",
+                         columnar::parquet_writer};
+
+const Format kArrow = {"arrow", "Arrow", columnar::is_arrow, [](const OpenRequest& request) {
+                         return columnar::open_tables(
+                             request, kArrow, columnar::arrow_module(request.path).open_ipc);
+                       }};
+
+}  // namespace shardfs

@@ -1,0 +1,87 @@
+#include "formats/arrow/loader.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <stdexcept>
+
+#include "base/fail.h"
+#include "base/interrupt.h"
+#include "base/path.h"
+#include "base/text.h"
+
+namespace shardfs::columnar {
+namespace {
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+// Beside the program, as in a build folder, and where shardfs-add-arrow puts it.
+std::vector<std::string> module_places() {
+  if (const std::string chosen = variable("SHARDFS_ARROW_MODULE"); !chosen.empty()) {
+    return {absolute_path(chosen)};
+  }
+  std::vector<std::string> places = {std::string(parent_of(real_path("/proc/self/exe")))};
+  if (const std::string data = variable("XDG_DATA_HOME"); data.starts_with('/')) {
+    places.push_back(data + "/shardfs/arrow");
+  } else if (const std::string home = variable("HOME"); home.starts_with('/')) {
+    places.push_back(home + "/.local/share/shardfs/arrow");
+  }
+  places.emplace_back("/usr/local/lib/shardfs/arrow");
+  for (std::string& place : places) place += "/shardfs-arrow.so";
+  return places;
+}
+
+// A module is never unloaded, as Arrow does not allow for that.
+const Module& load_module() {
+  std::string obstacle;
+  for (const std::string& place : module_places()) {
+    if (::access(place.c_str(), F_OK) != 0) continue;
+    void* library = ::dlopen(place.c_str(), RTLD_NOW | RTLD_LOCAL);
+    const void* symbol = library != nullptr ? ::dlsym(library, "shardfs_arrow_module") : nullptr;
+    const auto* found = static_cast<const Module*>(symbol);
+    if (found != nullptr && found->version == kModuleVersion) return *found;
+    if (!obstacle.empty()) continue;
+    obstacle = found == nullptr ? fmt::format("does not load ({})", ::dlerror())
+                                : fmt::format("is of another version ({} is {}, not {})", place,
+                                              found->version, kModuleVersion);
+  }
+  fail(ENOPKG, "Parquet and Arrow need shardfs's Arrow module, which {}; run `shardfs-add-arrow`",
+       obstacle.empty() ? "is not installed" : obstacle);
+}
+
+}  // namespace
+
+const Module& arrow_module(const std::string& path) {
+  return *in_context(path, [] {
+    static const Module& loaded = load_module();
+    return &loaded;
+  });
+}
+
+void rethrow_from_module(std::string_view place) {
+  try {
+    throw;
+  } catch (const Error&) {
+    throw;
+  } catch (const Interrupted&) {
+    throw;
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::length_error&) {
+    throw Error(EIO,
+                fmt::format("{}: decoding it takes more than the limit of {}; write the file with "
+                            "smaller pages or batches",
+                            place, size_text(kMaxDecodedBytes)),
+                Error::Kind::kRefused);
+  } catch (const std::invalid_argument& failure) {
+    refuse("{}: {:.300}", place, percent_encode(trim(failure.what())));
+  } catch (const std::exception& failure) {
+    damaged("{}: {:.300}", place, percent_encode(trim(failure.what())));
+  }
+}
+
+}  // namespace shardfs::columnar

@@ -1,0 +1,176 @@
+#pragma once
+
+// All that shardfs and its Arrow module know of each other. The module calls nothing of shardfs by
+// name, so it builds from this header alone.
+//
+// What an Input or a sink throws passes through unchanged. The module itself throws
+// std::length_error past kMaxDecodedBytes, std::invalid_argument for what is valid but cannot be
+// read, and any other std::exception for damage.
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace shardfs::columnar {
+
+// Raise the last number with each change to this file.
+constexpr std::string_view kModuleVersion = SHARDFS_VERSION "-1";
+// For one footer, one page with its dictionary, or one column of a compressed batch.
+constexpr int64_t kMaxDecodedBytes = int64_t{1} << 30;
+
+enum class Kind : uint8_t {
+  // Held in Entries::numbers, in 4 bytes.
+  kBoolean,
+  kInt32,
+  kFloat32,
+  // In 8 bytes.
+  kFloat64,
+  kInt64,
+  kUnsigned32,
+  kUnsigned64,
+  kDate,
+  kDateInMilliseconds,
+  kTime,
+  kTimestamp,
+  kDuration,
+  // Held in Entries::texts.
+  kString,
+  kBytes,
+  kDecimal,          // Its digits, without the point.
+  kImpalaTimestamp,  // int64 nanoseconds of the day, and uint32 Julian day.
+  kInterval,  // int32 months; int32 days and milliseconds; or months, days, int64 nanoseconds.
+  // Without values of their own.
+  kNull,
+  kStruct,  // Also a union, whose other members are null.
+  kList,
+  kMap,  // A list of structs of a key and a value.
+};
+
+constexpr bool is_held_as_number(Kind kind) { return kind < Kind::kString; }
+constexpr bool is_held_as_text(Kind kind) { return kind >= Kind::kString && kind < Kind::kNull; }
+constexpr size_t number_width(Kind kind) { return kind < Kind::kFloat64 ? 4 : 8; }
+
+// A node of a file's schema. One without children is a leaf, and leaves are numbered in order.
+struct Field {
+  std::string name;
+  Kind kind = Kind::kStruct;
+  int32_t scale = 0;  // Digits after the point, of a decimal or of seconds.
+  bool is_utc = false;
+  std::vector<int64_t> shape = {};  // Of a list that always has the same.
+  std::vector<Field> children = {};
+
+  int16_t defined_at = 0;   // The definition level from which it is not null.
+  int16_t repeated_at = 0;  // The lists that it lies in or is.
+  int16_t empty_at = 0;     // `defined_at` of the outermost of those.
+  uint32_t first_leaf = 0;
+  uint32_t end_leaf = 0;
+
+  bool is_list() const { return kind == Kind::kList || kind == Kind::kMap; }
+  bool operator==(const Field&) const = default;
+};
+
+// Whole rows of one leaf, in Parquet's model: each entry has a definition level, which says how
+// deep it is not null, and a repetition level, which says which list it continues. Only entries
+// that are defined down to the leaf have a value.
+struct Entries {
+  std::vector<int16_t> definitions;
+  std::vector<int16_t> repetitions;  // Empty outside lists.
+  std::string numbers;
+  std::vector<std::string_view> texts;
+  std::shared_ptr<const void> owner;  // Of the texts.
+  uint64_t owned_bytes = 0;
+
+  uint64_t bytes() const {
+    return 2 * (definitions.size() + repetitions.size()) + numbers.size() +
+           sizeof(std::string_view) * texts.size() + owned_bytes;
+  }
+};
+
+struct Extent {
+  uint64_t offset = 0;
+  uint64_t length = 0;
+};
+
+// Rows of a group that are decoded together.
+struct Run {
+  int64_t first_row = 0;
+  int64_t end_row = 0;
+  Extent stored = {};  // About where they lie.
+};
+
+// One leaf in one group of rows. Thread-safe. It is of no use once its table is gone.
+class Chunk {
+ public:
+  virtual ~Chunk() = default;
+
+  virtual uint64_t memory() const = 0;
+  virtual Run run_of(int64_t row) const = 0;
+  // Of a string or bytes outside lists, if that is much cheaper to tell than to decode.
+  virtual std::optional<uint64_t> length_of(int64_t row) const = 0;
+  virtual Entries decode(const Run& run) const = 0;
+};
+
+// What is known of a chunk without reading it.
+struct ChunkFacts {
+  Extent stored = {};
+  bool is_full = false;   // Every entry has a value.
+  bool is_plain = false;  // No list holds a null, and no unsigned number is past int64.
+};
+
+// A Parquet row group, or an Arrow record batch. Never empty.
+struct Group {
+  int64_t rows = 0;
+  uint64_t bytes = 0;  // About what its values take.
+};
+
+using Metadata = std::map<std::string, std::string, std::less<>>;
+
+// An open file. Thread-safe.
+class Table {
+ public:
+  virtual ~Table() = default;
+
+  virtual ChunkFacts facts(size_t group, size_t leaf) const = 0;
+  virtual std::unique_ptr<Chunk> open(size_t group, size_t leaf) const = 0;
+
+  Field root;
+  Metadata metadata;
+  std::string writer;
+  std::vector<Group> groups;
+  std::string damage;  // Why there are no further groups, if the file should have some.
+  std::string warning;
+};
+
+struct Input {
+  uint64_t size = 0;
+  std::function<void(uint64_t offset, std::span<char> buffer)> read;  // Fills the buffer.
+};
+
+class TableWriter {
+ public:
+  // One that is not finished writes nothing more.
+  virtual ~TableWriter() = default;
+
+  virtual void write_group(std::span<const Entries> leaves) = 0;
+  virtual void finish() = 0;
+};
+
+using Sink = std::function<void(std::string_view)>;
+
+// The module exports one, as `shardfs_arrow_module`.
+struct Module {
+  const char* version;  // Stays first in every version.
+  std::unique_ptr<Table> (*open_parquet)(Input file);
+  std::unique_ptr<Table> (*open_ipc)(Input file);
+  // Takes structs, lists, strings, bytes and signed numbers. Only what is in a list cannot be null.
+  std::unique_ptr<TableWriter> (*write_parquet)(const Field& root, const Metadata& metadata,
+                                                const std::string& writer, Sink sink);
+};
+
+}  // namespace shardfs::columnar

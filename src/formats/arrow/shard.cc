@@ -1,0 +1,163 @@
+#include "formats/arrow/shard.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <exception>
+#include <stdexcept>
+
+#include "base/cache.h"
+#include "base/fail.h"
+#include "base/interrupt.h"
+#include "base/text.h"
+#include "formats/arrow/loader.h"
+#include "formats/mindrecord/read/shard_set.h"
+
+namespace shardfs::columnar {
+namespace {
+
+constexpr uint64_t kDecodedBudget = 128 << 20;
+
+// Damage is kept too, or each row of a bad page would decode it again.
+template <typename T>
+struct Outcome {
+  std::shared_ptr<const T> object;
+  std::exception_ptr failure;
+};
+
+// `build` returns the object and its size.
+template <typename T, typename Build>
+std::shared_ptr<const T> decoded_once(const std::array<uint64_t, 4>& key, const Build& build) {
+  // Never destroyed: what it holds needs Arrow, which ends first.
+  static Cache& cache = *new Cache(kDecodedBudget);
+  const std::string text(reinterpret_cast<const char*>(key.data()), sizeof key);
+  const auto outcome = cache.get<Outcome<T>>(text, [&] {
+    const auto made = std::make_shared<Outcome<T>>();
+    uint64_t size = 0;
+    try {
+      std::tie(made->object, size) = build();
+    } catch (const Error&) {
+      throw;
+    } catch (const Interrupted&) {
+      throw;
+    } catch (const std::bad_alloc&) {
+      throw;
+    } catch (const std::exception&) {
+      made->failure = std::current_exception();
+    }
+    // One huge page and a sample's small ones must not push each other out.
+    return Cache::Item{made, 512 + std::min(size, kDecodedBudget * 2 / 5)};
+  });
+  if (outcome->failure) std::rethrow_exception(outcome->failure);
+  return outcome->object;
+}
+
+Input input_of(const ShardBytes& bytes, uint64_t size) {
+  return {size, [bytes](uint64_t offset, std::span<char> buffer) {
+            if (buffer.empty() || bytes->read_some(offset, buffer) == buffer.size()) return;
+            damaged("{}: cut short: it ends before byte {}", bytes->path(), offset + buffer.size());
+          }};
+}
+
+uint64_t next_shard_serial() {
+  static std::atomic<uint64_t> next = 0;
+  return next++;
+}
+
+}  // namespace
+
+Block::Block(const Field& leaf, Entries decoded, uint64_t first, uint64_t rows)
+    : entries_(std::move(decoded)), first_row_(first), rows_(rows) {
+  const std::vector<int16_t>& definitions = entries_.definitions;
+  const bool is_flat = leaf.repeated_at == 0;
+  const size_t values = std::ranges::count(definitions, leaf.defined_at);
+  bool fits = entries_.repetitions.size() == (is_flat ? 0 : definitions.size());
+  if (is_held_as_text(leaf.kind)) fits = fits && entries_.texts.size() == values;
+  if (is_held_as_number(leaf.kind)) {
+    fits = fits && entries_.numbers.size() == values * number_width(leaf.kind);
+  }
+  if (fits && is_flat && values == rows && definitions.size() == rows) return;
+  starts_.reserve(rows + 1);
+  Position at;
+  for (; fits && at.entry < definitions.size(); ++at.entry) {
+    if (is_flat || entries_.repetitions[at.entry] == 0) starts_.push_back(at);
+    if (definitions[at.entry] == leaf.defined_at) ++at.value;
+  }
+  starts_.push_back(at);
+  if (!fits || starts_.size() != rows + 1)
+    throw std::runtime_error("its values do not fit its rows");
+}
+
+Shard::Shard(ShardBytes bytes, Opener open, IfCutShort if_cut_short)
+    : bytes_(std::move(bytes)), serial_(next_shard_serial()) {
+  const std::string& path = bytes_->path();
+  try {
+    try {
+      table_ = open(input_of(bytes_, status_.size));
+    } catch (...) {
+      rethrow_from_module(path);
+    }
+    if (!table_->damage.empty()) damaged("{}: {}", path, percent_encode(table_->damage));
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::kDamaged) throw;
+    if (if_cut_short == IfCutShort::kRefuse) {
+      reword(error, "{}; `shardfs mount -o salvage` reads the samples that are left", error.what());
+    }
+    damage_ = error.what();
+  }
+  if (is_lost()) return;
+  for (const Group& group : table_->groups) {
+    if (static_cast<uint64_t>(group.rows) > kMaxSamples - rows()) {
+      refuse("{}: has more than the limit of {} samples", path, kMaxSamples);
+    }
+    first_rows_.push_back(rows() + group.rows);
+  }
+}
+
+size_t Shard::group_of(uint64_t row) const {
+  return std::ranges::upper_bound(first_rows_, row) - first_rows_.begin() - 1;
+}
+
+// Calls body(chunk, the first row of its group).
+template <typename Body>
+auto Shard::with_chunk(const Field& leaf, uint64_t row, const Body& body) const {
+  const size_t group = group_of(row);
+  try {
+    const auto chunk = decoded_once<Chunk>({serial_, leaf.first_leaf, group, 0}, [&] {
+      const std::shared_ptr<const Chunk> opened = table_->open(group, leaf.first_leaf);
+      return std::pair(opened, opened->memory());
+    });
+    return body(*chunk, first_rows_[group]);
+  } catch (...) {
+    rethrow_from_module(fmt::format("{}: row {}, field {}", bytes_->path(), row, quote(leaf.name)));
+  }
+}
+
+BlockPtr Shard::block(const Field& leaf, uint64_t row) const {
+  return with_chunk(leaf, row, [&](const Chunk& chunk, uint64_t base) {
+    const Run run = chunk.run_of(row - base);
+    return decoded_once<Block>({serial_, leaf.first_leaf, base + run.first_row, 1}, [&] {
+      check_interrupt();
+      if (bytes_->is_remote()) {
+        bytes_->advise(run.stored.offset, run.stored.length, ByteSource::Advice::kWillRead);
+      }
+      const auto made = std::make_shared<const Block>(leaf, chunk.decode(run), base + run.first_row,
+                                                      run.end_row - run.first_row);
+      return std::pair(made, made->bytes());
+    });
+  });
+}
+
+Run Shard::run_of(const Field& leaf, uint64_t row) const {
+  return with_chunk(leaf, row, [&](const Chunk& chunk, int64_t base) {
+    const Run run = chunk.run_of(row - base);
+    return Run{base + run.first_row, base + run.end_row, run.stored};
+  });
+}
+
+std::optional<uint64_t> Shard::length_of(const Field& leaf, uint64_t row) const {
+  return with_chunk(leaf, row,
+                    [&](const Chunk& chunk, uint64_t base) { return chunk.length_of(row - base); });
+}
+
+}  // namespace shardfs::columnar

@@ -1,0 +1,294 @@
+#include "formats/arrow/table_set.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "formats/arrow/text.h"
+#include "formats/mindrecord/read/shard_set.h"
+
+namespace shardfs::columnar {
+namespace {
+
+class TableSet final : public Dataset {
+ public:
+  TableSet(std::string path, std::string_view format, Part part)
+      : path_(std::move(path)), format_(format), part_(std::move(part)) {
+    for (const ShardPtr& shard : part_.shards) {
+      first_samples_.push_back(first_samples_.back() + shard->rows());
+    }
+    if (first_samples_.back() > kMaxSamples) {
+      refuse("{}: has more than the limit of {} samples", path_, kMaxSamples);
+    }
+    for (const Source& source : part_.sources) {
+      leaf_count_ = std::max(leaf_count_, source.field->end_leaf);
+    }
+  }
+
+  std::string path() const override { return path_; }
+  std::string format() const override { return format_; }
+  std::vector<ShardFacts> shard_facts() const override;
+  std::vector<std::string> warnings() const override;
+  const Schema& schema() const override { return part_.schema; }
+  uint64_t size() const override { return first_samples_.back(); }
+  timespec modified(uint64_t sample) const override {
+    return locate(sample).shard.status().modified;
+  }
+  std::unique_ptr<Cursor> cursor() const override;
+  void scan(size_t column, const ValueSink& sink) const override;
+  std::function<void()> will_read(std::span<const Cell> cells) const override;
+
+ private:
+  class TableCursor;
+
+  struct Place {
+    const Shard& shard;
+    uint64_t row;
+  };
+
+  Place locate(uint64_t sample) const {
+    if (sample >= size()) fail(ERANGE, "{}: no sample {}; the set has {}", path_, sample, size());
+    const auto first = std::ranges::upper_bound(first_samples_, sample) - 1;
+    return {*part_.shards[first - first_samples_.begin()], sample - *first};
+  }
+
+  std::string path_;
+  std::string format_;
+  Part part_;
+  std::vector<uint64_t> first_samples_ = {0};
+  uint32_t leaf_count_ = 0;
+};
+
+class TableSet::TableCursor final : public Cursor {
+ public:
+  explicit TableCursor(const TableSet& table)
+      : Cursor(table, true), table_(table), held_(table.leaf_count_) {}
+
+  ValueView value(uint64_t sample, size_t column) override {
+    const Source& source = table_.part_.sources[column];
+    rows_.clear();
+    for (const Field* leaf : source.leaves) rows_.push_back(row_of(sample, *leaf));
+    try {
+      if (!is_defined(source, rows_[0]))
+        damaged("a value is null, though the file says that none is");
+      return render(source, column);
+    } catch (const Error& error) {
+      const Place place = table_.locate(sample);
+      throw Error(EIO,
+                  fmt::format("{}: row {}, column {}: {}", place.shard.bytes().path(), place.row,
+                              described(column).name, error.what()),
+                  Error::Kind::kDamaged);
+    }
+  }
+
+  std::span<const ValueView> scalars(uint64_t sample) override {
+    scalars_.resize(table_.part_.sources.size());
+    for (size_t column = 0; column < scalars_.size(); ++column) {
+      if (!described(column).is_blob() && has(sample, column))
+        scalars_[column] = value(sample, column);
+    }
+    return scalars_;
+  }
+
+  uint64_t stored_size(uint64_t sample, size_t column) override {
+    const Field& leaf = *table_.part_.sources[column].leaves[0];
+    if (described(column).type == Type::kBytes && !is_held(sample, leaf)) {
+      const Place place = table_.locate(sample);
+      if (const auto length = place.shard.length_of(leaf, place.row)) return *length;
+    }
+    return std::get<std::string_view>(value(sample, column)).size();
+  }
+
+  std::string_view read_bytes(uint64_t sample, size_t column, uint64_t offset,
+                              uint64_t length) override {
+    const auto whole = std::get<std::string_view>(value(sample, column));
+    return whole.substr(std::min<uint64_t>(offset, whole.size()), length);
+  }
+
+  // Nothing says how long most values are, so this decodes them.
+  uint64_t sample_size(uint64_t sample) override {
+    uint64_t bytes = 0;
+    for (size_t column = 0; column < table_.part_.sources.size(); ++column) {
+      const Column& about = described(column);
+      bytes += about.name.size() + 16;
+      if ((about.is_number() && !about.is_array()) || !has(sample, column)) continue;
+      bytes += stored_size(sample, column);
+    }
+    return bytes;
+  }
+
+ private:
+  struct Held {
+    uint64_t first_sample = 0;
+    uint64_t end_sample = 0;
+    BlockPtr block;
+  };
+
+  const Column& described(size_t column) const { return table_.part_.schema.columns[column]; }
+
+  static bool is_defined(const Source& source, const LeafRow& row) {
+    return source.field->kind != Kind::kNull &&
+           row.entries->definitions[row.at.entry] >= source.field->defined_at;
+  }
+
+  bool is_present(uint64_t sample, size_t column) override {
+    const Source& source = table_.part_.sources[column];
+    const Field& leaf = *source.leaves[0];
+    if (!is_held(sample, leaf)) {
+      const auto [shard, row] = table_.locate(sample);
+      if (source.field->kind == Kind::kNull) return false;
+      if (shard.table().facts(shard.group_of(row), leaf.first_leaf).is_full) return true;
+    }
+    return is_defined(source, row_of(sample, leaf));
+  }
+
+  bool is_held(uint64_t sample, const Field& leaf) const {
+    const Held& held = held_[leaf.first_leaf];
+    return sample >= held.first_sample && sample < held.end_sample;
+  }
+
+  LeafRow row_of(uint64_t sample, const Field& leaf) {
+    Held& held = held_[leaf.first_leaf];
+    if (!is_held(sample, leaf)) {
+      const auto [shard, row] = table_.locate(sample);
+      held = {};
+      const BlockPtr block = shard.block(leaf, row);
+      held = {sample - row + block->first_row(), sample - row + block->end_row(), block};
+    }
+    const uint64_t row = sample - held.first_sample + held.block->first_row();
+    return {&held.block->entries(), held.block->start_of(row), held.block->start_of(row + 1)};
+  }
+
+  ValueView render(const Source& source, size_t column) {
+    const Column& about = described(column);
+    const LeafRow& row = rows_[0];
+    const Kind kind = source.field->kind;
+    if (about.is_array()) return elements(about, *source.leaves[0], row);
+    if (about.is_number() || !source.class_names.empty()) {
+      const ValueView number = number_at(kind, *row.entries, row.at.value);
+      if (about.is_float()) return number;
+      const int64_t integer = std::get<int64_t>(number);
+      if (!about.is_number()) {
+        const bool is_named = integer >= 0 && integer < std::ssize(source.class_names);
+        return is_named ? std::string_view(source.class_names[integer]) : "";
+      }
+      if (kind == Kind::kUnsigned64 && integer < 0) damaged("a number is past the stated maximum");
+      return about.type == Type::kInt32 ? convert_number(number, about.type) : number;
+    }
+    if (kind == Kind::kBytes || kind == Kind::kString) {
+      const std::string_view text = row.entries->texts[row.at.value];
+      if (kind == Kind::kString && !is_utf8(text)) damaged("{} is not UTF-8", quote(text));
+      return text;
+    }
+    std::string& text = texts_[column];
+    text.clear();
+    append_field(text, *source.field, rows_);
+    return std::string_view(text);
+  }
+
+  static std::string_view elements(const Column& about, const Field& leaf, const LeafRow& row) {
+    const bool is_empty = row.entries->definitions[row.at.entry] == leaf.empty_at;
+    const size_t count = row.end.entry - row.at.entry - (is_empty ? 1 : 0);
+    const size_t width = element_size(about.type);
+    if (count != row.end.value - row.at.value || (count > 0 && leaf.kind == Kind::kNull)) {
+      damaged("a list holds a null, though the file says that none does");
+    }
+    array_shape(about, count * width);
+    if (count == 0) return "";
+    return std::string_view(row.entries->numbers).substr(row.at.value * width, count * width);
+  }
+
+  const TableSet& table_;
+  std::vector<Held> held_;  // By leaf.
+  std::vector<LeafRow> rows_;
+  std::vector<ValueView> scalars_;
+  std::unordered_map<size_t, std::string> texts_;  // By column.
+};
+
+std::unique_ptr<Cursor> TableSet::cursor() const { return std::make_unique<TableCursor>(*this); }
+
+std::vector<ShardFacts> TableSet::shard_facts() const {
+  std::vector<ShardFacts> facts;
+  for (const ShardPtr& shard : part_.shards) {
+    const ByteSource::Status& status = shard->status();
+    facts.push_back({shard->bytes().path(),
+                     shard->rows(),
+                     status.size,
+                     status.stored_size,
+                     status.modified,
+                     {{"row_groups", std::ssize(shard->first_rows()) - 1}},
+                     shard->damage()});
+  }
+  return facts;
+}
+
+std::vector<std::string> TableSet::warnings() const {
+  std::vector<std::string> lines;
+  for (const ShardPtr& shard : part_.shards) {
+    if (!shard->damage().empty()) {
+      lines.push_back(shard->damage());
+    } else if (!shard->table().warning.empty()) {
+      lines.push_back(shard->bytes().path() + ": " + shard->table().warning);
+    }
+  }
+  return lines;
+}
+
+void TableSet::scan(size_t column, const ValueSink& sink) const {
+  constexpr uint64_t kBytesAhead = 16 << 20;
+  constexpr uint64_t kLeastCost = 128 << 10;  // Of a request, however small.
+  const uint32_t leaf = part_.sources[column].field->first_leaf;
+  for (uint64_t first = 0, end = 0; first < size(); first = end) {
+    for (uint64_t advised = 0; advised < kBytesAhead && end < size();) {
+      const auto [shard, row] = locate(end);
+      const size_t group = shard.group_of(row);
+      const Extent stored = shard.table().facts(group, leaf).stored;
+      if (stored.length > 0) {
+        shard.bytes().advise(stored.offset, std::min(stored.length, kBytesAhead),
+                             ByteSource::Advice::kWillRead);
+      }
+      advised += std::max(stored.length, kLeastCost);
+      end += shard.table().groups[group].rows;
+    }
+    scan_range(column, first, end, sink);
+  }
+}
+
+std::function<void()> TableSet::will_read(std::span<const Cell> cells) const {
+  std::vector<std::pair<const ByteSource*, Extent>> wanted;
+  std::unordered_map<uint32_t, uint64_t> end_samples;  // Of each leaf's last run.
+  for (const Cell cell : cells) {
+    const Field& leaf = *part_.sources[cell.column].leaves[0];
+    uint64_t& end = end_samples[leaf.first_leaf];
+    if (cell.sample < end) continue;
+    const auto [shard, row] = locate(cell.sample);
+    Run run;
+    try {
+      run = shard.run_of(leaf, row);
+    } catch (const Error&) {
+      break;  // Whoever reads the cell gets the error.
+    }
+    end = cell.sample - row + run.end_row;
+    if (run.stored.length == 0) continue;
+    if (!wanted.empty() && wanted.back().first == &shard.bytes() &&
+        wanted.back().second.offset + wanted.back().second.length == run.stored.offset) {
+      wanted.back().second.length += run.stored.length;
+    } else {
+      wanted.emplace_back(&shard.bytes(), run.stored);
+    }
+  }
+  const auto advise = [extents = std::move(wanted)](ByteSource::Advice advice) {
+    for (const auto& [bytes, extent] : extents) bytes->advise(extent.offset, extent.length, advice);
+  };
+  advise(ByteSource::Advice::kWillRead);
+  return [advise] { advise(ByteSource::Advice::kHasRead); };
+}
+
+}  // namespace
+
+DatasetPtr table_set(std::string path, std::string_view format, Part part) {
+  return std::make_shared<TableSet>(std::move(path), format, std::move(part));
+}
+
+}  // namespace shardfs::columnar

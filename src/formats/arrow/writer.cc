@@ -1,0 +1,247 @@
+#include "formats/arrow/writer.h"
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <set>
+
+#include "base/fail.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "dataset/roles.h"
+#include "dataset/schema.h"
+#include "formats/arrow/columns.h"
+#include "formats/arrow/loader.h"
+#include "formats/common/foreign_schema.h"
+
+namespace shardfs::columnar {
+namespace {
+
+constexpr uint64_t kGroupBytes = 16 << 20;
+// So that it reads back within kMaxDecodedBytes, with its levels and its compressed form.
+constexpr uint64_t kMaxValueBytes = kMaxDecodedBytes / 4;
+
+// Hugging Face's name for files with this extension, or nothing.
+std::string_view feature_for(std::string_view extension) {
+  const auto is = [&](std::initializer_list<std::string_view> all) {
+    return std::ranges::count(all, extension) > 0;
+  };
+  if (is({".jpg", ".png", ".gif", ".bmp", ".webp", ".tif", ".ppm", ".pgm", ".pbm", ".jp2",
+          ".avif"}))
+    return "Image";
+  return is({".wav", ".flac", ".mp3", ".ogg"}) ? "Audio" : "";
+}
+
+// A name for each number from 0 to the highest label; a gap's is its number. Empty if that cannot
+// be, or would be mostly gaps.
+std::vector<std::string> class_list(const std::map<int64_t, std::string>& by_label) {
+  constexpr int64_t kMostGaps = 100'000;
+  if (by_label.empty() || by_label.begin()->first < -1 ||
+      by_label.rbegin()->first > std::ssize(by_label) + kMostGaps) {
+    return {};
+  }
+  std::set<std::string> taken;
+  for (const auto& [label, name] : by_label) taken.insert(name);
+  std::vector<std::string> names;
+  for (int64_t label = 0; label <= by_label.rbegin()->first; ++label) {
+    const auto known = by_label.find(label);
+    std::string name = known != by_label.end() ? known->second : std::to_string(label);
+    while (known == by_label.end() && taken.contains(name)) name += '_';
+    names.push_back(std::move(name));
+  }
+  return names;
+}
+
+Kind kind_for(Type type) {
+  constexpr std::array kKinds = {Kind::kInt32,   Kind::kInt64,  Kind::kFloat32,
+                                 Kind::kFloat64, Kind::kString, Kind::kBytes};
+  return kKinds.at(static_cast<size_t>(type));
+}
+
+// An array is a list for each dimension.
+Field field_for(const Column& column) {
+  Field field{column.name, kind_for(column.type)};
+  for (size_t depth = 0; depth < column.shape.size(); ++depth) {
+    field.name = "element";
+    Field list{column.name, Kind::kList};
+    list.children.push_back(std::move(field));
+    field = std::move(list);
+  }
+  return field;
+}
+
+class ParquetShard final : public ShardWriter {
+ public:
+  ParquetShard(const OutputPlan& plan, ByteSink& file) : plan_(plan), file_(file) {
+    const Module& arrow = arrow_module(file.path());
+    find_files();
+    Field root{"schema"};
+    Json features = Json::object();
+    for (size_t column = 0; column < plan.schema.columns.size(); ++column) {
+      if (!folded_names_.contains(column)) root.children.push_back(add_field(column, features));
+    }
+    Metadata metadata = {{std::string(kRecordedSchemaKey), recorded_schema_text(plan.schema)}};
+    if (!features.empty()) {
+      metadata.emplace(kFeaturesKey, json_text({{"info", {{"features", features}}}}));
+    }
+    entries_.resize(leaves_.size());
+    through_module([&] {
+      table_ = arrow.write_parquet(root, metadata, fmt::format("{}{}", kOwnWriter, SHARDFS_VERSION),
+                                   [&file](std::string_view bytes) { file.write(bytes); });
+    });
+  }
+
+  void add(uint64_t /*position*/, Cells row) override {
+    for (size_t nth = 0; nth < leaves_.size(); ++nth) add_cell(leaves_[nth], row, entries_[nth]);
+    if (bytes_ >= kGroupBytes) write_group();
+  }
+
+  std::vector<std::string> finish() override {
+    if (bytes_ > 0) write_group();
+    through_module([&] { table_->finish(); });
+    return notes_;
+  }
+
+ private:
+  struct Leaf {
+    std::optional<size_t> column;
+    Type type = Type::kBytes;
+    // Of a file's bytes and its path: the column without which, too, the whole file is null.
+    std::optional<size_t> partner = {};
+    bool is_in_file = false;
+  };
+
+  struct StoredFile {
+    std::string_view feature;
+    std::optional<size_t> name;
+  };
+
+  template <typename Body>
+  void through_module(const Body& body) const {
+    try {
+      body();
+    } catch (...) {
+      rethrow_from_module(file_.path());
+    }
+  }
+
+  // C_file_name becomes the path of C, from which it is read back. A lone file_name is repeated.
+  void find_files() {
+    const Schema& schema = plan_.schema;
+    const bool is_alone = std::ranges::count(schema.columns, Type::kBytes, &Column::type) == 1;
+    for (size_t column = 0; column < plan_.extensions.size(); ++column) {
+      const std::string_view feature = feature_for(plan_.extensions[column]);
+      if (feature.empty() || schema.columns[column].type != Type::kBytes) continue;
+      auto name = find_string_column(schema, schema.columns[column].name + "_file_name");
+      if (name) folded_names_.insert(*name);
+      if (!name && is_alone) name = find_string_column(schema, "file_name");
+      files_[column] = {feature, name};
+    }
+  }
+
+  Field add_field(size_t position, Json& features) {
+    Column column = plan_.schema.columns[position];
+    if (const auto file = files_.find(position); file != files_.end()) {
+      const auto [feature, name] = file->second;
+      features[column.name] = {{"_type", feature}};
+      const bool is_folded = name && folded_names_.contains(*name);
+      leaves_.push_back({position, Type::kBytes, is_folded ? name : std::nullopt, true});
+      leaves_.push_back({name, Type::kString, position, true});
+      Field stored{column.name};
+      stored.children = {{"bytes", Kind::kBytes}, {"path", Kind::kString}};
+      return stored;
+    }
+    if (column.name == kLabelColumn && column.is_integer() && !column.is_array()) {
+      if (const auto names = class_list(plan_.class_names); !names.empty()) {
+        features[column.name] = {{"names", names}, {"_type", "ClassLabel"}};
+        column.type = Type::kInt64;  // `datasets` takes no other.
+      } else if (plan_.schema.find("class_name")) {
+        notes_.emplace_back(
+            "label is no ClassLabel for Hugging Face, because label and class_name do not number "
+            "the classes one to one, from 0");
+      }
+    }
+    leaves_.push_back({position, column.type});
+    return field_for(column);
+  }
+
+  void add_cell(const Leaf& leaf, Cells row, Entries& entries) {
+    const auto has = [&](std::optional<size_t> column) { return column && row[*column]; };
+    const bool is_array = leaf.column && plan_.schema.columns[*leaf.column].is_array();
+    bytes_ += 16;
+    // A repeated name alone makes no file.
+    const bool is_repeated = leaf.type == Type::kString && leaf.is_in_file && leaf.column &&
+                             !folded_names_.contains(*leaf.column);
+    if (!has(leaf.column) || (is_repeated && !has(leaf.partner))) {
+      entries.definitions.push_back(has(leaf.partner) ? 1 : 0);
+      if (is_array) entries.repetitions.push_back(0);
+      return;
+    }
+    const Column& column = plan_.schema.columns[*leaf.column];
+    const ValueView& value = *row[*leaf.column];
+    const auto* text = std::get_if<std::string_view>(&value);
+    if (text != nullptr && text->size() > kMaxValueBytes) {
+      fail(EFBIG, "{}: {} is past the limit of {} for a value in Parquet", column.name,
+           size_text(text->size()), size_text(kMaxValueBytes));
+    }
+    if (is_array) return add_array(column, *text, entries);
+    entries.definitions.push_back(leaf.is_in_file ? 2 : 1);
+    if (text == nullptr) return append_element(entries.numbers, leaf.type, value);
+    entries.texts.push_back(keep(*text));
+  }
+
+  void add_array(const Column& column, std::string_view elements, Entries& entries) {
+    const std::vector<int64_t> shape = array_shape(column, elements.size());
+    const size_t count = elements.size() / element_size(column.type);
+    const size_t first = entries.definitions.size();
+    // An empty array of any shape is one empty list.
+    const auto depth = static_cast<int16_t>(count > 0 ? shape.size() : 0);
+    entries.definitions.resize(first + std::max<size_t>(count, 1), 1 + depth);
+    entries.repetitions.resize(entries.definitions.size(), depth);
+    size_t step = 1;
+    for (int16_t outer = depth; outer-- > 0;) {
+      step *= shape[outer];
+      for (size_t i = 0; i < count; i += step) entries.repetitions[first + i] = outer;
+    }
+    entries.numbers += elements;
+    bytes_ += elements.size() + 4 * count;
+  }
+
+  // A copy that stays until the group is written.
+  std::string_view keep(std::string_view text) {
+    bytes_ += text.size();
+    if (texts_.capacity() < kGroupBytes) texts_.reserve(kGroupBytes);
+    if (text.size() > texts_.capacity() - texts_.size()) return overflow_.emplace_back(text);
+    return std::string_view(texts_ += text).substr(texts_.size() - text.size());
+  }
+
+  void write_group() {
+    through_module([&] { table_->write_group(entries_); });
+    std::ranges::fill(entries_, Entries());
+    texts_.clear();
+    overflow_.clear();
+    bytes_ = 0;
+  }
+
+  const OutputPlan& plan_;
+  ByteSink& file_;
+  std::map<size_t, StoredFile> files_;  // By column.
+  std::set<size_t> folded_names_;
+  std::vector<Leaf> leaves_;
+  std::vector<std::string> notes_;
+  std::unique_ptr<TableWriter> table_;
+
+  // The group that is being gathered.
+  std::vector<Entries> entries_;  // By leaf.
+  std::string texts_;
+  std::deque<std::string> overflow_;
+  uint64_t bytes_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<ShardWriter> parquet_writer(const OutputPlan& plan, ByteSink& file) {
+  return std::make_unique<ParquetShard>(plan, file);
+}
+
+}  // namespace shardfs::columnar

@@ -1,0 +1,118 @@
+"""Hugging Face's `datasets` writes what we mount, and loads what we write."""
+
+import io
+import os
+import wave
+
+import pyarrow.parquet as pq
+import pytest
+from support.data import image_files, png, read_tree
+from support.mount import read_samples
+
+# `datasets` reads these when it is imported.
+os.environ |= {"HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+
+# Not in alphabetical order, and more than ten, so that neither order of text gives the labels.
+CLASSES = [f"class {letter}" for letter in "zyxwvutsrqpo"]
+LABELS = [*range(12), 3, -1]
+
+
+@pytest.fixture(scope="module")
+def hf():
+    import datasets
+
+    return datasets
+
+
+@pytest.fixture
+def pictures(hf):
+    features = {
+        "image": hf.Image(),
+        "coarse": hf.ClassLabel(names=["even", "odd"]),
+        "label": hf.ClassLabel(names=CLASSES),
+        "grid": hf.Array2D((None, 2), "float32"),
+    }
+    rows = [
+        {
+            "image": {"bytes": png(n), "path": f"{n}.png"},
+            "coarse": n % 2,
+            "label": label,
+            "grid": [[n, 0.5]] * (1 + n % 2),
+        }
+        for n, label in enumerate(LABELS)
+    ]
+    return hf.Dataset.from_list(rows, features=hf.Features(features))
+
+
+def load(hf, fs, folder):
+    return hf.load_dataset(str(folder), split="train", cache_dir=str(fs.dir / "hf"))
+
+
+@pytest.mark.parametrize("how", ["to_parquet", "save_to_disk"])
+def test_images_and_class_labels_mount(fs, pictures, how):
+    if how == "to_parquet":
+        pictures.to_parquet(fs.dir / "set")
+    else:
+        pictures.save_to_disk(fs.dir / "set", num_shards=2)
+    mount = fs.mount(fs.dir / "set")
+    samples = read_samples(mount)
+    assert [sample.pop("grid").tolist() for sample in samples] == list(pictures["grid"])
+    assert samples == [
+        {
+            "image": png(n),
+            "image_file_name": f"{n}.png",
+            "coarse": n % 2,
+            "coarse_class_name": ["even", "odd"][n % 2],
+            "label": label,
+            "class_name": CLASSES[label] if label >= 0 else "",
+        }
+        for n, label in enumerate(LABELS)
+    ]
+    assert read_tree(mount / "files") == {f"{n}.png": png(n) for n in range(len(LABELS))}
+
+
+def test_torchvision_gets_the_classes_and_a_copy_comes_back_the_same(hf, fs, pictures):
+    from torchvision.datasets import ImageFolder
+
+    pictures.to_parquet(fs.dir / "set")
+    mount = fs.mount(fs.dir / "set")
+    by_label = ImageFolder(mount / "folders/image/label")
+    assert sorted((label, image.tobytes()) for image, label in by_label) == sorted(
+        (row["label"], row["image"].convert("RGB").tobytes())
+        for row in pictures
+        if row["label"] >= 0
+    )
+    assert ImageFolder(mount / "folders/image/class_name").classes == sorted(CLASSES)
+
+    fs.run("copy", "set", "out", "--to", "parquet")
+    loaded = load(hf, fs, fs.dir / "out")
+    assert loaded.features["label"].names == CLASSES and list(loaded["label"]) == LABELS
+    assert pq.read_table(fs.dir / "out")["image"] == pq.read_table(fs.dir / "set")["image"]
+    back = fs.mount(fs.dir / "out")
+    assert read_tree(back / "samples") == read_tree(mount / "samples")
+    assert (back / "schema.json").read_text() == (mount / "schema.json").read_text()
+
+
+def test_a_packed_folder_loads_with_its_images_and_class_names(hf, fs, photos):
+    fs.run("copy", photos, "out", "--to", "parquet")
+    loaded = load(hf, fs, fs.dir / "out")
+    assert loaded.features["label"].names == ["cat", "dog", "eel"]
+    assert loaded[0]["data"].size == (8, 8)
+    stored = loaded.cast_column("data", hf.Image(decode=False))
+    assert {row["data"]["path"]: row["data"]["bytes"] for row in stored} == image_files()
+    assert all(
+        row["file_name"].startswith(loaded.features["label"].int2str(row["label"]))
+        for row in stored
+    )
+    assert fs.samples(fs.dir / "out") == fs.samples(photos)
+
+
+def test_sounds_load_as_audio(hf, fs):
+    content = io.BytesIO()
+    with wave.open(content, "wb") as sound:
+        sound.setparams((1, 2, 8000, 0, "NONE", ""))
+        sound.writeframes(bytes(800))
+    fs.run("copy", fs.pack({"yes/a.wav": content.getvalue()}), "out", "--to", "parquet")
+    loaded = load(hf, fs, fs.dir / "out")
+    assert isinstance(loaded.features["data"], hf.Audio)
+    assert loaded.data["data"].to_pylist() == [{"bytes": content.getvalue(), "path": "yes/a.wav"}]
