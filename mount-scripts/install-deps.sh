@@ -15,7 +15,7 @@ declare -A groups=(
     libcurl4-openssl-dev libssl-dev
     libmount-dev rapidjson-dev libpugixml-dev libyaml-dev libstb-dev libexif-dev libwebp-dev"
   [demo]="python3 dataset-fashion-mnist"
-  [test]="python3-pip-whl ca-certificates
+  [test]="python3-pip-whl ca-certificates python3-protobuf
     libgtest-dev python3-pytest python3-pytest-xdist python3-numpy
     rsync zip unzip vim-tiny procps zsh strace
     python3-fusepy bindfs python3-seccomp exfat-fuse exfatprogs libglib2.0-bin nginx-light openssl"

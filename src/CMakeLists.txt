@@ -25,7 +25,7 @@ add_library(shardfs_headers INTERFACE)
 target_include_directories(shardfs_headers INTERFACE . ../include)
 target_include_directories(shardfs_headers SYSTEM INTERFACE
   ${CLI11_INCLUDE} ${FAST_FLOAT_INCLUDE} ${UTFCPP_INCLUDE} ${XXHASH_INCLUDE} ${CSV_INCLUDE}
-  ${UTF8PROC_INCLUDE} ${PROTOZERO_INCLUDE})
+  ${UTF8PROC_INCLUDE} ${PROTOZERO_INCLUDE} ${RAPIDJSON_INCLUDE})
 target_compile_definitions(shardfs_headers INTERFACE
   _FILE_OFFSET_BITS=64 XXH_INLINE_ALL SHARDFS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(shardfs_headers INTERFACE nlohmann_json::nlohmann_json)
@@ -48,7 +48,7 @@ add_library(shardfs_core STATIC ${core_sources})
 target_link_libraries(shardfs_core PUBLIC shardfs_headers shardfs_library fmt::fmt ${CSV_LIBRARY}
   ${UTF8PROC_LIBRARY})
 target_link_libraries(shardfs_core PRIVATE PkgConfig::LAYOUTS)
-target_include_directories(shardfs_core SYSTEM PRIVATE ${RAPIDJSON_INCLUDE} ${STB_INCLUDE})
+target_include_directories(shardfs_core SYSTEM PRIVATE ${STB_INCLUDE})
 # Each holds a header-only library, whose macros and names the others should not see.
 set_source_files_properties(ingest/layouts/detection/image_size.cc ingest/layouts/coco_file.cc
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
