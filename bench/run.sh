@@ -9,7 +9,10 @@ source "$(dirname "$0")/../mount-scripts/common.sh"
   need build demo bench
   need_pypi "$checkout/bench/requirements.txt"
   targets=(make_rows read_tree)
-  [[ ${SHARDFS:-} ]] || targets+=(shardfs)
+  if [[ -z ${SHARDFS:-} ]]; then
+    need_arrow
+    targets+=(shardfs shardfs_arrow)
+  fi
   configure "$checkout/build"
   build "$checkout/build" "${targets[@]}"
 } >&2

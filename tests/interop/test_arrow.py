@@ -177,9 +177,10 @@ def test_a_bomb_meets_the_limit_and_the_other_column_reads(fs):
     size = 0x123456
     write_ipc(pa.table({"n": [7], "data": [bytes(size)]}), fs.dir / "table", compression="zstd")
     content = (fs.dir / "table").read_bytes()
-    claim = size.to_bytes(8, "little")
+    magic = b"\x28\xb5\x2f\xfd"  # Of the Zstandard frame, which follows its stated length.
+    claim, lie = (length.to_bytes(8, "little") + magic for length in (size, 3 << 30))
     assert content.count(claim) == 1
-    (fs.dir / "table").write_bytes(content.replace(claim, (3 << 30).to_bytes(8, "little")))
+    (fs.dir / "table").write_bytes(content.replace(claim, lie))
     mount = fs.mount(fs.dir / "table")
     with fails_with(errno.EIO):
         (mount / "samples/00000000/data.bin").read_bytes()
