@@ -6,7 +6,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <tuple>
 #include <utility>
 
 #include "base/fail.h"
@@ -187,6 +189,26 @@ void File::truncate(uint64_t size) const {
   if (coding_) return coding_->truncate(size);
   announce({IoKind::kWrite, path_, descriptor_}, "resize");
   if (::ftruncate(descriptor_, static_cast<off_t>(size)) != 0) fail_system(path_, "resize");
+}
+
+void File::copy_from(const File& source) const {
+  constexpr uint64_t kChunk = 8 << 20;
+  for (uint64_t done = 0, end = source.size(); done < end;) {
+    check_interrupt();
+    announce({IoKind::kWrite, path_, descriptor_}, "write");
+    const uint64_t length = std::min(kChunk, end - done);
+    auto from = static_cast<off_t>(done);
+    auto to = from;
+    const ssize_t count = ::copy_file_range(source.descriptor_, &from, descriptor_, &to, length, 0);
+    // Not every filesystem has that call, and any real fault shows again here.
+    if (count <= 0) write(done, source.read(done, length));
+    done += count > 0 ? count : length;
+  }
+}
+
+void File::copy_access(const Stat& original) const {
+  std::ignore = ::fchown(descriptor_, original.st_uid, original.st_gid);
+  std::ignore = ::fchmod(descriptor_, (original.st_mode & 0777) | S_IWUSR);
 }
 
 void File::confirm_writes() const {

@@ -60,6 +60,10 @@ class File {
 
   void write(uint64_t offset, std::string_view bytes) const;
   void truncate(uint64_t size) const;
+  // Fills this empty file. The two share their blocks where the filesystem can do that.
+  void copy_from(const File& source) const;
+  // Takes another file's owner and mode, as far as that is allowed, and stays writable.
+  void copy_access(const Stat& original) const;
   // Throws what close() would: a network filesystem reports a failed write only then.
   void confirm_writes() const;
   void sync() const;

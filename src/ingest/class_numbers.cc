@@ -17,8 +17,9 @@ bool is_label_number(std::string_view name) { return is_digits(name) || name == 
 
 }  // namespace
 
-ClassCensus known_classes(const ShardSet& set, std::vector<std::string>& notes) {
-  ClassCensus census = ClassCensus::of(set);
+ClassCensus known_classes(const ShardSet& set, std::vector<std::string>& notes,
+                          const Dataset* edited) {
+  ClassCensus census = ClassCensus::of(edited != nullptr ? *edited : set);
   const ClassColumns columns(set.schema());
   if (set.shards().size() != 1 || !columns.name || !columns.name_is_path || !columns.label) {
     return census;

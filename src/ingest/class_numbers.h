@@ -10,8 +10,10 @@
 
 namespace shardfs {
 
-// The classes of the set, and of the other partitions that a converter wrote beside it.
-ClassCensus known_classes(const ShardSet& set, std::vector<std::string>& notes);
+// The classes of the set, or of what edits make of it, and of the other partitions that a converter
+// wrote beside it.
+ClassCensus known_classes(const ShardSet& set, std::vector<std::string>& notes,
+                          const Dataset* edited = nullptr);
 
 // Throws if the list gives a class of the set another label, or its label to another class.
 void require_agreement(const ClassList& list, const ClassCensus& known);

@@ -5,6 +5,10 @@
 #include "base/fail.h"
 #include "base/path.h"
 #include "dataset/schema.h"
+#include "formats/mindrecord/commit/recovery.h"
+#include "formats/mindrecord/edit/changed_set.h"
+#include "formats/mindrecord/edit/past_set.h"
+#include "formats/mindrecord/edit/rewrite.h"
 #include "ingest/folders/classify.h"
 #include "ingest/folders/file_kind.h"
 #include "ingest/plan.h"
@@ -33,6 +37,69 @@ void require_usable(const Settings& given, const ShardSet& set) {
   }
 }
 
+void add_spent_files(const CommitRequest& request, Receipt& receipt) {
+  if (request.spent_files.empty() && request.spent_folders.empty()) return;
+  receipt.directory = request.source;
+  std::ranges::copy(request.spent_files, std::back_inserter(receipt.files));
+  std::ranges::sort(receipt.files, {}, &StagedFile::path);
+  std::ranges::copy(request.spent_folders, std::back_inserter(receipt.folders));
+}
+
+void require_writable(WritableSet& target, const CommitRequest& request) {
+  if (!request.is_dry_run) target.refresh();
+  if (const std::string reason = target.set->read_only_reason(); !reason.empty())
+    fail(EROFS, "{}", reason);
+}
+
+// Runs `write` or, in a dry run, `check`, and reports what the set has then.
+void run_commit(WritableSet& target, const CommitRequest& request, const RowSource& rows,
+                uint64_t old_samples, Report& report, const std::function<void()>& check,
+                const std::function<void()>& write) {
+  const SharedSet before = target.set;
+  for (uint64_t row = 0; row < rows.size(); ++row) report.bytes += rows.bytes_of(row);
+  try {
+    (request.is_dry_run ? check : write)();
+  } catch (const Error& error) {
+    if (error.code() != ESPIPE) throw;
+    reword(error,
+           "{}; this filesystem writes files only from start to end, as rclone does without "
+           "--vfs-cache-mode writes",
+           error.what());
+  }
+  report.shards = target.set->shards().size();
+  report.samples = request.is_dry_run ? old_samples + rows.size() : target.set->size();
+  report.added = report.samples - old_samples;
+  const uint64_t last = last_commit(*before);
+  if (request.is_dry_run || last_commit(*target.set) != last) report.commit = last + 1;
+  if (!before->history().has_lost_edits) return;
+  std::ranges::copy(before->history().problems, std::back_inserter(report.notes));
+  if (before->history().bytes == 0) return;
+  report.notes.push_back(fmt::format(
+      "a new history starts, and the old one is set aside as {}.history-*.db until `shardfs prune`",
+      before->name().name));
+}
+
+// The revision and the rows in one commit, if either changes anything.
+void commit_revision(WritableSet& target, const CommitRequest& request, Revision revision,
+                     const RowSource& rows, const Receipt& receipt, Report& report) {
+  report.dropped = revision.summary.dropped;
+  report.changed = revision.summary.changed;
+  if (revision.empty()) {
+    if (rows.size() > 0) {
+      commit_rows(target, request, revision.target->schema(), rows, receipt, report);
+    } else if (!request.is_dry_run) {
+      consume(receipt);
+    }
+    return;
+  }
+  revision.summary.message = request.message;
+  run_commit(
+      target, request, rows, revision.target->size(), report,
+      [&] { check_revision(revision, rows); },
+      [&] { write_revision(target, revision, rows, receipt, request.progress); });
+  report.added += revision.summary.restored;
+}
+
 Receipt receipt_for(const Listing& listing, const Contents& contents, const Reasons& left_out,
                     const CommitRequest& request) {
   if (listing.origin != Listing::Origin::kStaging) return {};
@@ -58,9 +125,11 @@ Report commit_listing(WritableSet& target, const Listing& listing, CommitRequest
   const std::shared_ptr<const ShardSet> set = target.set;
   require_usable(request.settings, *set);
   request.settings = settings_for(*set, request.settings);
-  const Contents contents = classify(listing, *set, request.settings);
+  const auto edited = request.changes.empty() ? nullptr : changed_set(set, request.changes);
+  const Dataset& samples = edited ? static_cast<const Dataset&>(*edited) : *set;
+  const Contents contents = classify(listing, samples, request.settings);
   request.settings.shape = contents.shape;
-  const Plan plan = plan_rows(listing, contents, *set, request.settings, request.progress);
+  const Plan plan = plan_rows(listing, contents, *set, samples, request.settings, request.progress);
 
   Report report = blank_report(*set, request.is_dry_run);
   report.ignored = listing.ignored;
@@ -68,8 +137,12 @@ Report commit_listing(WritableSet& target, const Listing& listing, CommitRequest
   report.class_source = contents.class_source;
   report.notes = contents.notes;
   std::ranges::copy(plan.tables.notes, std::back_inserter(report.notes));
-  const Receipt receipt = receipt_for(listing, contents, plan.left_out(listing, contents), request);
-  if (plan.changes_set) {
+  Receipt receipt = receipt_for(listing, contents, plan.left_out(listing, contents), request);
+  add_spent_files(request, receipt);
+  if (edited) {
+    commit_revision(target, request, Revision::to(edited, request.progress), plan.rows, receipt,
+                    report);
+  } else if (plan.changes_set) {
     commit_rows(target, request, plan.schema, plan.rows, receipt, report);
   } else if (!request.is_dry_run) {
     consume(receipt);  // Files that the set already has need no journal.
@@ -82,11 +155,14 @@ Report commit_listing(WritableSet& target, const Listing& listing, CommitRequest
 
 }  // namespace
 
+std::vector<StagedFile> taken_files(const SetName& set, const std::string& staging) {
+  const auto journal = read_journal(set);
+  return journal ? read_receipt(staging, journal->token).files : std::vector<StagedFile>();
+}
+
 Listing staged_files(const SetName& set, const std::string& staging) {
   Listing listing = scan_staging(staging);
-  const auto journal = read_journal(set);
-  if (!journal) return listing;
-  const std::vector<StagedFile> taken = read_receipt(staging, journal->token).files;
+  const std::vector<StagedFile> taken = taken_files(set, staging);
   std::erase_if(listing.files, [&](const StagedFile& file) {
     const auto found = std::ranges::lower_bound(taken, file.path, {}, &StagedFile::path);
     const bool is_taken = found != taken.end() && *found == file;
@@ -97,9 +173,7 @@ Listing staged_files(const SetName& set, const std::string& staging) {
 }
 
 Report commit_staging(WritableSet& target, const CommitRequest& request) {
-  if (!request.is_dry_run) target.refresh();
-  if (const std::string reason = target.set->read_only_reason(); !reason.empty())
-    fail(EROFS, "{}", reason);
+  require_writable(target, request);
   Listing listing = staged_files(target.set->name(), request.source);
   for (const std::string& path : request.open_files) {
     if (listing.find(path)) listing.obstacles[path] = "it is open for writing";
@@ -114,6 +188,41 @@ Report pack(WritableSet& target, const CommitRequest& request) {
   return commit_listing(target, listing, request);
 }
 
+Report commit_changes(WritableSet& target, const CommitRequest& request) {
+  require_writable(target, request);
+  Report report = blank_report(*target.set, request.is_dry_run);
+  Receipt receipt;
+  add_spent_files(request, receipt);
+  commit_revision(target, request,
+                  Revision::to(changed_set(target.set, request.changes), request.progress),
+                  JoinedRows(), receipt, report);
+  return report;
+}
+
+Report revert(WritableSet& target, std::optional<uint64_t> commit, const CommitRequest& request) {
+  require_writable(target, request);
+  const uint64_t last = last_commit(*target.set);
+  if (!commit && last == 1) {
+    refuse("{}: there is no commit before the last{}", target.set->path(),
+           target.set->history().problems.empty() ? "" : "; " + target.set->history().problems[0]);
+  }
+  const uint64_t wanted = commit.value_or(last - 1);
+  const auto past = past_set(target.set, wanted);
+  Report report = blank_report(*target.set, request.is_dry_run);
+  NameRuns spared;
+  for (auto& [name, reason] : lost_samples(*past)) {
+    append_run(spared, {name, name + 1});
+    report.rejected.push_back({fmt::format("{:08}", name), std::move(reason)});
+  }
+  CommitRequest described = request;
+  if (request.message.empty()) described.message = fmt::format("revert to commit {}", wanted);
+  commit_revision(target, described, Revision::to(past->sparing(spared), request.progress),
+                  JoinedRows(), {}, report);
+  if (!report.commit && spared.empty())
+    report.notes.push_back(fmt::format("the set already is as commit {} left it", wanted));
+  return report;
+}
+
 void commit_rows(WritableSet& target, const CommitRequest& request, const Schema& schema,
                  const RowSource& rows, const Receipt& receipt, Report& report) {
   const std::shared_ptr<const ShardSet> before = target.set;
@@ -122,25 +231,14 @@ void commit_rows(WritableSet& target, const CommitRequest& request, const Schema
   if (before->exists() && asks_for_another_layout(*before, request.settings)) {
     report.notes.emplace_back("shards, sizes and index apply to a new set; this one keeps its own");
   }
-  for (uint64_t row = 0; row < rows.size(); ++row) report.bytes += rows.bytes_of(row);
   Layout layout = request.settings.layout;
   layout.statistics = statistics_for(request.settings);
-  try {
-    if (request.is_dry_run) {
-      check_room(*target.set, schema, layout, rows);
-    } else {
-      write_rows(target, schema, layout, rows, receipt, request.progress);
-    }
-  } catch (const Error& error) {
-    if (error.code() != ESPIPE) throw;
-    reword(error,
-           "{}; this filesystem writes files only from start to end, as rclone does without "
-           "--vfs-cache-mode writes",
-           error.what());
-  }
-  report.shards = target.set->shards().size();
-  report.samples = request.is_dry_run ? before->size() + rows.size() : target.set->size();
-  report.added = report.samples - before->size();
+  run_commit(
+      target, request, rows, before->size(), report,
+      [&] { check_room(*before, schema, layout, rows, request.message); },
+      [&] {
+        write_rows(target, schema, layout, rows, receipt, request.progress, request.message);
+      });
 }
 
 }  // namespace shardfs

@@ -14,7 +14,7 @@ uint64_t page_limit(const ShardSet& set, const Layout& layout) {
 }
 
 Plan plan_rows(const Listing& listing, const Contents& contents, const ShardSet& set,
-               const Settings& settings, const Progress& progress) {
+               const Dataset& samples, const Settings& settings, const Progress& progress) {
   Plan plan;
   const uint64_t page_size = page_limit(set, settings.layout);
   // Tables go first: a table says more about the columns wanted than a stray file beside it does.
@@ -31,7 +31,7 @@ Plan plan_rows(const Listing& listing, const Contents& contents, const ShardSet&
   }
 
   plan.files = std::make_unique<FileRows>(
-      FileRows::Job{listing, contents, set, settings, plan.schema, page_size, progress});
+      FileRows::Job{listing, contents, set, samples, settings, plan.schema, page_size, progress});
   const uint64_t before_tables = plan.files->rows_before(kTablesFolder);
   plan.rows.add(*plan.files, 0, before_tables);
   plan.rows.add(*plan.tables.rows, 0, plan.tables.rows->size());

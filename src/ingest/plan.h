@@ -22,8 +22,9 @@ struct Plan {
   bool lacks_set = false;    // There is no set, and nothing to start it with.
 };
 
-// Writes nothing. The plan keeps references to the arguments.
+// `samples` is the set, or what edits make of it. Writes nothing. The plan keeps references to the
+// arguments.
 Plan plan_rows(const Listing& listing, const Contents& contents, const ShardSet& set,
-               const Settings& settings, const Progress& progress);
+               const Dataset& samples, const Settings& settings, const Progress& progress);
 
 }  // namespace shardfs

@@ -3,14 +3,20 @@
 
 #include <filesystem>
 #include <iostream>
+#include <set>
 
 #include "base/text.h"
+#include "formats/mindrecord/history/commit_log.h"
+#include "formats/mindrecord/history/prune.h"
 #include "formats/mindrecord/read/row_reader.h"
 #include "formats/mindrecord/write/check.h"
 #include "ingest/commit.h"
 #include "support/expect.h"
 #include "support/faulty_disk.h"
 #include "support/scratch.h"
+#include "support/snapshots.h"
+
+#include <fmt/ranges.h>
 
 namespace shardfs {
 namespace {
@@ -42,24 +48,53 @@ Files as_table(int first, int end) {
   return {{"@tables/rows.csv", table}};
 }
 
-struct Scenario {
-  const char* name;
-  Files (*files)(int first, int end);
-  int old_samples;
-  int new_samples;
-
-  Files staged() const { return files(old_samples, new_samples); }
-};
-
-constexpr Scenario kCreate{"create", as_samples, 0, 3};
-constexpr Scenario kAppend{"append", as_samples, 2, 5};
-
 void commit(const Scratch& scratch) {
   WritableSet target = WritableSet::acquire(scratch / "set", WriteMode::kCreateOrAppend);
   CommitRequest request{scratch / "set.staging"};
   request.settings.layout = {2, std::nullopt, 32 << 10, 16 << 10};
+  // Made twice, these would be refused.
+  if (const auto file = stat_path(scratch / "set.staging/.shardfs/changes")) {
+    request.changes.dropped = {0};
+    request.changes.values[1]["label"] = Value(int64_t{7});
+    request.spent_files = {
+        {".shardfs/changes", static_cast<uint64_t>(file->st_size), nanoseconds(file->st_mtim)}};
+  }
   commit_staging(target, request);
 }
+
+Files with_edits(int first, int end) {
+  Files files = as_samples(first, end);
+  if (first > 0) files[".shardfs/changes"] = "pending";
+  return files;
+}
+
+void revert_to_first(const Scratch& scratch) {
+  WritableSet target = WritableSet::acquire(scratch / "set", WriteMode::kAppend);
+  revert(target, 1, {});
+}
+
+void prune_to_last(const Scratch& scratch) {
+  WritableSet target = WritableSet::acquire(scratch / "set", WriteMode::kAppend);
+  prune(target, 1);
+}
+
+// The history of an edited set, beside shards that are not.
+void leave_strange_history(const Scratch& scratch);
+
+struct Scenario {
+  const char* name;
+  Files (*files)(int first, int end);
+  int old_samples;
+  int end;                                    // Of the staged ones.
+  void (*action)(const Scratch&) = commit;    // Doing it again changes nothing.
+  void (*prelude)(const Scratch&) = nullptr;  // Comes once the files are staged.
+
+  Files staged() const { return action == commit ? files(old_samples, end) : Files(); }
+};
+
+constexpr Scenario kCreate{"create", as_samples, 0, 3};
+constexpr Scenario kAppend{"append", as_samples, 2, 5};
+constexpr Scenario kEdit{"edit", with_edits, 2, 3};
 
 void stage(const Scratch& scratch, const Files& files) {
   for (const auto& [path, bytes] : files) scratch.write("set.staging/" + path, bytes);
@@ -70,7 +105,15 @@ void prepare(const Scratch& scratch, const Scenario& scenario) {
     stage(scratch, scenario.files(0, scenario.old_samples));
     commit(scratch);
   }
-  stage(scratch, scenario.staged());
+  stage(scratch, scenario.files(scenario.old_samples, scenario.end));
+  if (scenario.prelude != nullptr) scenario.prelude(scratch);
+}
+
+void leave_strange_history(const Scratch& scratch) {
+  const Scratch other;
+  prepare(other, kEdit);
+  commit(other);
+  scratch.write("set.history.db", other.read("set.history.db"));
 }
 
 std::vector<Row> rows_of(const Scratch& scratch) {
@@ -81,19 +124,56 @@ std::vector<Row> rows_of(const Scratch& scratch) {
   return rows;
 }
 
+struct SetState {
+  std::map<uint64_t, Samples> commits;
+  size_t warnings = 0;
+
+  bool operator==(const SetState&) const = default;
+};
+
+SetState state_of(const Scratch& scratch) {
+  const auto set = ShardSet::open_or_empty(scratch / "set");
+  if (!set->exists()) return {};
+  for (const std::string& problem : check_set(*set, {}).problems) damaged("{}", problem);
+  SetState state{{}, set->warnings().size()};
+  for (const CommitRecord& record : commit_log(*set).commits)
+    state.commits[record.number] = samples_of(*set->at_commit(record.number));
+  return state;
+}
+
+// With a commit's token taken out of the names.
+std::multiset<std::string> files_of(const Scratch& scratch) {
+  std::multiset<std::string> paths;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(scratch.path())) {
+    const std::string path = entry.path().lexically_relative(scratch.path());
+    if (entry.is_directory() || path.starts_with("set.staging/.shardfs/receipt-")) continue;
+    paths.insert(path.starts_with("set.history-") ? "set.history-.db" : path);
+  }
+  return paths;
+}
+
 class Proof {
  public:
   explicit Proof(const Scenario& scenario) : scenario_(scenario) {
     const Scratch scratch;
     prepare(scratch, scenario);
-    old_rows_ = rows_of(scratch);
+    old_state_ = state_of(scratch);
     FaultyDisk disk(scratch.path());
     start_ =
         disk.power_failures_in([] {}).at(0).image;  // All is synced, so it is the disk as it is.
-    EXPECT_TRUE(disk.run([&] { commit(scratch); }));
+    EXPECT_TRUE(disk.run([&] { scenario_.action(scratch); }));
     syncs_ = disk.syncs();
-    new_rows_ = rows_of(scratch);
-    EXPECT_EQ(new_rows_.size(), scenario.new_samples);
+    new_state_ = state_of(scratch);
+    new_files_ = files_of(scratch);
+    EXPECT_FALSE(new_state_ == old_state_);
+    if (scenario.files != with_edits) {
+      EXPECT_EQ(rows_of(scratch).size(), scenario.end);
+    }
+    for (const std::string& path : new_files_) {
+      EXPECT_TRUE(path.starts_with("set.history") ||
+                  without_number(without_extension(path)) == "set");
+      EXPECT_EQ(path.find("shardfs"), std::string::npos);
+    }
   }
 
   size_t syncs() const { return syncs_; }
@@ -107,7 +187,7 @@ class Proof {
     for (points_ = 0;; ++points_) {
       const Scratch scratch;
       const auto disk = start(scratch, first_death);
-      const bool has_succeeded = disk->run([&] { commit(scratch); }, fault, points_);
+      const bool has_succeeded = disk->run([&] { scenario_.action(scratch); }, fault, points_);
       if (has_succeeded && !first_success) first_success = points_;
       in_context(fmt::format("fault {} at operation {}", static_cast<int>(fault), points_),
                  [&] { verify(scratch, has_succeeded); });
@@ -122,7 +202,8 @@ class Proof {
     const Scratch scratch;
     const auto disk = start(scratch, first_death);
     if (dropped_sync) disk->drop_sync(*dropped_sync);
-    for (const PowerFailure& failure : disk->power_failures_in([&] { commit(scratch); })) {
+    for (const PowerFailure& failure :
+         disk->power_failures_in([&] { scenario_.action(scratch); })) {
       const Scratch rebooted;
       restore(failure.image, rebooted.path());
       in_context(fmt::format("after a power failure at operation {}", failure.last_point), [&] {
@@ -137,7 +218,8 @@ class Proof {
     for (size_t point = 0;; ++point) {
       const Scratch scratch;
       restore(start_, scratch.path());
-      if (FaultyDisk(scratch.path()).run([&] { commit(scratch); }, Fault::kDeath, point)) break;
+      if (FaultyDisk(scratch.path()).run([&] { scenario_.action(scratch); }, Fault::kDeath, point))
+        break;
       if (stat_path(scratch / "set.shardfs-journal")) deaths.push_back(point);
     }
     return deaths;
@@ -148,35 +230,31 @@ class Proof {
                                     std::optional<size_t> first_death) const {
     restore(start_, scratch.path());
     auto disk = std::make_unique<FaultyDisk>(scratch.path());
-    if (first_death) disk->run([&] { commit(scratch); }, Fault::kDeath, *first_death);
+    if (first_death) disk->run([&] { scenario_.action(scratch); }, Fault::kDeath, *first_death);
     return disk;
   }
 
   void verify(const Scratch& scratch, bool must_be_new) {
     ++states_;
-    const std::vector<Row> rows = rows_of(scratch);
-    if (rows != new_rows_) {
+    const SetState state = state_of(scratch);
+    if (state != new_state_) {
       if (must_be_new) damaged("a commit that succeeded is lost");
-      if (rows != old_rows_) damaged("the set is neither the old nor the new one");
+      if (state != old_state_) damaged("the set is neither the old nor the new one");
       for (const auto& [path, bytes] : scenario_.staged()) {
         if (scratch.read("set.staging/" + path) != bytes) damaged("{} is lost", path);
       }
     }
-    commit(scratch);
-    if (rows_of(scratch) != new_rows_) damaged("one more commit loses or doubles samples");
-    for (const auto& entry : std::filesystem::recursive_directory_iterator(scratch.path())) {
-      const std::string path = entry.path().lexically_relative(scratch.path());
-      if (entry.is_directory() || path.starts_with("set.staging/.shardfs/")) continue;
-      if (without_number(without_extension(path)) != "set" || path.find('-') != std::string::npos) {
-        damaged("{} is left behind", path);
-      }
-    }
+    scenario_.action(scratch);
+    if (state_of(scratch) != new_state_) damaged("one more commit loses or doubles samples");
+    if (const auto files = files_of(scratch); files != new_files_)
+      damaged("the files are {}", fmt::join(files, ", "));
   }
 
   const Scenario scenario_;
   DiskImage start_;
-  std::vector<Row> old_rows_;
-  std::vector<Row> new_rows_;
+  SetState old_state_;
+  SetState new_state_;
+  std::multiset<std::string> new_files_;
 
   size_t syncs_ = 0;
   size_t points_ = 0;
@@ -208,8 +286,21 @@ TEST_F(FaultInjection, CommitsAreAtomicAndExactlyOnce) {
   }
 }
 
+TEST_F(FaultInjection, SoAreEditsRevertsAndPrunes) {
+  for (const Scenario& scenario :
+       {kEdit, Scenario{"revert", with_edits, 2, 3, revert_to_first, commit},
+        Scenario{"prune", with_edits, 2, 3, prune_to_last, commit},
+        Scenario{"set a history aside", as_samples, 2, 3, commit, leave_strange_history}}) {
+    SCOPED_TRACE(scenario.name);
+    Proof proof(scenario);
+    const size_t points = try_each_fault(proof);
+    std::cout << scenario.name << ": " << points << " fault points, " << proof.states()
+              << " states\n";
+  }
+}
+
 TEST_F(FaultInjection, SoAreRecoveries) {
-  for (const Scenario& scenario : {kCreate, kAppend}) {
+  for (const Scenario& scenario : {kCreate, kAppend, kEdit}) {
     SCOPED_TRACE(scenario.name);
     Proof proof(scenario);
     const std::vector<size_t> deaths = proof.deaths_with_journal();
@@ -275,12 +366,14 @@ TEST_F(FaultInjection, SoAreOverwrites) {
 }
 
 TEST_F(FaultInjection, RemovingASyncFailsTheProof) {
-  Proof proof(kAppend);
-  ASSERT_GT(proof.syncs(), 1U);
-  // The last one only keeps a finished journal from coming back.
-  for (size_t sync = 0; sync + 1 < proof.syncs(); ++sync) {
-    EXPECT_ERROR(proof.try_power_failures({}, {}, sync), "after a power failure")
-        << "sync " << sync;
+  for (const Scenario& scenario : {kAppend, kEdit}) {
+    Proof proof(scenario);
+    ASSERT_GT(proof.syncs(), 1U);
+    // The last one only keeps a finished journal from coming back.
+    for (size_t sync = 0; sync + 1 < proof.syncs(); ++sync) {
+      EXPECT_ERROR(proof.try_power_failures({}, {}, sync), "after a power failure")
+          << scenario.name << ", sync " << sync;
+    }
   }
 }
 
@@ -291,6 +384,20 @@ TEST_F(FaultInjection, AFullHeaderIsFoundBeforeTheFirstWrite) {
   FaultyDisk disk(scratch.path());
   EXPECT_TRUE(disk.run([&] { EXPECT_ERROR(commit(scratch), "no room in the 16.0 KiB header"); }));
   EXPECT_EQ(disk.operations(), 2U);  // The lock file and the claim.
+}
+
+// Finishing the edit would throw away the rows that the other program added.
+TEST_F(FaultInjection, AnInterruptedEditYieldsToAnotherProgram) {
+  const size_t death = Proof(kEdit).deaths_with_journal().at(0);
+  const Scratch scratch;
+  const Scratch appended;
+  prepare(scratch, kEdit);
+  prepare(appended, kAppend);
+  commit(appended);
+  FaultyDisk(scratch.path()).run([&] { commit(scratch); }, Fault::kDeath, death);
+  for (const char* file : {"set1", "set1.db"}) scratch.write(file, appended.read(file));
+  EXPECT_ERROR(commit(scratch), "another program changed the set after this interrupted commit");
+  EXPECT_EQ(rows_of(scratch), rows_of(appended));
 }
 
 // ext4 keeps the name and the time of a file that was never synced, but not all of its bytes.

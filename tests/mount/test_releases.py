@@ -30,7 +30,8 @@ def test_sets_and_interrupted_commits(fs, release, case, has_journal, at_first):
     assert fs.files(path) == at_first
     assert fs.json("commit", path)["already_present"] == 0
     assert fs.files(path) == ALL
-    assert sorted(read_tree(path.parent)) == ["set0", "set0.db", "set1", "set1.db"]
+    history = ["set.history.db"] if at_first is OLD else []
+    assert sorted(read_tree(path.parent)) == [*history, "set0", "set0.db", "set1", "set1.db"]
     fs.verify(path)
 
 

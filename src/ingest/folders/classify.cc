@@ -71,7 +71,7 @@ void pass_over(const Listing& listing, const std::vector<std::string>& only,
 
 // Makes samples of plain files, of pairs and of the folders under @samples/.
 void read_folders(const Listing& listing, FileSpan files,
-                  const std::shared_ptr<const Metadata>& metadata, const ShardSet& set,
+                  const std::shared_ptr<const Metadata>& metadata, const Dataset& set,
                   const Settings& settings, Contents& contents) {
   PathRules rules(settings);
   const Reasons strays = settings.pairing == Pairing::kNone && settings.only.empty()
@@ -108,7 +108,7 @@ void read_folders(const Listing& listing, FileSpan files,
 }
 
 // Makes samples as `layout=` says, among those that the folders under @samples/ have given.
-void read_published(const Listing& listing, std::vector<uint32_t> files, const ShardSet& set,
+void read_published(const Listing& listing, std::vector<uint32_t> files, const Dataset& set,
                     const Settings& settings, Contents& contents) {
   auto published = read_layout(listing, files, set, settings, contents);
   if (!settings.only.empty()) pass_over(listing, settings.only, files, contents);
@@ -177,7 +177,7 @@ void leave_out_table(const TableFiles& table, const std::string& reason, Reasons
     left_out.emplace(side, "it goes with " + table.path);
 }
 
-Contents classify(const Listing& listing, const ShardSet& set, const Settings& settings) {
+Contents classify(const Listing& listing, const Dataset& set, const Settings& settings) {
   Contents contents;
   contents.left_out = listing.obstacles;
   if (set.exists()) contents.schema = set.schema();

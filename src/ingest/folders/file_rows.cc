@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "dataset/schema.h"
 #include "formats/mindrecord/codec/record_meter.h"
-#include "formats/mindrecord/read/row_reader.h"
 #include "ingest/stored_names.h"
 #include "ingest/tables/read/name_list.h"
 #include "ingest/unicode.h"
@@ -44,9 +43,10 @@ bool same_row(const Schema& schema, const Row& a, const Row& b) {
 FileRows::FileRows(Job job)
     : job_(std::move(job)),
       left_out_(job_.contents.left_out),
-      known_(job_.contents.samples.size() > 0 ? known_classes(job_.set, notes_) : ClassCensus()),
+      known_(job_.contents.samples.size() > 0 ? known_classes(job_.set, notes_, &job_.samples)
+                                              : ClassCensus()),
       maker_(job_.listing, job_.schema,
-             ClassNumbers(job_.set, known_, classes_to_number(), job_.settings.class_list)),
+             ClassNumbers(job_.samples, known_, classes_to_number(), job_.settings.class_list)),
       rows_(job_.contents.samples.size()) {
   if (job_.settings.class_list && !job_.settings.classes.empty())
     require_agreement(*job_.settings.class_list, known_);
@@ -103,7 +103,7 @@ std::set<std::string> FileRows::classes_to_number() {
 std::vector<std::string> FileRows::validate(size_t first, size_t end) {
   const ClassColumns class_columns(job_.schema);
   const auto name_column = find_string_column(job_.schema, "file_name");
-  std::vector<std::string> names(name_column && job_.set.size() > 0 ? end - first : 0);
+  std::vector<std::string> names(name_column && job_.samples.size() > 0 ? end - first : 0);
   const auto check =
       [&, meter = RecordMeter(job_.schema, job_.set.packs_new_rows())](size_t sample) mutable {
         uint64_t unread = 0;
@@ -147,18 +147,19 @@ void FileRows::note_surprises(size_t sample, const Draft& parts, const Row& row)
 void FileRows::drop_present(size_t first, const std::vector<std::string>& names) {
   if (names.empty()) return;
   const auto stored =
-      samples_named(job_.set, *job_.schema.find("file_name"), {names.begin(), names.end()});
+      samples_named(job_.samples, *job_.schema.find("file_name"), {names.begin(), names.end()});
   const auto compare = [&](size_t sample) {
     const auto [begin, end] = stored.equal_range(nfc(names[sample - first]));
     if (begin == end) return;
     rows_[sample].bytes = 0;
     const Row row = maker_.row(draft(sample));
-    RowReader reader(job_.set);
+    const auto reader = job_.samples.cursor();
     const auto is_equal = [&](const auto& named) {
-      return same_row(job_.schema, reader.row(named.second), row);
+      return same_row(job_.schema, reader->row(named.second), row);
     };
     if (std::none_of(begin, end, is_equal)) {
-      refuse("its name is taken by sample {:08}, which has other values", begin->second);
+      refuse("its name is taken by sample {:08}, which has other values",
+             job_.samples.name_of(begin->second));
     }
     const std::lock_guard lock(mutex_);
     already_present_ += job_.contents.samples[sample].size();

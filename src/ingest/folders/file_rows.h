@@ -16,6 +16,7 @@ class FileRows final : public RowSource {
     const Listing& listing;
     const Contents& contents;
     const ShardSet& set;
+    const Dataset& samples;  // The set as the edits that go in with the files leave it.
     const Settings& settings;
     Schema schema;
     uint64_t page_size;

@@ -13,6 +13,7 @@
 #include "base/parallel.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "formats/mindrecord/commit/journal.h"
 #include "formats/mindrecord/commit/set_claim.h"
 #include "formats/mindrecord/find/set_name.h"
 #include "ingest/shortage.h"
@@ -54,7 +55,7 @@ void require_unchanged(const File& opened, const StagedFile& found) {
 
 bool belongs_to(const SetName& set, const std::string& name) {
   return set.could_own(name) || set.file(name) == set.lock() || SetClaim::is_claim(set, name) ||
-         (is_companion(name) && set.could_own(without_extension(name)));
+         is_history_of(set, name) || (is_companion(name) && set.could_own(without_extension(name)));
 }
 
 // One folder of a walk, and what is found in it.

@@ -7,8 +7,8 @@
 #include "base/fail.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "dataset/dataset.h"
 #include "dataset/schema.h"
-#include "formats/mindrecord/read/row_reader.h"
 #include "ingest/folders/file_kind.h"
 #include "ingest/stored_names.h"
 #include "ingest/tables/plan/table_scan.h"
@@ -41,11 +41,11 @@ std::unordered_map<std::string, uint32_t> respelled_files(const Listing& listing
 }
 
 // What the rows say of files that are not listed, and the set does not; empty if nothing.
-std::string unstored(const RowsByPath& rows, const ShardSet& set) {
+std::string unstored(const RowsByPath& rows, const Dataset& set) {
   std::unordered_set<std::string_view> paths;
   for (const auto& [path, row] : rows) paths.insert(path);
   const auto stored = samples_of_files(set, paths);
-  RowReader reader(set);
+  const auto reader = set.cursor();
   for (const auto& [path, row] : rows) {
     const auto named = stored.find(nfc(path));
     if (named == stored.end()) {
@@ -56,7 +56,7 @@ std::string unstored(const RowsByPath& rows, const ShardSet& set) {
       const Field& field = row.fields[i];
       Value value;
       if (column && !refusal_of([&] { value = to_value(set.schema().columns[*column], field); }) &&
-          same_value(value, copy_of(reader.value(named->second, *column))))
+          same_value(value, copy_of(reader->value(named->second, *column))))
         continue;
       return fmt::format(
           "it gives {} another {} than the set has, and adding files changes no sample; "
@@ -126,7 +126,7 @@ RowsByPath read_rows(const Listing& listing, const TableOptions& options, Annota
 
 }  // namespace
 
-void read_metadata(const Listing& listing, uint32_t file, const ShardSet& set,
+void read_metadata(const Listing& listing, uint32_t file, const Dataset& set,
                    const TableOptions& options, Metadata& metadata, Contents& contents) {
   const std::string& path = listing.path(file);
   if (!contents.left_out.contains(path)) {

@@ -16,7 +16,7 @@ struct MetadataRow {
 using Metadata = std::multimap<uint32_t, MetadataRow>;
 
 // Adds the rows of a metadata file. If it cannot be read, it is left out with the files below it.
-void read_metadata(const Listing& listing, uint32_t file, const ShardSet& set,
+void read_metadata(const Listing& listing, uint32_t file, const Dataset& set,
                    const TableOptions& options, Metadata& metadata, Contents& contents);
 
 }  // namespace shardfs

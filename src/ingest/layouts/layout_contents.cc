@@ -8,8 +8,8 @@
 #include "base/interrupt.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "dataset/dataset.h"
 #include "dataset/schema.h"
-#include "formats/mindrecord/read/row_reader.h"
 #include "ingest/folders/file_kind.h"
 #include "ingest/layouts/layouts.h"
 #include "ingest/report.h"
@@ -22,7 +22,7 @@ namespace {
 // there, so that an annotation file can name them.
 class ListedFolder {
  public:
-  ListedFolder(const Listing& listing, FileSpan files, const ShardSet* set)
+  ListedFolder(const Listing& listing, FileSpan files, const Dataset* set)
       : listing_(listing), set_(set) {
     std::vector<std::pair<LayoutFile, uint64_t>> all;
     for (const uint32_t file : files) {
@@ -49,9 +49,8 @@ class ListedFolder {
     folder.open = [this](size_t file) { return listing_.open(listed(file)); };
     folder.stored_split = [this](size_t file) {
       const auto column = find_string_column(set_->schema(), "split");
-      return column
-                 ? value_text(Type::kString, RowReader(*set_).value(stored_sample(file), *column))
-                 : "";
+      return column ? value_text(Type::kString, set_->cursor()->value(stored_sample(file), *column))
+                    : "";
     };
     folder.read_start = [this](size_t file, size_t most) { return read_start(file, most); };
   }
@@ -68,20 +67,20 @@ class ListedFolder {
     if (!folder.files[file].is_stored) {
       return folder.open(file).read(0, std::min<uint64_t>(most, listing_.files[listed(file)].size));
     }
-    RowReader reader(*set_);
-    const ValueView bytes = reader.value(stored_sample(file), *set_->schema().find("data"));
+    const auto reader = set_->cursor();
+    const ValueView bytes = reader->value(stored_sample(file), *set_->schema().find("data"));
     const auto* text = std::get_if<std::string_view>(&bytes);
     return text != nullptr ? std::string(text->substr(0, most)) : "";
   }
 
   const Listing& listing_;
-  const ShardSet* set_;
+  const Dataset* set_;
   std::deque<std::string> stored_names_;
   std::vector<uint64_t> origins_;  // For each file, its position in the listing or its sample.
 };
 
 struct ReadLayout {
-  ReadLayout(const Listing& listing, FileSpan files, const ShardSet& set)
+  ReadLayout(const Listing& listing, FileSpan files, const Dataset& set)
       : source(listing, files, &set) {}
 
   const LayoutSample& sample_of(FileSpan files) const {
@@ -93,13 +92,13 @@ struct ReadLayout {
   LayoutReading reading;
 };
 
-bool is_stored_alike(const LayoutSample& sample, const Schema& schema, const ShardSet& set,
+bool is_stored_alike(const LayoutSample& sample, const Schema& schema, const Dataset& set,
                      uint64_t stored) {
-  RowReader reader(set);
+  const auto reader = set.cursor();
   for (size_t i = 1; i < schema.columns.size(); ++i) {
     const auto column = set.schema().find(schema.columns[i].name);
     const bool is_late = sample.late_text && i + 1 == schema.columns.size();
-    if (!column || copy_of(reader.value(stored, *column)) !=
+    if (!column || copy_of(reader->value(stored, *column)) !=
                        (is_late ? Value(sample.late_text()) : sample.values[i]))
       return false;
   }
@@ -107,7 +106,7 @@ bool is_stored_alike(const LayoutSample& sample, const Schema& schema, const Sha
 }
 
 // What is said of a file that the set has is stored already, or cannot be.
-void drop_stored_samples(ReadLayout& read, const ShardSet& set) {
+void drop_stored_samples(ReadLayout& read, const Dataset& set) {
   const std::vector<LayoutFile>& files = read.source.folder.files;
   std::erase_if(read.reading.samples, [&](const LayoutSample& sample) {
     if (!files[sample.file].is_stored) return false;
@@ -116,7 +115,7 @@ void drop_stored_samples(ReadLayout& read, const ShardSet& set) {
     for (const size_t source : sample.sources) {
       read.reading.faults.emplace(source,
                                   fmt::format("the set has {} as sample {:08}, with other values",
-                                              files[sample.file].path, stored));
+                                              files[sample.file].path, set.name_of(stored)));
     }
     return true;
   });
@@ -184,7 +183,7 @@ Schema with_defaults(Schema schema, const std::map<std::string, std::string>& de
 }  // namespace
 
 std::function<Draft(FileSpan)> read_layout(const Listing& listing, std::vector<uint32_t>& files,
-                                           const ShardSet& set, const Settings& settings,
+                                           const Dataset& set, const Settings& settings,
                                            Contents& contents) {
   const auto read = std::make_shared<ReadLayout>(listing, files, set);
   LayoutFolder& folder = read->source.folder;
@@ -236,25 +235,25 @@ void add_layout_hint(const Listing& listing, FileSpan files, std::vector<std::st
   }
 }
 
-ClassList box_classes_of(const ShardSet& set) {
+ClassList box_classes_of(const Dataset& set) {
   ClassList classes;
   const auto text_column = find_string_column(set.schema(), "annotations");
   const auto label_column = set.schema().find("box_labels");
   if (!text_column || !label_column) return classes;
   const Column& column = set.schema().columns[*label_column];
   if (!column.is_array() || !column.is_integer()) return classes;
-  RowReader reader(set);
+  const auto reader = set.cursor();
   for (uint64_t sample = 0; sample < set.size(); ++sample) {
     check_interrupt();
     // The names come first, which spares parsing the masks.
-    const auto text = std::get<std::string_view>(reader.value(sample, *text_column));
+    const auto text = std::get<std::string_view>(reader->value(sample, *text_column));
     const size_t end = text.find("],\"objects\":");
     if (!text.starts_with("{\"names\":[\"") || end == std::string_view::npos) continue;
     const auto names =
         text_list_member(parse_json(std::string(text.substr(0, end)) + "]}"), "names");
     for (size_t i = 0; i < names.size(); ++i) {
       if (classes.contains(nfc(names[i]))) continue;
-      const auto labels = std::get<std::string_view>(reader.value(sample, *label_column));
+      const auto labels = std::get<std::string_view>(reader->value(sample, *label_column));
       if (i >= labels.size() / element_size(column.type)) break;
       classes.emplace(nfc(names[i]), std::get<int64_t>(element_at(column.type, labels, i)));
     }

@@ -7,14 +7,28 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "formats/mindrecord/codec/header.h"
+#include "formats/mindrecord/read/shard_file.h"
 
 namespace shardfs {
 namespace {
 
-constexpr uint64_t kVersion = 1;
+// Releases that know only the first can finish a plain commit, though without its history.
+constexpr uint64_t kPlainVersion = 1;
+constexpr uint64_t kEditVersion = 2;
+constexpr std::string_view kSetAsideInfix = ".history-";
 constexpr uint64_t kMaxJournalSize = 2 * kMaxHeaderSize;
 // Stands for the default directory, so that a set can move together with its staging.
 constexpr std::string_view kDefaultStaging = ".";
+
+bool is_commit_token(std::string_view text) {
+  return text.size() == 16 && text.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
+bool is_set_aside(const SetName& set, std::string_view file_name) {
+  const std::string start = set.name + std::string(kSetAsideInfix);
+  return file_name.starts_with(start) && file_name.ends_with(kIndexSuffix) &&
+         is_commit_token(without_extension(file_name).substr(start.size()));
+}
 
 }  // namespace
 
@@ -22,7 +36,16 @@ std::string Journal::pending(size_t i) const {
   return fmt::format("{}-{}", set.file(pending_prefix()), i);
 }
 
+std::string Journal::history_set_aside() const {
+  return fmt::format("{}{}{}{}", set.path(), kSetAsideInfix, token, kIndexSuffix);
+}
+
 bool Journal::still_applies() const {
+  for (size_t i = 0; i < replaced_headers.size(); ++i) {
+    // In this order, as the commit may be replacing the shard right now.
+    const std::string header = read_header_text(*open_bytes(set.file(shards[i])));
+    if (hash_text(header) != replaced_headers[i] && stat_path(pending(i))) return false;
+  }
   if (creates()) return true;
   const std::string before = framed_header(old_header);
   const std::string after = framed_header(new_header);
@@ -41,19 +64,25 @@ std::string journal_json(const Journal& journal) {
     for (std::string& name : names) name.erase(0, journal.set.name.size());
     return names;
   };
+  const bool is_plain = journal.replaced_headers.empty() && !journal.shards.empty() &&
+                        journal.old_history == OldHistory::kStays;
   return json_text(
-      {{"version", kVersion},
+      {{"version", is_plain ? kPlainVersion : kEditVersion},
        {"token", journal.token},
        {"shards", numbers(journal.shards)},
        {"obsolete", numbers(journal.obsolete)},
        {"old_header", journal.old_header},
        {"new_header", journal.new_header},
+       {"replaced_headers", journal.replaced_headers},
+       {"history", journal.has_history ? 1 : 0},
+       {"old_history", static_cast<int>(journal.old_history)},
        {"staging", is_default ? kDefaultStaging : percent_encode(journal.receipt_directory, "%")}});
 }
 
 Journal parse_journal(const SetName& set, std::string_view text) {
   const Json json = parse_json(text);
-  if (count_member(json, "version") != kVersion) refuse("a newer shardfs wrote it");
+  const uint64_t version = count_member(json, "version");
+  if (version != kPlainVersion && version != kEditVersion) refuse("a newer shardfs wrote it");
   const auto names = [&](const char* key) {
     std::vector<std::string> result = text_list_member(json, key);
     for (std::string& name : result) {
@@ -70,11 +99,18 @@ Journal parse_journal(const SetName& set, std::string_view text) {
                   text_member(json, "new_header"),
                   percent_decode(text_member(json, "staging")).value_or("")};
   if (journal.receipt_directory == kDefaultStaging) journal.receipt_directory = set.staging();
-  if (journal.token.size() != 16 ||
-      journal.token.find_first_not_of("0123456789abcdef") != std::string::npos) {
-    refuse("{} is not a commit's token", quote(journal.token));
+  if (!is_commit_token(journal.token)) refuse("{} is not a commit's token", quote(journal.token));
+  journal.has_history = json.contains("history") && count_member(json, "history") != 0;
+  if (version == kEditVersion) {
+    journal.replaced_headers = text_list_member(json, "replaced_headers");
+    const uint64_t fate = count_member(json, "old_history");
+    if (fate > static_cast<uint64_t>(OldHistory::kIsSetAside)) refuse("a newer shardfs wrote it");
+    journal.old_history = static_cast<OldHistory>(fate);
   }
-  if (journal.shards.empty() || journal.shards.size() > (journal.creates() ? kMaxShards : 1)) {
+  if ((journal.shards.empty() && (version == kPlainVersion || !journal.creates())) ||
+      journal.shards.size() > (journal.creates() ? kMaxShards : 1) ||
+      (!journal.replaced_headers.empty() &&
+       journal.replaced_headers.size() != journal.shards.size())) {
     refuse("it names {}", count_of(journal.shards.size(), "shard"));
   }
   if (!journal.creates()) {
@@ -89,6 +125,18 @@ std::optional<Journal> read_journal(const SetName& set) {
   if (!stat_path(set.journal())) return std::nullopt;
   const std::string text = File::open_regular(set.journal()).read_all(kMaxJournalSize);
   return in_context(set.journal() + ": damaged journal", [&] { return parse_journal(set, text); });
+}
+
+std::vector<std::string> histories_set_aside(const SetName& set) {
+  std::vector<std::string> paths;
+  for (const DirectoryEntry& entry : File::open_directory(set.directory).list()) {
+    if (is_set_aside(set, entry.name)) paths.push_back(set.file(entry.name));
+  }
+  return paths;
+}
+
+bool is_history_of(const SetName& set, std::string_view file_name) {
+  return file_name == base_name(set.history()) || is_set_aside(set, file_name);
 }
 
 std::string framed_header(std::string_view json) {

@@ -25,14 +25,30 @@ void switch_files(const Journal& journal) {
   for (size_t i = 0; i < journal.shards.size(); ++i) {
     const std::string path = journal.set.file(journal.shards[i]);
     const std::string pending = journal.pending(i);
-    if (stat_path(index_path(pending))) rename_file(index_path(pending), index_path(path));
+    // The shard first: a reader that finds the old one in place takes the index for its own.
     if (journal.creates() && stat_path(pending)) rename_file(pending, path);
+    if (stat_path(index_path(pending))) rename_file(index_path(pending), index_path(path));
   }
   for (const std::string& name : journal.obsolete) {
     remove_file(index_path(journal.set.file(name)));
     remove_file(journal.set.file(name));
   }
   if (changed) changed.sync();
+}
+
+void switch_history(const Journal& journal, const File& directory) {
+  const std::string path = journal.set.history();
+  const bool is_pending = stat_path(journal.pending_history()).has_value();
+  const bool is_old_there = (is_pending || !journal.has_history) && stat_path(path);
+  if (journal.old_history == OldHistory::kIsSetAside) {
+    if (is_old_there) rename_file(path, journal.history_set_aside());
+    if (is_pending) directory.sync();  // Or the new one might replace it after all.
+  }
+  if (journal.old_history == OldHistory::kGoes) {
+    for (const std::string& aside : histories_set_aside(journal.set)) remove_file(aside);
+    if (is_old_there && !is_pending) remove_file(path);
+  }
+  if (is_pending) rename_file(journal.pending_history(), path);
 }
 
 bool reclaim_tail(const ShardSet& set, bool had_leftovers) {
@@ -63,6 +79,7 @@ void finish_commit(const Journal& journal, const Receipt& receipt) {
   const File directory = File::open_directory(journal.set.directory);
   directory.sync();  // The journal must outlast anything that it leads to.
   switch_files(journal);
+  switch_history(journal, directory);
   directory.sync();
   consume(receipt);
   remove_file(journal.set.journal());
@@ -77,7 +94,7 @@ std::optional<uint64_t> recover(const SetLock& lock) {
     if (!journal->still_applies()) {
       damaged(
           "{}: another program changed the set after this interrupted commit; see whether the "
-          "set has the staged samples, then delete this file",
+          "set has the staged samples and edits, then delete this file",
           set.journal());
     }
     finish_commit(*journal, read_receipt(journal->receipt_directory, journal->token));

@@ -24,6 +24,12 @@ std::string version_of(const std::string& path) {
   return fmt::format("{} {}", status->st_size, hash_text(File::open_regular(path).read(0, length)));
 }
 
+// The index of a set called x.history has the name of x's history.
+bool is_index_of_another(const std::string& history) {
+  const std::string shard(without_extension(history));
+  return stat_path(shard) && looks_like_shard(shard);
+}
+
 }  // namespace
 
 bool may_be_shard_of(const SetName& set, const std::string& path) try {
@@ -47,27 +53,60 @@ Transaction::Transaction(const SetLock& lock, const Shard* changed,
                          std::vector<std::string> replaced)
     : lock_(lock), journal_{lock.name(), random_token(), {}, std::move(replaced), {}, {}, {}} {
   const SetName& set = journal_.set;
-  if (stat_path(set.journal()))
-    fail(EBUSY, "{}: an interrupted commit must be finished first", set.journal());
-  const auto watch = [&](const std::string& path) { versions_[path] = version_of(path); };
-  watch(set.journal());
+  start();
+  if (changed != nullptr) {
+    journal_.old_header = journal_.new_header = take_shard(changed->file);
+    if (stat_path(index_path(changed->file.path()))) require_replaceable_index(set);
+    return;
+  }
+  makes_set_ = true;
+  watch(set.path());
   for (const std::string& name : journal_.obsolete) {
     watch(set.file(name));
     watch(index_path(set.file(name)));
   }
-  const std::string path = changed == nullptr ? set.path() : changed->file.path();
-  watch(changed == nullptr ? path : index_path(path));
-  if (changed == nullptr) return;
-
-  journal_.shards = {std::string(base_name(path))};
-  if (!set.could_own(base_name(path))) refuse("{}: its name is not the set's with a number", path);
-  journal_.old_header = journal_.new_header = read_header_text(*open_bytes(path));
-  // MindSpore takes no lock, so it may have written since the set was opened.
-  if (!changed->file.is_in_place() ||
-      header_json(parse_header(journal_.old_header)) != header_json(changed->file.header())) {
-    fail(EBUSY, "{}: another program changed the shard", path);
+  // Only an overwrite is meant to destroy anything.
+  const bool has_history = stat_path(set.history()) && !is_index_of_another(set.history());
+  if (journal_.obsolete.empty()) {
+    if (has_history) deal_with_history(OldHistory::kIsSetAside);
+  } else if (has_history || !histories_set_aside(set).empty()) {
+    deal_with_history(OldHistory::kGoes);
   }
-  if (stat_path(index_path(path))) require_replaceable_index(set);
+}
+
+Transaction::Transaction(const SetLock& lock, const ShardSet& set,
+                         const std::vector<size_t>& rewritten)
+    : lock_(lock), journal_{lock.name(), random_token(), {}, {}, {}, {}, {}} {
+  start();
+  for (const size_t id : rewritten) {
+    const ShardFile& shard = set.shards()[id]->file;
+    watch(shard.path());
+    journal_.replaced_headers.push_back(hash_text(take_shard(shard)));
+  }
+  require_replaceable_index(journal_.set);
+  require_unchanged();
+}
+
+void Transaction::start() {
+  const std::string journal = journal_.set.journal();
+  if (stat_path(journal)) fail(EBUSY, "{}: an interrupted commit must be finished first", journal);
+  watch(journal);
+  watch(journal_.set.history());
+}
+
+void Transaction::watch(const std::string& path) { versions_[path] = version_of(path); }
+
+// Lists an existing shard in the journal, and returns its header's text.
+std::string Transaction::take_shard(const ShardFile& shard) {
+  const std::string& path = shard.path();
+  watch(index_path(path));
+  if (!journal_.set.could_own(journal_.shards.emplace_back(base_name(path))))
+    refuse("{}: its name is not the set's with a number", path);
+  std::string header = read_header_text(*open_bytes(path));
+  // MindSpore takes no lock, so it may have written since the set was opened.
+  if (!shard.is_in_place() || header_json(parse_header(header)) != header_json(shard.header()))
+    fail(EBUSY, "{}: another program changed the shard", path);
+  return header;
 }
 
 Transaction::~Transaction() {
@@ -93,16 +132,34 @@ Transaction::~Transaction() {
 std::unique_ptr<ShardBuilder> Transaction::open_shard(size_t id, const Header& header) {
   const std::string path = journal_.written(id);
   const std::string index = index_path(journal_.pending(id));
-  if (journal_.creates())
-    return std::make_unique<ShardBuilder>(File::create(path), header, index, "");
+  if (journal_.creates()) {
+    auto builder = std::make_unique<ShardBuilder>(File::create(path), header, index, "");
+    if (makes_set_) return builder;
+    const std::string old = journal_.set.file(journal_.shards.at(id));
+    File::open_regular(path).copy_access(File::open_regular(old).stat());
+    File::open_regular(index).copy_access(File::open_regular(index_path(old)).stat());
+    return builder;
+  }
   require_unchanged();
   File file = File::open_regular(path, O_RDWR);
   time_before_append_ = file.stat().st_mtim;
   return std::make_unique<ShardBuilder>(std::move(file), header, index, index_path(path));
 }
 
+File Transaction::new_history(const std::string& model) {
+  File file = File::create(journal_.pending_history());
+  file.copy_access(File::open_regular(model).stat());
+  journal_.has_history = true;
+  return file;
+}
+
 void Transaction::commit(std::vector<Header> headers, const Receipt& receipt) {
-  if (journal_.creates()) name_new_shards(headers);
+  const std::string history = journal_.set.history();
+  if ((journal_.has_history || journal_.old_history != OldHistory::kStays) &&
+      is_index_of_another(history)) {
+    fail(EEXIST, "{}: the set's history needs this name, which another set's index has", history);
+  }
+  if (makes_set_) name_new_shards(headers);
   require_unchanged();
   constexpr size_t kSyncsAtOnce = 4;
   parallel_for(journal_.shards.size(), kSyncsAtOnce,
@@ -132,6 +189,10 @@ std::string Transaction::changed_file() const {
       !journal_.creates() && (is_open_for_writing(shard).value_or(false) ||
                               read_header_text(*open_bytes(shard)) != journal_.old_header)) {
     return shard;
+  }
+  for (size_t i = 0; i < journal_.replaced_headers.size(); ++i) {
+    std::string shard = journal_.set.file(journal_.shards[i]);
+    if (is_open_for_writing(shard).value_or(false)) return shard;
   }
   for (const auto& [path, version] : versions_) {
     if (version_of(path) != version) return path;

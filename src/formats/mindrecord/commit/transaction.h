@@ -19,12 +19,15 @@ bool may_be_shard_of(const SetName& set, const std::string& path);
 // Throws EROFS where no commit could put a new index in the place of one that is being read.
 void require_replaceable_index(const SetName& set);
 
-// One atomic change of a set: new shards, or a change to one existing shard. Nothing shows until
-// commit(), and a transaction destroyed without it leaves the set as it was.
+// One atomic change of a set and its history: new shards, a change to one existing shard, or some
+// shards written anew. Nothing shows until commit(), and a transaction destroyed without it leaves
+// the set as it was.
 class Transaction {
  public:
   // Changes the shard if there is one. Otherwise the new shards take the place of `replaced`.
   Transaction(const SetLock& lock, const Shard* changed, std::vector<std::string> replaced = {});
+  // Replaces these shards of the set, if any. An `id` below is then a place in that list.
+  Transaction(const SetLock& lock, const ShardSet& set, const std::vector<size_t>& rewritten);
   Transaction(const Transaction&) = delete;
   Transaction& operator=(const Transaction&) = delete;
   ~Transaction();
@@ -34,11 +37,21 @@ class Transaction {
   // Where a caller that adds no rows builds the changed shard's new index.
   std::string new_index() const { return index_path(journal_.pending(0)); }
 
+  // Where that shard's rows are until the commit.
+  std::string written(size_t id) const { return journal_.written(id); }
+  // Creates the file that becomes the history, with the access rights of `model`. The caller fills
+  // and syncs it.
+  File new_history(const std::string& model);
+  void deal_with_history(OldHistory fate) { journal_.old_history = fate; }
+
   // Takes the finished builders' headers in order, or none if a reindexed shard keeps its own.
   // Durable when it returns. Throws EBUSY if another program has changed the set meanwhile.
   void commit(std::vector<Header> headers, const Receipt& receipt = {});
 
  private:
+  void start();
+  void watch(const std::string& path);
+  std::string take_shard(const ShardFile& shard);
   std::string changed_file() const;
   void require_unchanged() const;
   void name_new_shards(std::vector<Header>& headers);
@@ -48,6 +61,7 @@ class Transaction {
   Journal journal_;
   std::map<std::string, std::string> versions_;  // By path, as they were at the start.
   std::optional<timespec> time_before_append_;
+  bool makes_set_ = false;
   bool is_committed_ = false;
 };
 

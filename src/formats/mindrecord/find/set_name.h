@@ -30,6 +30,7 @@ struct SetName {
   std::string path() const { return file(name); }
   std::string file(std::string_view file_name) const;
   std::string staging() const { return path().append(kStagingSuffix); }
+  std::string history() const { return path().append(".history").append(kIndexSuffix); }
   std::string journal() const { return path().append(kJournalSuffix); }
   std::string lock() const { return file("." + name).append(kLockSuffix); }
   // Whether the file is called `name`, with or without a number.

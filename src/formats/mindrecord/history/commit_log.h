@@ -29,9 +29,4 @@ struct CommitLog {
 // Refuses a union, whose members each have their own.
 CommitLog commit_log(const ShardSet& set);
 
-// Stays the same for as long as each name means the same sample: across commits, reverts, prunes
-// and copies of the files, but not when the history is lost or another program changes the shards.
-// Whoever keeps names for later keeps this with them.
-std::string lineage_of(const ShardSet& set);
-
 }  // namespace shardfs

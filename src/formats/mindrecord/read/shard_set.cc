@@ -3,19 +3,34 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/path.h"
+#include "formats/mindrecord/edit/past_set.h"
+#include "formats/mindrecord/history/history.h"
 #include "formats/mindrecord/read/open_shards.h"
 #include "formats/mindrecord/read/row_reader.h"
+#include "io/location.h"
 
 namespace shardfs {
 namespace {
 
+// A commit that comes between opening the shards and opening the history makes them disagree. They
+// really do only if the shards are the same when they are opened again.
 std::shared_ptr<const ShardSet> find_set(const std::vector<std::string>& as_typed,
                                          IfCutShort if_cut_short) {
-  auto [name, shards] = open_named_shards(as_typed, if_cut_short);
-  return std::make_shared<ShardSet>(std::move(name), std::move(shards));
+  constexpr int kAttempts = 200;
+  std::string before;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    auto [name, shards] = open_named_shards(as_typed, if_cut_short);
+    auto set = std::make_shared<ShardSet>(std::move(name), std::move(shards));
+    if (set->history().problems.empty()) return set;
+    std::string outlines;
+    for (const auto& shard : set->shards()) outlines += outline_of(shard->file.header());
+    if (std::exchange(before, outlines) == outlines) return set;
+  }
+  fail(EBUSY, "{}: it changes too often to be opened", safe_location(as_typed[0]));
 }
 
 }  // namespace
@@ -41,6 +56,7 @@ ShardSet::ShardSet(SetName name, std::vector<std::unique_ptr<Shard>> shards)
       schema_(shards_.empty() ? Schema{} : shards_[0]->file.header().schema) {
   for (const auto& shard : shards_) first_samples_.push_back(size() + shard->file.rows());
   if (size() > kMaxSamples) refuse("{}: more than {} samples", name_.path(), kMaxSamples);
+  history_ = std::make_shared<History>(History::of(shards_));
 }
 
 std::string ShardSet::format() const {
@@ -69,6 +85,7 @@ std::vector<std::string> ShardSet::warnings() const {
     lines.push_back(shard->file.path() + ": cut short; reading a lost value gives EIO");
   }
   if (std::string advice = repair_advice(); !advice.empty()) lines.push_back(std::move(advice));
+  if (history_->has_lost_edits) std::ranges::copy(history_->problems, std::back_inserter(lines));
   return lines;
 }
 
@@ -78,7 +95,28 @@ size_t ShardSet::shard_of(uint64_t sample) const {
   return std::ranges::upper_bound(first_samples_, sample) - first_samples_.begin() - 1;
 }
 
+uint32_t ShardSet::name_of(uint32_t sample) const {
+  const SampleNames* names = history_->names();
+  return names != nullptr ? names->name_of(sample) : sample;
+}
+
+std::optional<uint32_t> ShardSet::find(uint32_t name) const {
+  const SampleNames* names = history_->names();
+  return names != nullptr ? names->find(name) : Dataset::find(name);
+}
+
+DatasetPtr ShardSet::at_commit(uint64_t commit) const {
+  if (commit != last_commit(*this)) return past_set(shared_from_this(), commit);
+  require_single_set(*this);
+  return shared_from_this();
+}
+
+uint64_t ShardSet::history_bytes() const { return history_->bytes; }
+
 timespec ShardSet::modified(uint64_t sample) const {
+  const SampleNames* names = history_->names();
+  const int64_t time = names != nullptr ? names->time_of(sample) : History::kTimeOfShard;
+  if (time != History::kTimeOfShard) return time_from_nanoseconds(time);
   const size_t shard = shard_of(sample);
   return shards_.at(shard)->index.modified(sample - first_samples_[shard]);
 }

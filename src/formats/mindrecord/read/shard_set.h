@@ -13,8 +13,10 @@ namespace shardfs {
 
 constexpr uint64_t kMaxSamples = 2'000'000'000;
 
+struct History;
+
 // A MindRecord set, or a union of them. RowReader is its cursor.
-class ShardSet final : public Dataset {
+class ShardSet final : public Dataset, public std::enable_shared_from_this<ShardSet> {
  public:
   // Each spelling is a shard, a common prefix or a directory.
   static std::shared_ptr<const ShardSet> open(const std::vector<std::string>& as_typed,
@@ -32,7 +34,11 @@ class ShardSet final : public Dataset {
   std::vector<std::string> warnings() const override;
   const Schema& schema() const override { return schema_; }
   uint64_t size() const override { return first_samples_.back(); }
+  uint32_t name_of(uint32_t sample) const override;
+  std::optional<uint32_t> find(uint32_t name) const override;
   timespec modified(uint64_t sample) const override;
+  DatasetPtr at_commit(uint64_t commit) const override;
+  uint64_t history_bytes() const override;
   std::unique_ptr<Cursor> cursor() const override;
   // From the index where that is exact, and from the pages otherwise.
   void scan(size_t column, const ValueSink& sink) const override;
@@ -40,6 +46,7 @@ class ShardSet final : public Dataset {
   std::function<void()> will_read(std::span<const Cell> cells) const override;
 
   const std::vector<std::unique_ptr<Shard>>& shards() const { return shards_; }
+  const History& history() const { return *history_; }
   uint64_t first_sample(size_t shard) const { return first_samples_[shard]; }
   size_t shard_of(uint64_t sample) const;
   const RawCodec& raw_codec() const { return raw_codec_; }
@@ -57,6 +64,7 @@ class ShardSet final : public Dataset {
   std::vector<std::unique_ptr<Shard>> shards_;
   std::vector<uint64_t> first_samples_ = {0};
   Schema schema_;
+  std::shared_ptr<const History> history_;
   RawCodec raw_codec_{schema_};
   BlobCodec plain_codec_{schema_, false};
   BlobCodec packing_codec_{schema_, true};

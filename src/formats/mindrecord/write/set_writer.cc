@@ -1,15 +1,15 @@
 #include "formats/mindrecord/write/set_writer.h"
 
 #include <algorithm>
-#include <atomic>
 #include <bit>
 #include <cmath>
-#include <mutex>
 
 #include "base/fail.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "dataset/schema.h"
+#include "formats/mindrecord/codec/header_notes.h"
+#include "formats/mindrecord/history/next_commit.h"
 #include "shardfs/writer.h"
 
 namespace shardfs {
@@ -17,8 +17,9 @@ namespace {
 
 constexpr WriterOptions kDefaults;
 constexpr uint64_t kRowsPerReport = 64;
-// The least that a row's position takes in the index.
-constexpr uint64_t kIndexBytesPerRow = 32;
+constexpr uint64_t kLayoutBlock = 4096;
+constexpr uint64_t kHeaderBytesPerPage = 256;
+constexpr uint64_t kPagesPerFullOne = 4;  // At worst: each is half empty, and has a partner.
 // Each writer holds a row twice: as read, and as encoded.
 constexpr uint64_t kRowMemory = 192 << 20;
 
@@ -29,19 +30,8 @@ struct ShardPlan {
   size_t shards() const { return bounds.size() - 1; }
 };
 
-std::vector<uint64_t> split_rows(const RowSource& rows, uint64_t bytes, const Layout& layout) {
-  std::vector<uint64_t> bounds = {0};
-  for (uint64_t id = 1; id < layout.shards.value_or(0); ++id) {
-    bounds.push_back(id * (rows.size() / *layout.shards) +
-                     std::min(id, rows.size() % *layout.shards));
-  }
-  ShardSplitter splitter(layout.shard_size.value_or(kDefaults.shard_size), bytes);
-  for (uint64_t row = 0; !layout.shards && row < rows.size(); ++row) {
-    if (splitter.starts_shard()) bounds.push_back(row);
-    splitter.count(rows.bytes_of(row));
-  }
-  bounds.push_back(rows.size());
-  return bounds;
+uint64_t whole_blocks(uint64_t bytes) {
+  return (bytes + kLayoutBlock - 1) / kLayoutBlock * kLayoutBlock;
 }
 
 // The header with the pages of these rows: exactly those where the rows' sizes are exact, and
@@ -68,10 +58,6 @@ Header grown_header(const Header& header, const RowSource& rows, uint64_t first,
 // Each page wastes half a row at its end, and some of the header; the last raw page wastes most
 // of itself. This size balances the two.
 void make_compact(const Layout& layout, const RowSource& rows, uint64_t total, ShardPlan& plan) {
-  constexpr uint64_t kBlock = 4096;
-  constexpr uint64_t kHeaderBytesPerPage = 256;
-  constexpr uint64_t kPagesPerFullOne = 4;  // At worst: each is half empty, and has a partner.
-  const auto rounded = [](uint64_t bytes) { return (bytes + kBlock - 1) / kBlock * kBlock; };
   uint64_t most = 0;
   for (size_t id = 0; id < plan.shards(); ++id) {
     uint64_t bytes = 0;
@@ -84,18 +70,15 @@ void make_compact(const Layout& layout, const RowSource& rows, uint64_t total, S
       static_cast<uint64_t>(std::sqrt(static_cast<double>(most) * static_cast<double>(waste)));
   Header& header = plan.header;
   header.page_size = layout.page_size.value_or(
-      std::clamp(rounded(std::max(best, rows.largest_record())), kMinPageSize, kMaxPageSize));
-  const uint64_t pages = kPagesPerFullOne * (most / header.page_size + 1);
-  const uint64_t needed =
-      header_json(header).size() + pages * kHeaderBytesPerPage + plan.shards() * 4 + kBlock;
-  header.header_size =
-      layout.header_size.value_or(std::clamp(rounded(needed), kMinHeaderSize, kMaxHeaderSize));
+      std::clamp(whole_blocks(std::max(best, rows.largest_record())), kMinPageSize, kMaxPageSize));
+  header.header_size = layout.header_size.value_or(roomy_header_size(header, 0, most));
 }
 
 // The checks use lower bounds, so they refuse nothing that would fit. The commit meets the rest as
 // errors, which leave the set as it was.
 ShardPlan plan_shards(const ShardSet& set, const Schema& schema, const Layout& layout,
-                      const RowSource& rows) {
+                      const RowSource& rows, const std::string& message) {
+  require_loggable(set, message, rows.size());
   uint64_t bytes = 0;
   for (uint64_t row = 0; row < rows.size(); ++row) bytes += rows.bytes_of(row);
   uint64_t needed = bytes + rows.size() * kIndexBytesPerRow;
@@ -103,6 +86,7 @@ ShardPlan plan_shards(const ShardSet& set, const Schema& schema, const Layout& l
   if (const Shard* last = last_shard(set)) {
     plan = {last->file.header(), {0, rows.size()}};
     needed += File::open_regular(index_path(last->file.path())).size();
+    needed += set.history().file ? set.history().bytes : 0;
   } else {
     const uint64_t roomy_page =
         std::clamp(std::bit_ceil(rows.largest_record()), kDefaults.page_size, kMaxPageSize);
@@ -111,6 +95,7 @@ ShardPlan plan_shards(const ShardSet& set, const Schema& schema, const Layout& l
             split_rows(rows, bytes, layout)};
     plan.header.shard_names.assign(plan.shards(), set.name().name);
     plan.header.statistics = layout.statistics;
+    if (!message.empty()) set_header_note(plan.header, kMessageNote, message);
     if (layout.is_compact) make_compact(layout, rows, bytes, plan);
   }
 
@@ -118,10 +103,7 @@ ShardPlan plan_shards(const ShardSet& set, const Schema& schema, const Layout& l
   for (size_t id = 0; id < plan.shards(); ++id) {
     fitted_header_json(grown_header(plan.header, rows, plan.bounds[id], plan.bounds[id + 1]));
   }
-  if (const uint64_t free = free_space(set.name().directory); free < needed) {
-    fail(ENOSPC, "no space left: the commit needs {}, and the disk has {} free", size_text(needed),
-         size_text(free));
-  }
+  require_free_space(set, needed);
   return plan;
 }
 
@@ -137,6 +119,48 @@ bool ShardSplitter::starts_shard() {
   --shards_left_;
   filled_ = is_even_ ? filled_ - share_ : 0;
   return true;
+}
+
+std::vector<uint64_t> split_rows(const RowSource& rows, uint64_t bytes, const Layout& layout) {
+  std::vector<uint64_t> bounds = {0};
+  for (uint64_t id = 1; id < layout.shards.value_or(0); ++id) {
+    bounds.push_back(id * (rows.size() / *layout.shards) +
+                     std::min(id, rows.size() % *layout.shards));
+  }
+  ShardSplitter splitter(layout.shard_size.value_or(kDefaults.shard_size), bytes);
+  for (uint64_t row = 0; !layout.shards && row < rows.size(); ++row) {
+    if (splitter.starts_shard()) bounds.push_back(row);
+    splitter.count(rows.bytes_of(row));
+  }
+  bounds.push_back(rows.size());
+  return bounds;
+}
+
+void RowCounter::count() {
+  if (++done_ % kRowsPerReport == 0) report();
+}
+
+void RowCounter::report() {
+  const std::lock_guard guard(mutex_);
+  if (progress_) progress_("writing", done_, total_);
+}
+
+size_t writing_threads(uint64_t largest_record) {
+  return std::min(core_count(), kRowMemory / (2 * largest_record + 1));
+}
+
+void require_free_space(const ShardSet& set, uint64_t needed) {
+  if (const uint64_t free = free_space(set.name().directory); free < needed) {
+    fail(ENOSPC, "no space left: the commit needs {}, and the disk has {} free", size_text(needed),
+         size_text(free));
+  }
+}
+
+uint64_t roomy_header_size(const Header& header, uint64_t pages, uint64_t bytes) {
+  pages += kPagesPerFullOne * (bytes / header.page_size + 1);
+  const uint64_t needed = header_json(header).size() + pages * kHeaderBytesPerPage +
+                          header.shard_names.size() * 4 + kLayoutBlock;
+  return std::clamp(whole_blocks(needed), kMinHeaderSize, kMaxHeaderSize);
 }
 
 void validate_layout(const Layout& layout) {
@@ -160,35 +184,31 @@ Header blank_header(const Schema& schema, uint64_t header_size, uint64_t page_si
 }
 
 void check_room(const ShardSet& set, const Schema& schema, const Layout& layout,
-                const RowSource& rows) {
-  in_context(set.name().path(), [&] { plan_shards(set, schema, layout, rows); });
+                const RowSource& rows, const std::string& message) {
+  in_context(set.name().path(), [&] { plan_shards(set, schema, layout, rows, message); });
 }
 
 void write_rows(WritableSet& target, const Schema& schema, const Layout& layout,
-                const RowSource& rows, const Receipt& receipt, const Progress& progress) {
+                const RowSource& rows, const Receipt& receipt, const Progress& progress,
+                const std::string& message) {
   const ShardSet& set = *target.set;
-  const ShardPlan plan =
-      in_context(set.name().path(), [&] { return plan_shards(set, schema, layout, rows); });
-  std::mutex progress_mutex;
-  std::atomic<uint64_t> done = 0;
-  const auto report = [&] {
-    const std::lock_guard guard(progress_mutex);
-    if (progress) progress("writing", done, rows.size());
-  };
+  const ShardPlan plan = in_context(
+      set.name().path(), [&] { return plan_shards(set, schema, layout, rows, message); });
+  RowCounter counter(progress, rows.size());
 
   Transaction transaction(*target.lock, last_shard(set), target.replaced_shards);
   std::vector<Header> headers(plan.shards());
-  const size_t threads =
-      std::min(rows.is_parallel() ? core_count() : 1, kRowMemory / (2 * rows.largest_record() + 1));
+  const size_t threads = rows.is_parallel() ? writing_threads(rows.largest_record()) : 1;
   parallel_for(plan.shards(), threads, [&](size_t id) {
     const auto shard = transaction.open_shard(id, plan.header);
     rows.read(plan.bounds[id], plan.bounds[id + 1], [&](const Row& row) {
       shard->add(row);
-      if (++done % kRowsPerReport == 0) report();
+      counter.count();
     });
-    report();
+    counter.report();
     headers[id] = shard->finish();
   });
+  if (set.exists()) log_append(transaction, set, headers[0], message);
   transaction.commit(std::move(headers), receipt);
   target.replaced_shards.clear();
   target.refresh();

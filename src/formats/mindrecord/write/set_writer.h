@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
+#include <mutex>
 #include <optional>
 
 #include "base/progress.h"
@@ -55,6 +57,34 @@ class ShardSplitter {
   uint64_t filled_ = 0;
 };
 
+// The first row of each new shard, and the end. `bytes` is what all the rows take.
+std::vector<uint64_t> split_rows(const RowSource& rows, uint64_t bytes, const Layout& layout);
+
+// Tells a Progress of the rows that any number of threads have written.
+class RowCounter {
+ public:
+  RowCounter(const Progress& progress, uint64_t total) : progress_(progress), total_(total) {}
+
+  void count();
+  void report();
+
+ private:
+  const Progress& progress_;
+  uint64_t total_;
+  std::atomic<uint64_t> done_ = 0;
+  std::mutex mutex_;
+};
+
+// The least that a row's position takes in the index.
+constexpr uint64_t kIndexBytesPerRow = 32;
+
+// How many shards to write at once, if no record is larger than this.
+size_t writing_threads(uint64_t largest_record);
+// Throws ENOSPC unless the set's disk has that many bytes free.
+void require_free_space(const ShardSet& set, uint64_t needed);
+// A size in which this header, which has no pages, can list that many and those for `bytes` more.
+uint64_t roomy_header_size(const Header& header, uint64_t pages, uint64_t bytes);
+
 // Where an append goes; null for a set that does not exist.
 inline const Shard* last_shard(const ShardSet& set) {
   return set.exists() ? set.shards().back().get() : nullptr;
@@ -66,11 +96,12 @@ Header blank_header(const Schema& schema, uint64_t header_size, uint64_t page_si
 
 // Throws if the disk or the header is known to lack room. Writes nothing.
 void check_room(const ShardSet& set, const Schema& schema, const Layout& layout,
-                const RowSource& rows);
+                const RowSource& rows, const std::string& message = "");
 
 // Commits the rows to the set's end, or as a new set of this schema and layout. Consumes the
 // receipt's files with them, and refreshes `target`.
 void write_rows(WritableSet& target, const Schema& schema, const Layout& layout,
-                const RowSource& rows, const Receipt& receipt, const Progress& progress);
+                const RowSource& rows, const Receipt& receipt, const Progress& progress,
+                const std::string& message = "");
 
 }  // namespace shardfs

@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "formats/mindrecord/commit/writable_set.h"
+#include "formats/mindrecord/history/next_commit.h"
 #include "formats/mindrecord/write/set_writer.h"
 
 #include <utility>
@@ -73,6 +74,8 @@ void Writer::commit() {
   const std::unique_ptr<State> finishing = std::move(state_);
   current.open_shard();
   current.finish_shard();
+  if (const ShardSet& set = *current.target.set; set.exists())
+    log_append(current.transaction, set, current.finished[0], "");
   current.transaction.commit(std::move(current.finished));
 }
 

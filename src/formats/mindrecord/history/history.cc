@@ -1,0 +1,184 @@
+#include "formats/mindrecord/history/history.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "formats/mindrecord/codec/header_notes.h"
+#include "formats/mindrecord/commit/journal.h"
+#include "io/location.h"
+
+namespace shardfs {
+namespace {
+
+using ShardSpan = std::span<const std::unique_ptr<Shard>>;
+
+bool any_was_edited(ShardSpan shards) {
+  return std::ranges::any_of(shards,
+                             [](const auto& shard) { return was_edited(shard->file.header()); });
+}
+
+std::shared_ptr<ByteSource> open_if_there(const std::string& path, bool is_needed) {
+  try {
+    return open_bytes(path);
+  } catch (const Error& error) {
+    if (error.code() == ENOENT || error.code() == ENAMETOOLONG) return nullptr;
+    if (error.code() == EACCES && !is_needed) return nullptr;
+    throw;
+  }
+}
+
+// The file as it will be once the set's journal is finished; null if there is none.
+std::shared_ptr<ByteSource> open_history(const SetName& set, bool is_needed) {
+  const auto journal = is_url(set.directory) ? std::nullopt : read_journal(set);
+  if (journal && journal->still_applies()) {
+    if (!journal->has_history && journal->old_history != OldHistory::kStays) return nullptr;
+    if (auto pending = open_if_there(journal->pending_history(), is_needed)) return pending;
+  }
+  return open_if_there(set.history(), is_needed);
+}
+
+bool describes(const HistoryHead& head, ShardSpan shards) {
+  if (head.shards.size() != shards.size()) return false;
+  uint64_t samples = 0;
+  for (size_t id = 0; id < shards.size(); ++id) {
+    const auto& [first_name, mark] = head.shards[id];
+    if (head.names.count_below(first_name) != samples || !bears_mark(shards[id]->file, mark))
+      return false;
+    samples += shards[id]->file.rows();
+  }
+  return samples == head.names.size();
+}
+
+History history_of_member(ShardSpan shards, bool is_in_union) {
+  const SetName& set = shards[0]->set;
+  const bool is_edited = any_was_edited(shards);
+  History history;
+  // Names are positions then, and times are in the indexes: not worth a file or a request each.
+  if (!is_edited && (is_in_union || is_url(set.directory))) return history;
+  const auto give_up = [&](std::string_view cause, bool had_edits) {
+    history.has_lost_edits = had_edits;
+    history.problems.push_back(fmt::format(
+        "{}; samples are named by position{}", cause,
+        had_edits ? ", which may not be the names they had, and earlier commits are unknown" : ""));
+  };
+  try {
+    auto source = open_history(set, is_edited);
+    if (!source) {
+      if (is_edited)
+        give_up(set.history() + ": the set was edited, but its history is missing", true);
+      return history;
+    }
+    history.bytes = source->status().size;
+    const auto file = std::make_shared<HistoryFile>(std::move(source));
+    if (describes(file->head(), shards)) {
+      history.file = file;
+    } else {
+      give_up(
+          set.history() + ": another program has changed the shards, so this history is not used",
+          is_edited || file->head().has_edits);
+    }
+  } catch (const Error& error) {
+    if (error.is_unavailable()) throw;
+    give_up(fmt::format("{}, so this history is not used", error.what()), true);
+  }
+  return history;
+}
+
+CommitRecord sole_commit(const ShardSet& set) {
+  CommitRecord record{.number = 1, .added = set.size(), .samples = set.size()};
+  for (const auto& shard : set.shards()) {
+    const timespec time = shard->file.status().modified;
+    if (nanoseconds(time) > nanoseconds(record.time)) record.time = time;
+  }
+  if (!any_was_edited(set.shards()))
+    record.message = header_note(set.shards()[0]->file.header(), kMessageNote);
+  return record;
+}
+
+}  // namespace
+
+History History::of(ShardSpan shards) {
+  if (shards.empty()) return {};
+  if (shards.front()->set == shards.back()->set) return history_of_member(shards, false);
+  History whole;
+  NameRuns runs;
+  uint64_t offset = 0;
+  bool has_names = false;
+  while (!shards.empty()) {
+    const ShardSpan member = shards.first(shards[0]->file.header().shard_names.size());
+    shards = shards.subspan(member.size());
+    History own = history_of_member(member, true);
+    whole.bytes += own.bytes;
+    whole.has_lost_edits |= own.has_lost_edits;
+    std::ranges::move(own.problems, std::back_inserter(whole.problems));
+
+    uint64_t count = 0;
+    for (const auto& shard : member) count += shard->file.rows();
+    if (own.file) count = own.file->head().next_name;
+    if (offset + count > kMaxNames)
+      refuse("{}: the union has more than {} names", member[0]->set.path(), kMaxNames);
+    const NameRuns positions = {{0, static_cast<uint32_t>(count), kTimeOfShard}};
+    for (const NameRun& run : own.file ? own.file->head().names.runs() : positions) {
+      append_run(runs, {static_cast<uint32_t>(offset + run.first),
+                        static_cast<uint32_t>(offset + run.end), run.time});
+    }
+    offset += count;
+    has_names |= own.file != nullptr;
+  }
+  if (has_names) whole.union_names.emplace(std::move(runs));
+  return whole;
+}
+
+void require_single_set(const ShardSet& set) {
+  if (!set.exists()) fail(ENOENT, "{}: no such file or set", set.path());
+  if (set.shards().front()->set == set.shards().back()->set) return;
+  refuse("{}: a union has no commits of its own; name one of its sets", set.path());
+}
+
+SampleNames names_of(const ShardSet& set) {
+  if (const SampleNames* names = set.history().names()) return *names;
+  NameRuns runs;
+  const auto time_of = [&](uint32_t sample) { return nanoseconds(set.modified(sample)); };
+  for (uint32_t first = 0; first < set.size(); first = runs.back().end) {
+    // The rows of one append are neighbours.
+    const int64_t time = time_of(first);
+    uint32_t last = first;
+    for (auto end = static_cast<uint32_t>(set.first_sample(set.shard_of(first) + 1));
+         last + 1 < end;) {
+      const uint32_t middle = last + (end - last) / 2;
+      (time_of(middle) == time ? last : end) = middle;
+    }
+    append_run(runs, {first, last + 1, std::max<int64_t>(time, 0)});
+  }
+  return SampleNames(std::move(runs));
+}
+
+HistoryHead head_of(const ShardSet& set) {
+  if (set.history().file) return set.history().file->head();
+  HistoryHead head;
+
+  for (size_t id = 0; id < set.shards().size(); ++id) {
+    const ShardFile& file = set.shards()[id]->file;
+    const ShardMark mark = mark_of(file.header(), *file.bytes());
+
+    head.shards.push_back({static_cast<uint32_t>(set.first_sample(id)), mark});
+  }
+
+  head.next_name = set.size();
+  head.names = names_of(set);
+  return head;
+}
+
+uint64_t last_commit(const ShardSet& set) {
+  if (!set.exists()) return 0;
+  return set.history().file ? set.history().file->head().last : 1;
+}
+
+CommitLog commit_log(const ShardSet& set) {
+  require_single_set(set);
+  const History& history = set.history();
+  return {history.file ? history.file->commits() : std::vector{sole_commit(set)}, history.bytes,
+          history.problems};
+}
+
+}  // namespace shardfs

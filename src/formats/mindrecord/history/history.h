@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "formats/mindrecord/history/history_file.h"
+#include "formats/mindrecord/read/shard_set.h"
+
+namespace shardfs {
+
+// What the history files beside a snapshot's shards say of it. One is believed only if it bears
+// the marks of exactly those shards.
+struct History {
+  // In a union, the time of samples whose member has no history.
+  static constexpr int64_t kTimeOfShard = NameRun::kAbsent + 1;
+
+  static History of(std::span<const std::unique_ptr<Shard>> shards);
+
+  // Null if samples are named by position.
+  const SampleNames* names() const {
+    return file ? &file->head().names : union_names ? &*union_names : nullptr;
+  }
+
+  std::shared_ptr<const HistoryFile> file;  // Null for a union too.
+  // Each member's names follow the last that the member before it ever gave.
+  std::optional<SampleNames> union_names;
+  uint64_t bytes = 0;
+  std::vector<std::string> problems;  // Why a history is missing or not believed.
+  bool has_lost_edits = false;        // Otherwise it only logged appends, and names are as before.
+};
+
+// Refuses a union.
+void require_single_set(const ShardSet& set);
+// The head of the set's history. Without one, the head that its first commit would have left.
+HistoryHead head_of(const ShardSet& set);
+// The names and times in that head.
+SampleNames names_of(const ShardSet& set);
+uint64_t last_commit(const ShardSet& set);
+
+}  // namespace shardfs

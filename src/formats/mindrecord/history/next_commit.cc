@@ -1,0 +1,81 @@
+#include "formats/mindrecord/history/next_commit.h"
+
+#include <utility>
+
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace shardfs {
+namespace {
+
+File copy_of_history(Transaction& transaction, const ShardSet& set) {
+  const History& history = set.history();
+  // One that is not believed may still hold the only copy of dropped samples.
+  const bool is_in_the_way = history.has_lost_edits && stat_path(set.name().history());
+  if (is_in_the_way) transaction.deal_with_history(OldHistory::kIsSetAside);
+  File file = transaction.new_history(set.shards().back()->file.path());
+  if (!history.file) return file;
+  const auto old = std::make_shared<File>(File::open_regular(set.name().history()));
+  if (local_source(old)->status().identity != history.file->source().status().identity)
+    fail(EBUSY, "{}: another program replaced it; nothing was changed", old->path());
+  file.copy_from(*old);
+  history.file->require_unchanged();
+  return file;
+}
+
+}  // namespace
+
+void require_loggable(const ShardSet& set, const std::string& message, uint64_t new_samples) {
+  constexpr size_t kMaxMessage = 4096;
+  if (message.size() > kMaxMessage || !is_utf8(message))
+    refuse("a commit's message must be UTF-8, of at most {} bytes", kMaxMessage);
+  const auto& file = set.history().file;
+  if (file &&
+      (file->head().next_name + new_samples > kMaxNames || file->head().last == kMaxCommits))
+    refuse("the set has used up its names or commits; `shardfs copy` starts them afresh");
+}
+
+NextCommit::NextCommit(Transaction& transaction, const ShardSet& set)
+    : set_(set), head_(head_of(set)), writer_(copy_of_history(transaction, set)) {
+  if (!set.history().file) writer_.add_commit(commit_log(set).commits.at(0), {});
+}
+
+void NextCommit::keep_replaced(uint32_t name, const HistoryWriter::Values& values) {
+  writer_.keep_replaced(head_.last + 1, name, values);
+}
+
+void NextCommit::mark_shard(size_t shard, const Header& header, const std::string& path) {
+  head_.shards.at(shard).mark = mark_of(header, *open_bytes(path));
+}
+
+void NextCommit::finish(Summary summary) {
+  require_loggable(set_, summary.message, summary.appended);
+  timespec now{};
+  ::clock_gettime(CLOCK_REALTIME, &now);
+  head_.has_edits |= !summary.edited.empty() || summary.changes_schema;
+
+  NameRuns touched = std::move(summary.edited);
+  const auto end = static_cast<uint32_t>(head_.next_name + summary.appended);
+  append_run(touched, {std::exchange(head_.next_name, end), end});
+  for (NameRun& run : touched) run.time = run.is_absent() ? run.time : nanoseconds(now);
+  const Undo undo{head_.names.within(touched),
+                  summary.changes_schema ? std::optional(set_.schema()) : std::nullopt};
+  head_.names = SampleNames(overlay_runs(head_.names.runs(), touched));
+
+  writer_.add_commit({++head_.last, now, summary.restored + summary.appended, summary.dropped,
+                      summary.changed, head_.names.size(), std::move(summary.message)},
+                     undo);
+  writer_.finish(head_);
+}
+
+void log_append(Transaction& transaction, const ShardSet& set, const Header& header,
+                const std::string& message) {
+  const ShardFile& last = set.shards().back()->file;
+  const std::vector<RowGroup> groups = row_groups(header);
+  if (groups.empty() || groups.back().end_row == last.rows()) return;
+  NextCommit commit(transaction, set);
+  commit.mark_shard(set.shards().size() - 1, header, last.path());
+  commit.finish({.appended = groups.back().end_row - last.rows(), .message = message});
+}
+
+}  // namespace shardfs
