@@ -6,6 +6,7 @@
 #include "base/filesystem.h"
 #include "base/interrupt.h"
 #include "base/wait_notice.h"
+#include "io/location.h"
 
 #include <algorithm>
 #include <chrono>
@@ -63,6 +64,8 @@ SetLock::Holder holder_of(const File& file) {
 }  // namespace
 
 SetLock::SetLock(SetName name, IfBusy if_busy) : name_(std::move(name)) {
+  if (is_url(name_.directory))
+    fail(EROFS, "{}: a remote set is read-only; `shardfs copy` writes a changed one", name_.path());
   std::optional<WaitNotice> notice;
   for (;; std::this_thread::sleep_for(std::chrono::milliseconds(10))) {
     check_interrupt();
