@@ -44,6 +44,11 @@ class OverlaidCursor final : public Cursor {
     return base_->read_bytes(base_sample(column), base_column(column), offset, length);
   }
 
+  std::string_view peek(uint64_t sample, size_t column, uint64_t length) override {
+    if (is_overlaid(sample, column)) return read_bytes(sample, column, 0, length);
+    return base_->peek(base_sample(column), base_column(column), length);
+  }
+
   bool is_packed(uint64_t sample, size_t column) override {
     return !is_overlaid(sample, column) &&
            base_->is_packed(base_sample(column), base_column(column));
