@@ -1,5 +1,6 @@
 // Finds the messages of an Arrow IPC stream, or of the stream inside an IPC file.
 
+#include <arrow/array/data.h>
 #include <arrow/io/memory.h>
 #include <arrow/ipc/dictionary.h>
 #include <arrow/ipc/reader.h>

@@ -27,7 +27,7 @@ std::shared_ptr<parquet::FileMetaData> read_footer(const Input& file) {
   const std::string_view text(*tail);
   if (text.ends_with("PARE")) throw std::invalid_argument("encrypted Parquet cannot be read");
   require(text.size() > kTrailer && text.ends_with("PAR1"),
-          "cut short: the footer is missing, without which no row can be found");
+          "cut short, or not Parquet: it has no footer, without which no row can be found");
   const uint64_t length = load<uint32_t>(&text[text.size() - kTrailer]);
   require(length + kTrailer <= file.size, "the footer is longer than the file");
   if (length + kTrailer > text.size()) tail = read_last(length + kTrailer);

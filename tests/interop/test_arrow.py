@@ -14,6 +14,8 @@ from support.arrow_tables import TYPES, WRITERS, every_type, ipc_only_types, wri
 from support.data import noise
 from support.machine import fails_with
 from support.mount import read_samples
+from support.servers import WebServer, reach_only_loopback
+from support.servers_proxy import Proxy, Reply
 
 
 def plain(samples):
@@ -171,6 +173,34 @@ def test_one_sample_of_a_huge_group_takes_little_memory(fs, kind):
     assert (mount / "samples/00000999/data.bin").read_bytes() == bytes([999 % 256]) * size
     assert peak_memory(mount) < count * size / 2
     (fs.dir / "table").unlink()
+
+
+@pytest.mark.tools("nginx")
+@pytest.mark.parametrize("kind", ["parquet", "arrow"])
+def test_a_remote_sample_takes_few_requests_and_an_outage_is_not_remembered(fs, kind):
+    table = pa.table({"n": range(100), "data": [noise(100_000, n) for n in range(100)]})
+    reach_only_loopback(fs)
+    with WebServer(fs.fresh("server")) as server, Proxy(server.url) as proxy:
+        for shard in range(2):
+            path = server.root / f"part-{shard}.{kind}"
+            if kind == "parquet":
+                options = {
+                    "use_dictionary": False,
+                    "write_page_index": True,
+                    "write_batch_size": 10,
+                }
+                pq.write_table(table, path, **options)
+            else:
+                write_ipc(table, path, pa.ipc.new_stream, rows=50)
+        mount = fs.mount(f"{proxy.url}/part-{{0..1}}.{kind}", options="timeout=1")
+        assert (mount / "samples/00000175/data.bin").read_bytes() == noise(100_000, 75)
+        assert len(proxy.requests) < 25 and proxy.bytes_sent < 3_000_000
+        proxy.fault = lambda request: Reply(503)
+        with fails_with(errno.EIO):
+            (mount / "samples/00000025/data.bin").read_bytes()
+        proxy.fault = lambda request: None
+        assert (mount / "samples/00000025/data.bin").read_bytes() == noise(100_000, 25)
+        mount.close()
 
 
 def test_a_bomb_meets_the_limit_and_the_other_column_reads(fs):

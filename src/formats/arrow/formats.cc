@@ -44,7 +44,11 @@ DatasetPtr open_tables(const OpenRequest& request, const Format& format, Shard::
       in_context(request.path, [&] { return plan_parts(shards, request.threads, warnings); });
   std::vector<DatasetPtr> sets;
   sets.reserve(parts.size());
-  for (Part& part : parts) sets.push_back(table_set(request.path, format.title, std::move(part)));
+  for (Part& part : parts) {
+    // A warning about types then names the first shard that has them.
+    std::string path = parts.size() > 1 ? part.shards[0]->bytes().path() : request.path;
+    sets.push_back(table_set(std::move(path), format.title, std::move(part)));
+  }
   return unite(request.path, std::move(sets), std::move(warnings));
 }
 

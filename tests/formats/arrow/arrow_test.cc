@@ -101,7 +101,7 @@ TEST(ParquetAndArrow, AFailedReadKeepsItsKindAndIsNotRemembered) {
 }
 
 TEST(ParquetAndArrow, DamageGivesErrorsOrValidValues) {
-  std::mt19937 random(1);
+  std::mt19937 random(GTEST_FLAG_GET(random_seed));  // 0, unless that flag asks for other damage.
   for (const char* name : kArrowSeeds) {
     int noticed = 0;
     for (int round = 0; round < 60; ++round) {
