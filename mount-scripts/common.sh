@@ -90,6 +90,25 @@ need_arrow() {
   export SHARDFS_ARROW=$wheel/pyarrow
 }
 
+# from_conda FOLDER PACKAGE: installs it from conda-forge in that folder of .deps/.
+from_conda() {
+  local prefix=$checkout/.deps/$1
+  mkdir -p "$checkout/.deps"
+  [[ -d $prefix/conda-meta ]] || flock "$checkout/.deps" \
+    micromamba create --quiet --yes --prefix "$prefix" --override-channels -c conda-forge "$2"
+}
+
+# Exports SHARDFS_MINIO, the S3 server of the tests, which Debian does not have.
+need_minio() {
+  if [[ ${SHARDFS_MINIO:-} ]] || command -v minio >/dev/null; then return; fi
+  if ! command -v micromamba >/dev/null; then
+    say "NOT RUN: what needs an S3 server, because neither minio nor micromamba is installed"
+    return
+  fi
+  from_conda minio minio-server
+  export SHARDFS_MINIO=$checkout/.deps/minio/bin/minio
+}
+
 # configure FOLDER [CMAKE_OPTION...]
 configure() {
   local folder=$1 options

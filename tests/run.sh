@@ -38,6 +38,7 @@ suite() {
 
 need "${packages[@]}"
 need_arrow
+need_minio
 gain_mount_right "${arguments[@]}"
 logs=$(mktemp -d)
 trap 'stop_background; rm -rf "$logs"' EXIT
