@@ -20,6 +20,7 @@ DatasetPtr open_mindrecord(const std::vector<std::string>& spellings, IfCutShort
     if (!message.ends_with("not a MindRecord file") &&
         !message.ends_with("no MindRecord set is there"))
       throw;
+    OtherSet::find_among_all(spellings);  // It names a mixture.
     std::vector<std::string> titles;
     for (const Format* format : other_formats()) titles.emplace_back(format->title);
     reword(error, "{}, nor one of {}", message, join(titles, ", "));

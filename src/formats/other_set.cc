@@ -16,7 +16,7 @@ namespace {
 // What each spelling leads to.
 std::vector<ShardList> follow(std::span<const std::string> spellings) {
   std::vector<ShardList> lists(spellings.size());
-  if (spellings.empty()) return lists;
+
   std::vector<std::string> files(spellings.size());
   parallel_for(spellings.size(), opening_threads(spellings[0]), [&](size_t i) {
     std::string path = resolve_location(spellings[i]);
@@ -62,12 +62,16 @@ std::string common_start(const std::vector<FoundFile>& files) {
 
 std::optional<OtherSet> OtherSet::find(const std::vector<std::string>& spellings) {
   // A large MindRecord union is spared a second look at each of its files.
-  std::vector<ShardList> lists = follow(std::span(spellings).first(1));
-  const std::vector<FoundFile>& first = lists[0].files;
-  if (!first.empty() && (first[0].is_mindrecord || is_companion(base_name(first[0].path))))
-    return std::nullopt;
-  std::ranges::move(follow(std::span(spellings).subspan(1)), std::back_inserter(lists));
+  if (spellings.size() > 1) {
+    const std::vector<FoundFile> first = follow(std::span(spellings).first(1))[0].files;
+    if (first.empty() || first[0].is_mindrecord || is_companion(base_name(first[0].path)))
+      return std::nullopt;
+  }
+  return find_among_all(spellings);
+}
 
+std::optional<OtherSet> OtherSet::find_among_all(const std::vector<std::string>& spellings) {
+  std::vector<ShardList> lists = follow(spellings);
   ShardList all;
   std::set<std::string> seen;
   const std::string* fruitless = nullptr;

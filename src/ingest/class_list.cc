@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "formats/mindrecord/read/shard_file.h"
+#include "formats/other_set.h"
 #include "ingest/class_numbers.h"
 #include "ingest/layouts/layout_contents.h"
 #include "ingest/remembered.h"
@@ -35,14 +36,35 @@ ClassList classes_of_set(const std::string& path) {
   return list;
 }
 
+ClassList classes_of_other_set(const Dataset& set) {
+  ClassColumns columns(set.schema());
+  if (!columns.name || !columns.label) return {};
+  ClassCensus census;
+  columns.split.reset();
+  const auto cursor = set.cursor();
+  for (uint64_t sample = 0; sample < set.size(); ++sample) {
+    if (!cursor->has(sample, *columns.name) || !cursor->has(sample, *columns.label)) continue;
+    census.add(columns.key_of([&](size_t column) { return cursor->value(sample, column); }));
+  }
+  ClassList list = census.normalised().labels();
+  list.erase("");
+  return list;
+}
+
+ClassList classes_at(const std::string& path, const TableOptions& options) {
+  if (const auto other = OtherSet::find({path}))
+    return classes_of_other_set(*other->open(IfCutShort::kRefuse, {}));
+  const auto status = stat_path(path);
+  const bool is_list = status && !S_ISDIR(status->st_mode) && !looks_like_shard(path);
+  return is_list ? in_context(path, [&] { return read_names(path, options); })
+                 : classes_of_set(path);
+}
+
 }  // namespace
 
 ClassList read_class_list(const std::string& path, const TableOptions& options) {
   return in_context("classes", [&] {
-    const auto status = stat_path(path);
-    const bool is_list = status && !S_ISDIR(status->st_mode) && !looks_like_shard(path);
-    ClassList list = is_list ? in_context(path, [&] { return read_names(path, options); })
-                             : classes_of_set(path);
+    ClassList list = classes_at(path, options);
     if (list.empty()) refuse("{}: it names no class with a label", path);
     return list;
   });

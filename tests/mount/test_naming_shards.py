@@ -58,7 +58,7 @@ def test_content_tells_the_format_and_patterns_serve_mindrecord_too(fs):
 def test_a_missing_shard_is_named(fs):
     names = ["x-00000-of-00003.tar", "x-00002-of-00003.tar"]
     folder = shards(fs, *names)
-    for spelling in ("", "x", "x-{00000..00002}-of-00003.tar"):
+    for spelling in ("", "x", "x-{00000..00002}-of-00003.tar", "x-0000{1,2}-of-00003.tar"):
         assert f"{folder}/x-00001-of-00003.tar: " in fs.mount_error(folder / spelling)
     assert named(fs, *(folder / name for name in names)) == names
     assert len(named(fs, shards(fs, "x-1-of-2.tar", "x-2-of-2.tar"))) == 2
@@ -82,7 +82,7 @@ def test_mixed_formats_are_refused_by_name(fs, photos):
     line = fs.error("info", folder)
     assert all(word in line for word in ("x-0.tar is WebDataset", "y-0 is TFRecord"))
     assert f"{photos} is MindRecord" in fs.error("info", folder / "x-0.tar", photos)
-    assert "x-0.tar" in fs.error("info", photos, folder / "x-0.tar")
+    assert "x-0.tar is WebDataset" in fs.error("info", photos, folder / "x-0.tar")
 
 
 @pytest.mark.parametrize(
@@ -128,6 +128,12 @@ def test_the_mount_is_read_only_and_absent_values_are_nowhere(fs):
     assert [each["samples"] for each in fs.json("info", mount)["classes"]] == [1, 1]
     mount.unmount()
     assert read_tree(folder) == before
+
+
+def test_a_set_of_another_format_gives_its_classes(fs):
+    members = {"owl/a.txt": "x", "owl/a.cls": "0", "cat/b.txt": "y", "cat/b.cls": "5"}
+    packed = fs.pack(image_files(["cat"], 1), "--classes", write_tar(fs.dir / "x.tar", members))
+    assert fs.samples(packed)[0]["label"] == 5
 
 
 def test_writing_commands_refuse_with_advice(fs):
