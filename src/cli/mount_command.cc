@@ -60,7 +60,8 @@ std::unique_ptr<MountCommitter> try_to_write(const std::string& as_typed,
     return std::make_unique<MountCommitter>(WritableSet::acquire(as_typed, mode), options);
   } catch (const Error& error) {
     // A wrong option is the user's to mend, not a reason to mount without staging.
-    if (error.code() == EINVAL || !ShardSet::open_or_empty(as_typed)->exists()) throw;
+    if (error.code() == EINVAL || options.edits || !ShardSet::open_or_empty(as_typed)->exists())
+      throw;
     log_line(fmt::format("{}; mounting read-only", error.what()));
     return nullptr;
   }
@@ -73,7 +74,8 @@ DatasetPtr open_to_mount(const Arguments& arguments) {
          safe_location(arguments.sets[0]));
   }
   if (options.creates) require_outside_mounts(arguments.sets[0]);
-  const std::vector<std::string> sets = sets_in_any_format(arguments.sets);
+  const std::vector<std::string> sets =
+      options.edits ? whole_sets(arguments.sets) : sets_in_any_format(arguments.sets);
   if (options.creates) require_writable_format(sets[0]);
   if (options.salvages || sets.size() > 1 || is_url(sets[0]) || has_key() ||
       (!options.creates && (stat_path(sets[0]) || OtherSet::find(sets)))) {
@@ -134,6 +136,7 @@ std::unique_ptr<MountCommitter> committer_for(const Dataset& any, const Argument
   if (reason.empty())
     return try_to_write(set->exists() ? set->shards()[0]->file.path() : arguments.sets[0],
                         arguments.mount);
+  if (arguments.mount.edits) fail(EROFS, "{}; so it cannot be mounted with -o edit", reason);
   log_line(reason + "; mounting read-only");
   return nullptr;
 }
@@ -150,7 +153,13 @@ ExitCode mount_and_serve(const Arguments& arguments, DatasetPtr set,
   require_outside(mount_point, options.staging.empty() ? name.staging() : options.staging);
 
   std::unique_ptr<MountCommitter> writer = committer_for(*set, arguments);
+  if (options.edits && !writer)
+    fail(EROFS, "{}: only one local MindRecord set can be edited; `shardfs copy` makes one of it",
+         set->path());
   if (writer) set = writer->set();
+  if (writer && !options.edits && writer->has_pending_edits())
+    log_line(set->path() +
+             ": edits are pending, which only -o edit shows; `shardfs status` lists them");
   if (writer && writer->was_interrupted())
     log_line(writer->staging().directory().interruption_notice(set->path()));
   if (!set->exists() && !name.warning().empty()) log_line(name.warning());

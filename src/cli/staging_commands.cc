@@ -14,18 +14,21 @@
 #include "formats/mindrecord/commit/recovery.h"
 #include "fuse/adapter/mount_table.h"
 #include "fuse/adapter/unmounting.h"
-#include "ingest/commit.h"
+#include "ingest/edits/pending_commit.h"
+#include "ingest/edits/pending_drafts.h"
 #include "ingest/report.h"
 
 namespace shardfs {
 namespace {
 
+constexpr size_t kLongestMessage = 4096;
 constexpr std::string_view kDaemonGoesOn =
     "the daemon goes on with the commit, and `shardfs status` will show its report";
 
 // What DIR|SET leads to, once no commit is due.
 struct Subject {
   explicit Subject(const Arguments& arguments) : mount(named_mount(arguments.path)) {
+    if (!mount) require_writable_format(arguments.path);
     if (!mount) wait_for_commits(arguments.path);
     name = mount ? set_of(*mount) : ShardSet::open_or_empty(arguments.path)->name();
     daemon = DaemonClient::connect_when_idle(name);
@@ -53,15 +56,20 @@ struct Subject {
   std::string staging;
 };
 
-Json commit_offline(const Subject& subject, bool is_dry_run, const Progress& progress) {
+Json commit_offline(const Subject& subject, bool is_dry_run, const std::string& message,
+                    const Progress& progress) {
   const StagingDirectory directory(subject.staging, subject.name.staging());
   WritableSet target = is_dry_run
                            ? WritableSet{nullptr, ShardSet::open_or_empty(subject.name.path()), {}}
                            : WritableSet::acquire(subject.name.path(), WriteMode::kCreateOrAppend);
   if (!is_dry_run) directory.claim();
-  const Report report = commit_staging(
-      target,
-      {directory.path(), parse_settings(directory.settings({})), {}, false, is_dry_run, progress});
+  const Report report = commit_with_edits(target, {directory.path(),
+                                                   parse_settings(directory.settings({})),
+                                                   {},
+                                                   false,
+                                                   is_dry_run,
+                                                   progress,
+                                                   message});
   if (!is_dry_run) {
     const InterruptScope committed({});
     directory.release();
@@ -90,6 +98,55 @@ Json report_without_commit(const MountEntry& mount, const SetName& name) {
   return report_json(waiting_report(*set, directory));
 }
 
+Json pending_edits_of(const Subject& subject) {
+  Json json = {
+      {"dropped", Json::array()}, {"changed", Json::array()}, {"incomplete", Json::array()}};
+  const auto add_incomplete = [&](const std::string& file, const std::string& reason) {
+    json["incomplete"].push_back({{"file", percent_encode(file)}, {"reason", reason}});
+  };
+  for (const std::string& draft : list_drafts(subject.staging))
+    add_incomplete(shown_path_of_draft(draft),
+                   "it is still open, was cut off, or is no column's file");
+  if (!has_pending_edits(subject.name, subject.staging)) return json;
+  const PendingEdits edits =
+      read_pending_edits(ShardSet::open_or_empty(subject.name.path()), subject.staging);
+  const Changes changes = edits.changes();
+  for (const uint32_t name : changes.dropped) json["dropped"].push_back(fmt::format("{:08}", name));
+  for (const auto& [sample, edit] : edits.samples()) {
+    if (edits.is_gone(edit) || !edit.is_changed()) continue;
+    Json columns = Json::array();
+    for (const auto& [column, value] : edit.values) {
+      if (value.is_change) columns.push_back(edits.set()->schema().columns[column].name);
+    }
+    json["changed"].push_back(
+        {{"sample", padded_name(*edits.set(), sample)}, {"columns", std::move(columns)}});
+  }
+  for (const LeftOut& left : incomplete_edits(edits)) add_incomplete(left.file, left.reason);
+  return json;
+}
+
+void print_pending_edits(const Json& edits) {
+  static constexpr size_t kShown = 20;
+  const auto print_some = [](const Json& list,
+                             const std::function<std::string(const Json&)>& line) {
+    for (size_t nth = 0; nth < std::min(list.size(), kShown); ++nth)
+      print_line("  " + line(list[nth]));
+    if (list.size() > kShown)
+      print_line(fmt::format("  and {} more; --json lists all", list.size() - kShown));
+  };
+  if (std::ranges::all_of(edits, &Json::empty)) return;
+  print_line(fmt::format("pending edits: {} to drop, {} to change",
+                         count_of(edits["dropped"].size(), "sample"), edits["changed"].size()));
+  print_some(edits["dropped"], [](const Json& name) { return "drop " + name.get<std::string>(); });
+  print_some(edits["changed"], [](const Json& entry) {
+    return fmt::format("change {}: {}", text_member(entry, "sample"),
+                       join(text_list_member(entry, "columns"), ", "));
+  });
+  print_some(edits["incomplete"], [](const Json& entry) {
+    return fmt::format("{}: {}", text_member(entry, "file"), text_member(entry, "reason"));
+  });
+}
+
 Json status_of(const Subject& subject) {
   const StagingDirectory directory(subject.staging, subject.name.staging());
   const Listing staged = staged_files(subject.name, directory.path());
@@ -105,11 +162,12 @@ Json status_of(const Subject& subject) {
   return {{"set", subject.name.path()},
           {"staging", directory.path()},
           {"mounted", is_held},
-          {"interrupted", interrupted && !staged.files.empty()},
+          {"interrupted", interrupted && (!staged.files.empty() || directory.has_edits())},
           {"commit_unfinished", stat_path(subject.name.journal()).has_value()},
           {"staged_files", staged.files.size()},
           {"staged_bytes", bytes},
           {"unfinished", std::move(unfinished)},
+          {"pending_edits", pending_edits_of(subject)},
           {"last_report", SavedState(subject.name).last_report()}};
 }
 
@@ -154,20 +212,49 @@ ExitCode run_unmount(const Arguments& arguments) {
   return mount->is_read_only && !arguments.json ? kDone : print_report(report, arguments.json);
 }
 
-ExitCode run_commit(const Arguments& arguments) {
+ExitCode run_commit(const Arguments& arguments, const std::string& message) {
   Subject subject(arguments);
   if (subject.mount && subject.mount->is_read_only) {
     fail(EROFS, "{}: the mount is read-only, so it has no staging", subject.mount->mount_point);
   }
   const auto commit = [&] {
-    const Json report = subject.daemon
-                            ? subject.daemon->commit(arguments.dry_run, ProgressBar().progress())
-                            : commit_offline(subject, arguments.dry_run, ProgressBar().progress());
+    const Json report =
+        subject.daemon
+            ? subject.daemon->commit(arguments.dry_run, message, ProgressBar().progress())
+            : commit_offline(subject, arguments.dry_run, message, ProgressBar().progress());
     return print_report(report, arguments.json);
   };
   if (arguments.dry_run) return commit();
   return run_interruptibly(
       subject.daemon ? kDaemonGoesOn : "the files stay staged, and the set is as it was", commit);
+}
+
+Json discard_offline(const Subject& subject) {
+  const StagingDirectory directory(subject.staging, subject.name.staging());
+  WritableSet target = WritableSet::acquire(subject.name.path(), WriteMode::kCreateOrAppend);
+  directory.claim();
+  const Discarded discarded = discard_edits(target, directory.path());
+  // Staged files that a dead daemon left must go on waiting.
+  if (staged_files(subject.name, directory.path()).files.empty()) directory.release();
+  return discard_report(*target.set, discarded);
+}
+
+ExitCode run_discard(const Arguments& arguments) {
+  Subject subject(arguments);
+  if (subject.mount && subject.mount->is_read_only)
+    fail(EROFS, "{}: the mount is read-only, so it has no edits", subject.mount->mount_point);
+  const Json report = subject.daemon ? subject.daemon->discard() : discard_offline(subject);
+  if (arguments.json) {
+    print_json(report);
+  } else if (report.value("discarded", false)) {
+    print_line(
+        fmt::format("{}: discarded the pending edits, which would have dropped {} and changed {}",
+                    subject.name.path(), count_of(count_member(report, "dropped"), "sample"),
+                    count_member(report, "changed")));
+  } else {
+    print_line(subject.name.path() + ": no edits are pending");
+  }
+  return kDone;
 }
 
 ExitCode run_status(const Arguments& arguments) {
@@ -184,6 +271,7 @@ ExitCode run_status(const Arguments& arguments) {
   for (const std::string& file : text_list_member(status, "unfinished")) {
     print_line(fmt::format("  {}: still being written, or cut off", file));
   }
+  print_pending_edits(status["pending_edits"]);
   if (status["interrupted"] == true) {
     print_line(StagingDirectory(subject.staging, subject.name.staging())
                    .interruption_notice(subject.name.path()));
@@ -211,11 +299,20 @@ void add_staging_commands(Commands& commands) {
       .path("DIR", "The mount point")
       .flag("-l,--lazy", arguments.lazy,
             "Detach it even if busy; the commit follows the last close");
-  on_staged_set(commands.add("commit", run_commit, "Commit a live mount, or staging left behind",
+  const auto message = std::make_shared<std::string>();
+  const auto commit = [message](const Arguments& given) { return run_commit(given, *message); };
+  on_staged_set(commands.add("commit", commit, "Commit a live mount, or staging left behind",
                              "mnt --dry-run"))
+      .option("-m,--message", "TEXT", *message, "What `shardfs log` is to say of this commit")
+      .validate([message] {
+        if (message->size() > kLongestMessage)
+          refuse("a message has at most {} bytes", kLongestMessage);
+      })
       .dry_run();
   on_staged_set(
-      commands.add("status", run_status, "Show what is staged, and the last report", "mnt"));
+      commands.add("discard", run_discard, "Forget pending edits; staged files stay", "mnt"));
+  on_staged_set(commands.add("status", run_status,
+                             "Show what is staged or edited, and the last report", "mnt"));
 }
 
 }  // namespace shardfs

@@ -15,24 +15,26 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "ingest/report.h"
+#include "io/remote/http/patience.h"
 
 namespace shardfs {
 namespace {
 
 constexpr size_t kMaxClients = 128;
-constexpr size_t kMaxRequestSize = 4096;
+constexpr size_t kMaxRequestSize = 32 << 10;  // With a commit's message.
 constexpr int kHousekeepingInterval = 1000;
 // Between attempts, while descriptors or memory are short.
 constexpr int kRetryInterval = 50;
 
 TreeOptions tree_options(const std::string& mount_point, const MountOptions& options,
-                         bool is_writable) {
+                         const MountCommitter* writer) {
   return {mount_point,
           options.name_column,
           options.content_column,
           options.bins_from.empty() ? nullptr : open_dataset({options.bins_from}),
           options.cache,
-          is_writable};
+          writer != nullptr,
+          writer != nullptr && (options.edits || writer->has_pending_edits())};
 }
 
 sigset_t ending_signals() {
@@ -100,7 +102,7 @@ Daemon::Daemon(DatasetPtr set, std::unique_ptr<MountCommitter> writer,
       prefetch_budget_(options.prefetch ? *options.prefetch : default_prefetch_budget()),
       is_shared_(std::ranges::count(options.for_libfuse, "allow_other") > 0),
       writer_(std::move(writer)),
-      tree_(std::move(set), tree_options(mount_point, options, writer_ != nullptr)) {
+      tree_(std::move(set), tree_options(mount_point, options, writer_.get())) {
   filesystem_.tree = &tree_;
   filesystem_.user = ::geteuid();
   filesystem_.group = ::getegid();
@@ -108,12 +110,15 @@ Daemon::Daemon(DatasetPtr set, std::unique_ptr<MountCommitter> writer,
   filesystem_.max_read = options.max_read;
   if (writer_) {
     filesystem_.staging = &writer_->staging();
+    if (tree_.options().may_be_edited)
+      filesystem_.editor = &editor_.emplace(tree_, writer_->staging(), options.edits);
     std::random_device random;
     const auto address = std::uniform_int_distribution<uint64_t>(3, uint64_t{1} << 62)(random);
     listener_ = Channel::listen(address);
     writer_->lock().publish(address);
   }
   session_.emplace(filesystem_, tree_.set()->path(), mount_point, options.for_libfuse);
+  handover_.emplace(session_->device());
   if (writer_) saved_.save_staging(writer_->staging().directory().path());
 }
 
@@ -133,11 +138,13 @@ Json Daemon::run() {
 
 void Daemon::serve(const File& signals) {
   std::optional<Prefetcher> prefetcher;
-  if (prefetch_budget_ > 0) {
+  // What it pushed could be out of date by the time that it arrives.
+  if (prefetch_budget_ > 0 && !editor_) {
     filesystem_.prefetcher = &prefetcher.emplace(
         tree_, prefetch_budget_,
         [this](Inode inode, std::string_view bytes) { return session_->push(inode, bytes); });
   }
+  handover_->start();
   const RequestLoop loop(session_->get());
   if (writer_) writer_->lock().set_busy(false);
 
@@ -148,6 +155,8 @@ void Daemon::serve(const File& signals) {
   }
   if (writer_) survive([&] { writer_->lock().set_busy(true); });
   if (writer_ && session_->is_connected()) writer_->staging().await_closes();
+  if (editor_ && session_->is_connected()) editor_->await_closes();
+  abandon_remote_reads();  // Or the threads that wait out an outage would hold up the end.
   if (prefetcher) prefetcher->stop();
 }
 
@@ -182,7 +191,11 @@ bool Daemon::take_turn(const File& signals, const RequestLoop& loop) {
 }
 
 void Daemon::keep_house() {
-  if (writer_) show_latest_set();  // In case that failed after the commit.
+  // In case that failed after the commit. An edit may be waiting for a long read, and clients must
+  // not.
+  if (const auto paused = editor_ ? editor_->try_to_pause() : std::unique_lock<std::mutex>();
+      writer_ && (!editor_ || paused))
+    show_latest_set(false);
   const std::vector<Namespace::Name> surplus = tree_.take_surplus_steps();
   for (const Namespace::Name& step : surplus) session_->invalidate(step);
   if (!surplus.empty()) ::malloc_trim(0);  // A stream of new views leaves holes in the heap.
@@ -233,8 +246,13 @@ bool Daemon::answer(Client& client) {
   writer_->lock().set_busy(true);
   Json outcome;
   survive([&] {
-    outcome =
-        outcome_of([&] { return commit_live(action != "commit", progress_to({&client.channel})); });
+    outcome = outcome_of([&] {
+      if (action == "discard") return discard();
+      return commit_live({.source = {},
+                          .is_dry_run = action != "commit",
+                          .progress = progress_to({&client.channel}),
+                          .message = percent_decode(request->value("message", "")).value_or("")});
+    });
   });
   writer_->lock().set_busy(false);
   const bool was_heard = !outcome.is_null() && client.channel.send(outcome);
@@ -243,27 +261,60 @@ bool Daemon::answer(Client& client) {
   return was_heard;
 }
 
-void Daemon::show_latest_set() {
+// Needs the editor to be paused.
+void Daemon::show_latest_set(bool edits_were_taken) {
   const auto& latest = writer_->set();
+  if (editor_) {
+    // An edit now would spoil the receipt by which the next commit finishes this one.
+    return writer_->has_unfinished_commit() ? editor_->hold_off()
+                                            : editor_->follow(latest, edits_were_taken);
+  }
   if (latest->size() != tree_.set()->size() || latest->exists() != tree_.set()->exists())
     tree_.switch_to(latest);
 }
 
-Json Daemon::commit_live(bool is_dry_run, const Progress& progress) {
-  std::vector<Namespace::Name> removed;
-  // Only after staging is let go: the kernel may be holding a folder for a change that waits.
-  const auto show_result = [&] {
-    show_latest_set();
-    for (const Namespace::Name& name : removed) session_->invalidate(name);
-  };
+// Runs `change` while nothing is edited, and shows the result, also if it throws.
+void Daemon::change_set(
+    bool is_dry_run,
+    const std::function<void(const std::set<std::string>& drafts_in_use)>& change) {
+  if (editor_) editor_->await_closes();
+  const auto paused = editor_ ? editor_->pause() : std::unique_lock<std::mutex>();
+  const bool takes_edits = !is_dry_run && writer_->has_pending_edits();
   try {
-    const Report report = writer_->commit_live(is_dry_run, progress, removed);
-    show_result();
-    return record(report);
+    change(editor_ ? editor_->drafts_in_use() : std::set<std::string>());
   } catch (const std::exception&) {
-    show_result();
+    show_latest_set(takes_edits && !writer_->has_pending_edits());
     throw;
   }
+  show_latest_set(takes_edits);
+}
+
+Json Daemon::commit_live(const CommitRequest& request) {
+  std::vector<Namespace::Name> removed;
+  // Only after staging is let go: the kernel may be holding a folder for a change that waits.
+  const auto forget_removed = [&] {
+    for (const Namespace::Name& name : removed) session_->invalidate(name);
+  };
+  Report report;
+  try {
+    change_set(request.is_dry_run, [&](const std::set<std::string>& drafts_in_use) {
+      report = writer_->commit_live(request, drafts_in_use, removed);
+      if (editor_) editor_->tell_refusals(report.notes, request.is_dry_run);
+    });
+  } catch (const std::exception&) {
+    forget_removed();
+    throw;
+  }
+  forget_removed();
+  return record(report);
+}
+
+Json Daemon::discard() {
+  Discarded discarded;
+  change_set(false, [&](const std::set<std::string>& drafts_in_use) {
+    discarded = writer_->discard(drafts_in_use);
+  });
+  return discard_report(*writer_->set(), discarded);
 }
 
 Json Daemon::finish(bool unmounted) {
@@ -273,8 +324,13 @@ Json Daemon::finish(bool unmounted) {
   clients_.remove_if([](const Client& client) { return !client.is_trusted; });
   std::vector<const Channel*> channels;
   for (const Client& client : clients_) channels.push_back(&client.channel);
-  Json outcome =
-      outcome_of([&] { return record(writer_->commit_last(unmounted, progress_to(channels))); });
+  Json outcome = outcome_of([&] {
+    if (editor_) editor_->close_all(unmounted);
+    Report report = writer_->commit_last(unmounted, progress_to(channels));
+    if (editor_) editor_->tell_refusals(report.notes, false);
+    return record(report);
+  });
+  editor_.reset();
   writer_.reset();  // The set is free before anyone hears that the commit is done.
   for (const Channel* channel : channels) channel->send(outcome);
   if (outcome.contains("error")) fail(EIO, "{}", text_member(outcome, "error"));
@@ -285,7 +341,12 @@ Json Daemon::record(const Report& report) const {
   Json json = report_json(report);
   if (report.is_dry_run || report.is_idle()) return json;
   saved_.save_report(json);
-  log_line(fmt::format("commit: added {}, left out {}", count_of(report.added, "sample"),
+  const std::string edits =
+      report.dropped || report.changed
+          ? fmt::format(", dropped {}, changed {}", report.dropped.value_or(0),
+                        report.changed.value_or(0))
+          : "";
+  log_line(fmt::format("commit: added {}{}, left out {}", count_of(report.added, "sample"), edits,
                        count_of(report.rejected.size(), "file")));
   return json;
 }

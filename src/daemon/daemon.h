@@ -4,11 +4,13 @@
 #include <memory>
 #include <optional>
 
+#include "daemon/access_handover.h"
 #include "daemon/channel.h"
 #include "daemon/mount_committer.h"
 #include "daemon/saved_state.h"
 #include "fuse/adapter/request_loop.h"
 #include "fuse/adapter/session.h"
+#include "fuse/editing/editor.h"
 
 namespace shardfs {
 
@@ -40,8 +42,11 @@ class Daemon {
   void keep_house();
   void accept_clients();
   bool answer(Client& client);
-  void show_latest_set();
-  Json commit_live(bool is_dry_run, const Progress& progress);
+  void show_latest_set(bool edits_were_taken);
+  void change_set(bool is_dry_run,
+                  const std::function<void(const std::set<std::string>& drafts_in_use)>& change);
+  Json commit_live(const CommitRequest& request);
+  Json discard();
   Json finish(bool unmounted);
   Json record(const Report& report) const;
 
@@ -50,12 +55,14 @@ class Daemon {
   const bool is_shared_;
   std::unique_ptr<MountCommitter> writer_;
   Namespace tree_;
+  std::optional<Editor> editor_;
   Filesystem filesystem_;
   File listener_;
   File spare_descriptor_;  // Given up for a client when there is no other.
   bool is_listener_resting_ = false;
   std::list<Client> clients_;
   std::optional<Session> session_;
+  std::optional<AccessHandover> handover_;
 };
 
 }  // namespace shardfs

@@ -68,9 +68,15 @@ std::optional<Json> DaemonClient::await_report(const Progress& progress) {
        set_.path());
 }
 
-Json DaemonClient::commit(bool is_dry_run, const Progress& progress) {
-  channel_.send({{"do", is_dry_run ? "rehearse" : "commit"}});
+Json DaemonClient::commit(bool is_dry_run, const std::string& message, const Progress& progress) {
+  channel_.send(
+      {{"do", is_dry_run ? "rehearse" : "commit"}, {"message", percent_encode(message, "%")}});
   return await_report(progress).value_or(Json());
+}
+
+Json DaemonClient::discard() {
+  channel_.send({{"do", "discard"}});
+  return await_report({}).value_or(Json());
 }
 
 std::optional<Json> DaemonClient::await_last_commit(const Progress& progress) {

@@ -24,7 +24,8 @@ class DaemonClient {
   bool was_interrupted() const { return was_interrupted_; }
 
   // These return a report, and throw if the commit failed.
-  Json commit(bool is_dry_run, const Progress& progress);
+  Json commit(bool is_dry_run, const std::string& message, const Progress& progress);
+  Json discard();
   // For after an unmount. Empty if the filesystem is still mounted somewhere.
   std::optional<Json> await_last_commit(const Progress& progress);
 

@@ -10,9 +10,19 @@ Report waiting_report(const ShardSet& set, const StagingDirectory& directory) {
   for (const StagedFile& file : staged_files(set.name(), directory.path()).files) {
     report.rejected.push_back({file.path, "it waits for `shardfs commit`"});
   }
+  if (directory.has_edits())
+    report.rejected.push_back(
+        {"pending edits", "they wait for `shardfs commit` or `shardfs discard`"});
   if (!report.rejected.empty() && directory.is_marked_in_use())
     report.notes.push_back(directory.interruption_notice(set.path()));
   return report;
+}
+
+Json discard_report(const ShardSet& set, const Discarded& discarded) {
+  return {{"set", set.name().path()},
+          {"discarded", discarded.had_any},
+          {"dropped", discarded.dropped},
+          {"changed", discarded.changed}};
 }
 
 MountCommitter::MountCommitter(WritableSet target, const MountOptions& options)
@@ -29,33 +39,49 @@ void MountCommitter::update_page_size() {
   staging_.set_largest_file(page_limit(*set(), settings_.layout) - kLengthSize);
 }
 
-Report MountCommitter::commit_live(bool is_dry_run, const Progress& progress,
+bool MountCommitter::has_pending_edits() const {
+  return shardfs::has_pending_edits(set()->name(), directory_.path());
+}
+
+Report MountCommitter::commit_live(CommitRequest request,
+                                   const std::set<std::string>& drafts_in_use,
                                    std::vector<Namespace::Name>& removed) {
+  request.source = directory_.path();
+  request.settings = settings_;
+  request.keeps_folders = true;
   Report report;
   staging_.with_writers_paused(
       [&](std::unordered_set<std::string> open_files) {
-        report = commit_staging(target_, {directory_.path(), settings_, std::move(open_files), true,
-                                          is_dry_run, progress});
+        request.open_files = std::move(open_files);
+        report = commit_with_edits(target_, request, drafts_in_use);
       },
       removed);
-  if (!is_dry_run) directory_.forget_interruption();
+  if (!request.is_dry_run) directory_.forget_interruption();
   update_page_size();
   return report;
+}
+
+Discarded MountCommitter::discard(const std::set<std::string>& drafts_in_use) {
+  const Discarded discarded = discard_edits(target_, directory_.path(), drafts_in_use);
+  if (staged_files(set()->name(), directory_.path()).files.empty())
+    directory_.forget_interruption();
+  return discarded;
 }
 
 Report MountCommitter::commit_last(bool unmounted, const Progress& progress) {
   const std::unordered_set<std::string> unmarked = staging_.close_all(unmounted);
   directory_.claim();
-  if (was_interrupted() && !directory_.is_empty()) return waiting_report(*set(), directory_);
+  const bool has_work = !directory_.is_empty() || directory_.has_edits();
+  if (was_interrupted() && has_work) return waiting_report(*set(), directory_);
   // Where the disk keeps no mark on a cut-off file, the whole directory has to stay suspect.
   const auto release = [&] {
     if (unmarked.empty()) directory_.release();
   };
   Report report = blank_report(*set(), false);
   try {
-    if (!directory_.is_empty()) {
-      report =
-          commit_staging(target_, {directory_.path(), settings_, unmarked, false, false, progress});
+    if (has_work) {
+      report = commit_with_edits(target_,
+                                 {directory_.path(), settings_, unmarked, false, false, progress});
     }
   } catch (const Error&) {
     release();

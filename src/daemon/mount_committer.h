@@ -2,14 +2,18 @@
 
 #include <functional>
 
+#include "base/json.h"
 #include "daemon/mount_options.h"
 #include "fuse/staging/staging.h"
-#include "ingest/commit.h"
+#include "ingest/edits/pending_commit.h"
 
 namespace shardfs {
 
 // A report that says that the staged files wait for an explicit commit.
 Report waiting_report(const ShardSet& set, const StagingDirectory& directory);
+
+// What `shardfs discard` prints.
+Json discard_report(const ShardSet& set, const Discarded& discarded);
 
 // The writing half of a mount: it holds the set, and commits what is staged.
 class MountCommitter {
@@ -22,9 +26,15 @@ class MountCommitter {
   // Whether the staged files are those of a daemon that died.
   bool was_interrupted() const { return directory_.was_interrupted(); }
 
-  // Adds the staged names that the kernel should forget to `removed`, also if it throws.
-  Report commit_live(bool is_dry_run, const Progress& progress,
+  bool has_pending_edits() const;
+  // One that is recorded, and failed after that.
+  bool has_unfinished_commit() const { return stat_path(set()->name().journal()).has_value(); }
+
+  // Takes the message, the progress and whether it is a dry run from `request`. Adds the staged
+  // names that the kernel should forget to `removed`, also if it throws.
+  Report commit_live(CommitRequest request, const std::set<std::string>& drafts_in_use,
                      std::vector<Namespace::Name>& removed);
+  Discarded discard(const std::set<std::string>& drafts_in_use);
   // Once no more requests come. `unmounted` is false if programs were cut off from their files.
   Report commit_last(bool unmounted, const Progress& progress);
 

@@ -13,9 +13,10 @@
 namespace shardfs {
 namespace {
 
-constexpr std::array<SettingHelp, 10> kOwnOptions = {{
+constexpr std::array<SettingHelp, 11> kOwnOptions = {{
     {"ro", "", "Read-only, with no staging: the fastest"},
     {"create", "", "Mount a set that does not exist yet"},
+    {"edit", "", "Let rm, mv and editors change the samples, at the next commit"},
     {"salvage", "", "Read what is left of shards that are cut short; read-only"},
     {"staging", "DIR", "Where staged files are kept (<set>.staging)"},
     {"prefetch", "SIZE", "Memory for files loaded ahead; 0 for none (half of what is available)"},
@@ -57,6 +58,7 @@ std::vector<std::string> split_options(std::string_view list) {
 void apply_own(MountOptions& options, const std::string& key, const std::string& value) {
   if (key == "ro") options.is_read_only = true;
   if (key == "create") options.creates = true;
+  if (key == "edit") options.edits = true;
   if (key == "salvage") options.salvages = true;
   if (key == "staging") options.staging = real_path(value);
   if (key == "log") options.log = real_path(value);
@@ -115,8 +117,9 @@ MountOptions parse_mount_options(const std::vector<std::string>& lists) {
     for (const std::string& option : split_options(list)) apply(options, option);
   }
   options.is_read_only |= options.salvages;
-  if (options.is_read_only && options.creates) {
-    refuse("-o {} and -o create exclude each other", options.salvages ? "salvage" : "ro");
+  if (options.is_read_only && (options.creates || options.edits)) {
+    refuse("-o {} and -o {} exclude each other", options.salvages ? "salvage" : "ro",
+           options.creates ? "create" : "edit");
   }
   parse_settings(options.settings);
   return options;

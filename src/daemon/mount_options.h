@@ -11,6 +11,7 @@ namespace shardfs {
 struct MountOptions {
   bool is_read_only = false;
   bool creates = false;
+  bool edits = false;
   bool salvages = false;
   std::string staging;
   std::string log;

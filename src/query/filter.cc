@@ -87,10 +87,9 @@ Term string_term(const Catalog& catalog, size_t column, std::string_view text) {
   };
 }
 
-Selection apply(const Selection& from, const Catalog& catalog, size_t column,
-                const std::vector<Term>& terms, bool is_negated) {
+Selection apply(const Selection& from, const Catalog& catalog, const ValueTest& test) {
   enum Verdict : uint8_t { kUnknown, kKeep, kDrop };
-  const auto field = catalog.field(column);
+  const auto field = catalog.field(test.column);
   const auto cursor = catalog.set().cursor();
   std::vector<Verdict> verdicts(field->value_count(), kUnknown);
   Selection kept;
@@ -100,14 +99,11 @@ Selection apply(const Selection& from, const Catalog& catalog, size_t column,
     const Member member = from.at(position);
     const uint32_t code = field->code(member.sample);
     if (code == CodedColumn::kNoCode) {
-      if (is_negated && !cursor->has(member.sample, column)) kept.add(member);
+      if (test.passes_absent && !cursor->has(member.sample, test.column)) kept.add(member);
       continue;
     }
-    if (verdicts[code] == kUnknown) {
-      const ValueView value = field->value(code);
-      const bool is_met = std::ranges::any_of(terms, [&](const Term& term) { return term(value); });
-      verdicts[code] = is_met != is_negated ? kKeep : kDrop;
-    }
+    if (verdicts[code] == kUnknown)
+      verdicts[code] = test.passes(field->value(code)) ? kKeep : kDrop;
     if (verdicts[code] == kKeep) kept.add(member);
   }
   return kept;
@@ -126,10 +122,24 @@ std::vector<Term> parse_terms(const Catalog& catalog, size_t column, std::string
 
 }  // namespace
 
-Selector parse_filter(const Catalog& catalog, size_t column, std::string_view terms,
-                      bool is_negated) {
-  return [&catalog, column, is_negated, parsed = parse_terms(catalog, column, terms)](
-             const Selection& from) { return apply(from, catalog, column, parsed, is_negated); };
+StepEffect parse_filter(const Catalog& catalog, size_t column, std::string_view terms,
+                        bool is_negated) {
+  const auto passes = [is_negated,
+                       parsed = parse_terms(catalog, column, terms)](const ValueView& value) {
+    return std::ranges::any_of(parsed, [&](const Term& term) { return term(value); }) != is_negated;
+  };
+  const ValueTest test{column, passes, is_negated};
+  return {[&catalog, test](const Selection& from) { return apply(from, catalog, test); }, test};
+}
+
+bool passes_test(const ValueTest& test, Cursor& cursor, uint32_t sample) {
+  try {
+    if (!cursor.has(sample, test.column)) return test.passes_absent;
+    return test.passes(cursor.single_value(sample, test.column));
+  } catch (const Error& error) {
+    if (error.is_unavailable()) throw;
+    return false;
+  }
 }
 
 }  // namespace shardfs

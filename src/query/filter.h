@@ -9,7 +9,10 @@ namespace shardfs {
 // `terms` is what follows `=`: values, ranges and patterns, joined by commas. A sample is kept if
 // any term matches, or when negated, if none does. An absent value matches no term, and damaged
 // rows are never kept.
-Selector parse_filter(const Catalog& catalog, size_t column, std::string_view terms,
-                      bool is_negated);
+StepEffect parse_filter(const Catalog& catalog, size_t column, std::string_view terms,
+                        bool is_negated);
+
+// False for a damaged row.
+bool passes_test(const ValueTest& test, Cursor& cursor, uint32_t sample);
 
 }  // namespace shardfs

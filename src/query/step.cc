@@ -158,20 +158,22 @@ Selector refuse_late_commit(const Call& /*call*/) { refuse("@commit must be a pa
 struct Verb {
   std::string_view name;
   Selector (*parse)(const Call&);
+  bool counts = false;
+  bool reorders = false;
 };
 
 constexpr auto kVerbs = std::to_array<Verb>({
-    {"@head", parse_head},
-    {"@rows", parse_rows},
-    {"@shuffle", parse_shuffle},
-    {"@per", parse_per},
-    {"@part", parse_part},
-    {"@block", parse_block},
-    {"@even", parse_even},
+    {"@head", parse_head, true},
+    {"@rows", parse_rows, true},
+    {"@shuffle", parse_shuffle, false, true},
+    {"@per", parse_per, true},
+    {"@part", parse_part, true},
+    {"@block", parse_block, true},
+    {"@even", parse_even, true, true},
     {"@columns", parse_columns},
     {"@label", parse_role<&Roles::label>},
     {"@weight", parse_role<&Roles::weight>},
-    {"@group", parse_group},
+    {"@group", parse_group, false, true},
     {"@init", parse_role<&Roles::init>},
     {"@bins", parse_bins},
     {"@names", parse_names},
@@ -199,10 +201,13 @@ std::optional<uint64_t> commit_of_step(std::string_view step) {
   return parse_count(step.substr(kStart.size()), 1);
 }
 
-Selector parse_step(const Catalog& catalog, std::string_view step, ViewSettings& settings) {
-  if (step == "@names") return parse_names({catalog, "", settings});
+StepEffect parse_step(const Catalog& catalog, std::string_view step, ViewSettings& settings) {
+  if (step == "@names") return {parse_names({catalog, "", settings})};
   auto [name, argument] = halves(step, "=", "label=3 or @head=10");
-  if (name.starts_with('@')) return find_verb(name).parse({catalog, argument, settings});
+  if (name.starts_with('@')) {
+    const Verb& verb = find_verb(name);
+    return {verb.parse({catalog, argument, settings}), std::nullopt, verb.counts, verb.reorders};
+  }
   const bool is_negated = name.ends_with('!');
   if (is_negated) name.remove_suffix(1);
   return parse_filter(catalog, parse_field(catalog, name), argument, is_negated);

@@ -1,12 +1,14 @@
 #include "query/view.h"
 
 #include <numeric>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "dataset/roles.h"
 #include "dataset/schema.h"
+#include "query/filter.h"
 #include "query/step.h"
 
 namespace shardfs {
@@ -48,7 +50,7 @@ std::shared_ptr<const View> View::then(std::string_view step) const {
     view.catalog_ = catalog_;
     view.parent_ = shared_from_this();
     view.settings_ = settings_;
-    view.selector_ = parse_step(*catalog_, step, view.settings_);
+    view.step_ = parse_step(*catalog_, step, view.settings_);
   });
   view.depth_ = depth_ + 1;
   view.path_ = join_path(path_, step);
@@ -57,12 +59,35 @@ std::shared_ptr<const View> View::then(std::string_view step) const {
 
 std::shared_ptr<const Selection> View::selection() const {
   if (!parent_) return all_;
-  if (!selector_) return parent_->selection();
+  if (!step_.selector) return parent_->selection();
   return cached<Selection>("members", [&] {
-    Selection selected = selector_(*parent_->selection());
+    Selection selected = step_.selector(*parent_->selection());
     selected.finish();
     return selected;
   });
+}
+
+bool View::is_in_order() const { return !parent_ || (!step_.reorders && parent_->is_in_order()); }
+
+bool View::admits(Cursor& cursor, Member member) const {
+  bool is_counted = false;  // The last such step has chosen among the members of all before it.
+  for (const View* view = this; view->parent_; view = view->parent_.get()) {
+    const StepEffect& step = view->step_;
+    if (step.filter && !passes_test(*step.filter, cursor, member.sample)) return false;
+    if (step.counts && !std::exchange(is_counted, true) && !view->selection()->contains(member))
+      return false;
+  }
+  return is_counted || member.copy == 0;
+}
+
+std::shared_ptr<const View> View::restated(std::shared_ptr<const Catalog> catalog,
+                                           Selector selector) const {
+  View view = *this;
+  view.catalog_ = std::move(catalog);
+  view.parent_ = shared_from_this();
+  view.step_ = {std::move(selector)};
+  view.all_ = nullptr;
+  return std::make_shared<View>(std::move(view));
 }
 
 std::shared_ptr<const Partition> View::partition(size_t column) const {

@@ -38,6 +38,21 @@ struct ViewSettings {
 // Makes a step's members from those before it.
 using Selector = std::function<Selection(const Selection&)>;
 
+// What a filter asks of a single-valued column.
+struct ValueTest {
+  size_t column = 0;
+  std::function<bool(const ValueView&)> passes;
+  bool passes_absent = false;
+};
+
+// What one step does to the members.
+struct StepEffect {
+  Selector selector;                     // Empty if it keeps them as they are.
+  std::optional<ValueTest> filter = {};  // The same choice, for one sample.
+  bool counts = false;                   // Whether it keeps a member depends on the others.
+  bool reorders = false;
+};
+
 // A chain of steps on one snapshot. It is small and immutable: its members are worked out when
 // they are wanted, and live in the catalog's cache.
 class View : public std::enable_shared_from_this<View> {
@@ -56,6 +71,18 @@ class View : public std::enable_shared_from_this<View> {
   bool has_column(size_t column) const { return std::ranges::binary_search(columns(), column); }
 
   std::shared_ptr<const Selection> selection() const;
+  // Whether the members are in the set's order, without repeats.
+  bool is_in_order() const;
+  // Whether a sample belongs here with the values that `cursor` gives, which may be newer than the
+  // set's. Steps that count keep to what they chose among the set's own.
+  bool admits(Cursor& cursor, Member member) const;
+  // The same steps and settings on a catalog with the same positions, with other members.
+  std::shared_ptr<const View> restated(std::shared_ptr<const Catalog> catalog,
+                                       Selector selector) const;
+  // The view before the first step, or the one that @commit leads to.
+  std::shared_ptr<const View> origin() const {
+    return parent_ ? parent_->origin() : shared_from_this();
+  }
   // The members, in a bucket for each code of the column's CodedColumn.
   std::shared_ptr<const Partition> partition(size_t column) const;
   std::shared_ptr<const Members> members_with(size_t column, uint32_t code) const;
@@ -76,7 +103,7 @@ class View : public std::enable_shared_from_this<View> {
   size_t depth_ = 0;
   std::string path_;
   ViewSettings settings_;
-  Selector selector_;                     // Empty if the step keeps the members as they are.
+  StepEffect step_;
   std::shared_ptr<const Selection> all_;  // Set if there is no parent.
 };
 

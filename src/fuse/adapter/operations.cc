@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "fuse/adapter/request.h"
+#include "fuse/editing/editor.h"
 
 namespace shardfs {
 namespace {
@@ -15,29 +16,6 @@ constexpr std::string_view kStagingName = "staging";
 constexpr uint64_t kFirstOwnOffset = 3;
 // Each entry listed with attributes takes a kilobyte of the kernel's memory.
 constexpr uint64_t kMostWithAttributes = 2'000'000;
-
-Stat stat_of(const Filesystem& filesystem, const Attributes& attributes) {
-  constexpr off_t kBlockSize = 512;
-  Stat status{};
-  status.st_ino = attributes.inode;
-  status.st_mode = attributes.is_directory ? S_IFDIR | 0755 : S_IFREG | 0644;
-  status.st_nlink = 1;
-  status.st_uid = filesystem.user;
-  status.st_gid = filesystem.group;
-  status.st_size = static_cast<off_t>(attributes.size);
-  status.st_blocks = (status.st_size + kBlockSize - 1) / kBlockSize;
-  status.st_atim = status.st_mtim = status.st_ctim = attributes.modified;
-  return status;
-}
-
-fuse_entry_param entry_of(const Filesystem& filesystem, const Attributes& attributes) {
-  fuse_entry_param entry{};
-  entry.ino = attributes.inode;
-  entry.attr = stat_of(filesystem, attributes);
-  entry.attr_timeout = kForever;
-  entry.entry_timeout = attributes.is_lasting ? kForever : 0;
-  return entry;
-}
 
 void forget_inode(Filesystem& filesystem, Inode inode, uint64_t lookups) {
   try {
@@ -49,6 +27,12 @@ void forget_inode(Filesystem& filesystem, Inode inode, uint64_t lookups) {
   } catch (const std::bad_alloc&) {
     // The node stays. There is no reply that could carry the failure.
   }
+}
+
+Stat status_of_inode(const Filesystem& filesystem, Inode inode) {
+  if (is_staged(inode)) return filesystem.staging->stat(inode);
+  return stat_of(filesystem, filesystem.editor != nullptr ? filesystem.editor->stat(inode)
+                                                          : filesystem.tree->stat(inode));
 }
 
 void init(void* data, fuse_conn_info* connection) {
@@ -64,6 +48,7 @@ void init(void* data, fuse_conn_info* connection) {
   connection->want &= ~(FUSE_CAP_READDIRPLUS_AUTO | FUSE_CAP_AUTO_INVAL_DATA |
                         FUSE_CAP_SPLICE_READ | FUSE_CAP_HANDLE_KILLPRIV);
   connection->want |= connection->capable & FUSE_CAP_PARALLEL_DIROPS;
+  if (filesystem.editor != nullptr) connection->want &= ~FUSE_CAP_READDIRPLUS;  // None would last.
   connection->max_read = filesystem.max_read;  // libfuse ends the session unless both agree.
   connection->max_background = 64;
 }
@@ -76,7 +61,9 @@ void lookup(fuse_req_t request, fuse_ino_t parent, const char* name) {
         entry = staged_entry(*found);
     } else if (parent == kRootInode && filesystem.staging != nullptr && name == kStagingName) {
       entry = staged_entry({kStagingRoot, filesystem.staging->stat(kStagingRoot)});
-    } else if (const auto found = filesystem.tree->lookup(parent, name)) {
+    } else if (const auto found = filesystem.editor != nullptr
+                                      ? filesystem.editor->lookup({parent, name})
+                                      : filesystem.tree->lookup(parent, name)) {
       entry = entry_of(filesystem, *found);
     }
     if (entry.ino == 0) {
@@ -94,20 +81,19 @@ void forget(fuse_req_t request, fuse_ino_t inode, uint64_t lookups) {
 
 void getattr(fuse_req_t request, fuse_ino_t inode, fuse_file_info* /*info*/) {
   answer_reading(request, inode, "stat", [&](Filesystem& filesystem) {
-    const Stat status = is_staged(inode) ? filesystem.staging->stat(inode)
-                                         : stat_of(filesystem, filesystem.tree->stat(inode));
-    fuse_reply_attr(request, &status, is_staged(inode) ? kStagingTimeout : kForever);
+    const Stat status = status_of_inode(filesystem, inode);
+    fuse_reply_attr(request, &status, attribute_timeout(filesystem, inode));
   });
 }
 
 void access(fuse_req_t request, fuse_ino_t inode, int mask) {
   answer(request, "access", [&](Filesystem& filesystem) {
     // The kernel asks only if the mount is its owner's alone.
-    const mode_t mode = is_staged(inode)
-                            ? filesystem.staging->stat(inode).st_mode
-                            : stat_of(filesystem, filesystem.tree->stat(inode)).st_mode;
+    const mode_t mode = status_of_inode(filesystem, inode).st_mode;
     const int granted = static_cast<int>(mode >> 6 & 7) | (filesystem.user == 0 ? R_OK | W_OK : 0);
-    const bool writes_tree = !is_staged(inode) && (mask & W_OK) != 0;
+    const bool writes_tree =
+        !is_staged(inode) && (mask & W_OK) != 0 &&
+        (filesystem.editor == nullptr || !filesystem.editor->is_writable(inode));
     fuse_reply_err(request, writes_tree ? EROFS : (mask & ~granted) != 0 ? EACCES : 0);
   });
 }
@@ -118,6 +104,10 @@ void open(fuse_req_t request, fuse_ino_t inode, fuse_file_info* info) {
       Staging& staging = *filesystem.staging;
       info->fh = staging.handles().keep(staging.open(inode, info->flags, caller_of(request)));
       if (fuse_reply_open(request, info) != 0) staging.handles().drop(info->fh);
+    } else if (Editor* editor = editor_of(filesystem, inode)) {
+      const bool writes = editor->open(inode, info->flags, caller_of(request).process);
+      info->fh = writes ? 1 : 0;
+      if (fuse_reply_open(request, info) != 0) editor->release(inode, writes);
     } else if (filesystem.skips_open) {
       fuse_reply_err(request, ENOSYS);
     } else if ((info->flags & (O_ACCMODE | O_TRUNC)) != O_RDONLY) {
@@ -138,9 +128,11 @@ void read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, fuse_
     if (is_staged(inode)) {
       bytes.resize(size);
       bytes.resize(filesystem.staging->handles().get(info->fh)->file().read_some(offset, bytes));
+    } else if (Editor* editor = editor_of(filesystem, inode)) {
+      bytes = editor->read(inode, offset, size);
     } else {
       const auto cell = CellName::from_inode(inode);
-      if (cell && offset == 0 && filesystem.prefetcher != nullptr) {
+      if (cell && cell->is_current() && offset == 0 && filesystem.prefetcher != nullptr) {
         filesystem.prefetcher->note_miss(*cell);
       }
       bytes = filesystem.tree->read(inode, offset, size);
@@ -156,7 +148,9 @@ void opendir(fuse_req_t request, fuse_ino_t inode, fuse_file_info* info) {
       return;
     }
     auto directory = std::make_shared<OpenDirectory>();
-    if (!is_staged(inode)) directory->tree = filesystem.tree->open_directory(inode);
+    if (!is_staged(inode))
+      directory->tree = filesystem.editor != nullptr ? filesystem.editor->open_directory(inode)
+                                                     : filesystem.tree->open_directory(inode);
     info->fh = filesystem.open_directories.keep(std::move(directory));
     if (fuse_reply_open(request, info) != 0) filesystem.open_directories.drop(info->fh);
   });
@@ -170,7 +164,7 @@ void releasedir(fuse_req_t request, fuse_ino_t /*inode*/, fuse_file_info* info) 
 void list_tree(Filesystem& filesystem, Inode inode, const Directory& directory, uint64_t from,
                ListingReply& reply) {
   std::vector<Prefetcher::ListedFile> files;
-  filesystem.tree->list(inode, directory, from, [&](const ListedEntry& entry) {
+  const Namespace::Lister add = [&](const ListedEntry& entry) {
     const Attributes& attributes = entry.attributes;
     const uint64_t next = kFirstOwnOffset + entry.next;
     if (!entry.is_complete || !reply.has_attributes() || entry.next > kMostWithAttributes) {
@@ -178,11 +172,13 @@ void list_tree(Filesystem& filesystem, Inode inode, const Directory& directory, 
                             attributes.is_directory ? S_IFDIR : S_IFREG, next);
     }
     if (!reply.add(entry.name, entry_of(filesystem, attributes), next)) return false;
-    if (const auto cell = CellName::from_inode(attributes.inode)) {
+    if (const auto cell = CellName::from_inode(attributes.inode); cell && cell->is_current()) {
       files.push_back({*cell, attributes.size});
     }
     return true;
-  });
+  };
+  if (filesystem.editor != nullptr) return filesystem.editor->list(inode, directory, from, add);
+  filesystem.tree->list(inode, directory, from, add);
   if (filesystem.prefetcher != nullptr && !files.empty()) filesystem.prefetcher->note_listed(files);
 }
 
@@ -254,6 +250,7 @@ const fuse_lowlevel_ops& filesystem_operations() {
     operations.releasedir = releasedir;
     operations.statfs = statfs;
     add_staging_operations(operations);
+    add_editing_operations(operations);
     return operations;
   }();
   return kOperations;

@@ -7,6 +7,8 @@
 
 namespace shardfs {
 
+class Editor;
+
 // What a listing started with, which it keeps across a commit.
 struct OpenDirectory {
   std::shared_ptr<const Directory> tree;
@@ -19,6 +21,7 @@ struct Filesystem {
   Namespace* tree = nullptr;
   Staging* staging = nullptr;        // Null on a read-only mount.
   Prefetcher* prefetcher = nullptr;  // May be null.
+  Editor* editor = nullptr;          // Stands before the tree if its samples can change.
   uid_t user = 0;
   gid_t group = 0;
   // libfuse's options allow_root and max_read.

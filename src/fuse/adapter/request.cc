@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "fuse/editing/editor.h"
 
 namespace shardfs {
 namespace {
@@ -50,6 +51,16 @@ bool is_abandoned(fuse_req_t request) {
                              [&](int signal) { return (pending >> (signal - 1) & 1) != 0; });
 }
 
+bool is_being_killed(fuse_req_t request) {
+  constexpr uint64_t kSignalled = 0x400;  // PF_SIGNALED, among the flags in the ninth field.
+  constexpr size_t kFlagsAfterName = 7;
+  std::string line;
+  std::getline(std::ifstream(fmt::format("/proc/{}/stat", fuse_req_ctx(request)->pid)), line);
+  const auto fields = split(std::string_view(line).substr(line.rfind(')') + 1), ' ');
+  return fields.size() > kFlagsAfterName &&
+         (parse_integer<uint64_t>(fields[kFlagsAfterName]).value_or(0) & kSignalled) != 0;
+}
+
 void reply_with_failure(fuse_req_t request, std::string_view action) {
   int code = EIO;
   const char* message = "";  // The exception lives until the caller's handler ends.
@@ -73,6 +84,40 @@ void reply_with_failure(fuse_req_t request, std::string_view action) {
   }
   // To the kernel, ENOSYS means that it should never ask again.
   fuse_reply_err(request, code == ENOSYS ? EIO : code);
+}
+
+Stat stat_of(const Filesystem& filesystem, const Attributes& attributes) {
+  constexpr off_t kBlockSize = 512;
+  Stat status{};
+  status.st_ino =
+      (attributes.inode & kCellBit) != 0 ? attributes.inode & kCellInodeMask : attributes.inode;
+  status.st_mode = attributes.is_directory ? S_IFDIR | 0755 : S_IFREG | 0644;
+  status.st_nlink = 1;
+  status.st_uid = filesystem.user;
+  status.st_gid = filesystem.group;
+  status.st_size = static_cast<off_t>(attributes.size);
+  status.st_blocks = (status.st_size + kBlockSize - 1) / kBlockSize;
+  status.st_atim = status.st_mtim = status.st_ctim = attributes.modified;
+  return status;
+}
+
+fuse_entry_param entry_of(const Filesystem& filesystem, const Attributes& attributes) {
+  fuse_entry_param entry{};
+  entry.ino = attributes.inode;
+  entry.attr = stat_of(filesystem, attributes);
+  entry.attr_timeout = attribute_timeout(filesystem, attributes.inode);
+  entry.entry_timeout = attributes.is_lasting ? kForever : 0;
+  return entry;
+}
+
+double attribute_timeout(const Filesystem& filesystem, Inode inode) {
+  return is_staged(inode)                          ? kStagingTimeout
+         : editor_of(filesystem, inode) != nullptr ? 0
+                                                   : kForever;
+}
+
+Editor* editor_of(const Filesystem& filesystem, Inode inode) {
+  return filesystem.editor != nullptr && Editor::owns(inode) ? filesystem.editor : nullptr;
 }
 
 fuse_entry_param staged_entry(const Staging::Entry& entry) {

@@ -19,6 +19,9 @@ inline Filesystem& filesystem_of(fuse_req_t request) {
 
 Caller caller_of(fuse_req_t request);
 
+// Whether a signal is ending the caller, so that the kernel closes its files for it.
+bool is_being_killed(fuse_req_t request);
+
 // Replies with the errno of the exception being handled, and logs it unless it is everyday.
 void reply_with_failure(fuse_req_t request, std::string_view action);
 
@@ -52,6 +55,12 @@ void answer_reading(fuse_req_t request, Inode inode, std::string_view action, co
   });
 }
 
+Stat stat_of(const Filesystem& filesystem, const Attributes& attributes);
+fuse_entry_param entry_of(const Filesystem& filesystem, const Attributes& attributes);
+// For how long the kernel may keep an inode's attributes.
+double attribute_timeout(const Filesystem& filesystem, Inode inode);
+// Null unless the inode is a file of the editor's.
+Editor* editor_of(const Filesystem& filesystem, Inode inode);
 fuse_entry_param staged_entry(const Staging::Entry& entry);
 
 // Builds the reply to readdir or readdirplus.
@@ -77,5 +86,7 @@ class ListingReply {
 
 // The operations that only staging has.
 void add_staging_operations(fuse_lowlevel_ops& operations);
+// Takes those over for the tree, on a mount with an editor.
+void add_editing_operations(fuse_lowlevel_ops& operations);
 
 }  // namespace shardfs

@@ -40,6 +40,7 @@ class Staging {
   Staging(const StagingDirectory& directory, SettingTexts settings);
 
   const StagingDirectory& directory() const { return directory_; }
+  void mark_in_use() const { directory_.mark_in_use(settings_); }
   void set_largest_file(uint64_t bytes) { largest_file_ = bytes; }
 
   std::optional<Entry> lookup(const Name& name);

@@ -10,6 +10,8 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "dataset/pending/pending_log.h"
+#include "ingest/edits/pending_drafts.h"
 #include "ingest/folders/listing.h"
 #include "ingest/unfinished_marks.h"
 #include "io/receipt.h"
@@ -76,6 +78,10 @@ bool StagingDirectory::is_empty() const {
          });
 }
 
+bool StagingDirectory::has_edits() const {
+  return stat_path(PendingLog(path_).path()) || !list_drafts(path_).empty();
+}
+
 void StagingDirectory::follow() const {
   Stat now{};
   const bool exists = ::lstat(path_.c_str(), &now) == 0;
@@ -120,7 +126,7 @@ void StagingDirectory::follow_and_claim() const {
   if (::flock(hold_.directory->descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     fail(EBUSY, "{}: another writer uses this staging directory", path_);
   }
-  was_interrupted_ = is_marked_in_use() && !scan_staging(path_).files.empty();
+  was_interrupted_ = is_marked_in_use() && (has_edits() || !scan_staging(path_).files.empty());
   hold_.is_claimed = true;
 }
 
@@ -158,9 +164,9 @@ bool StagingDirectory::is_marked_in_use() const { return stat_path(state_file(kM
 
 std::string StagingDirectory::interruption_notice(const std::string& set) const {
   return fmt::format(
-      "{}: the daemon died while these files were staged, so they wait: look them over, then run "
+      "{}: the daemon died while these {}, so they wait: look them over, then run "
       "`shardfs commit {}`",
-      path_, set);
+      path_, has_edits() ? "edits were pending" : "files were staged", set);
 }
 
 std::shared_ptr<const File> StagingDirectory::mark_in_use(const SettingTexts& settings) const {
@@ -198,7 +204,8 @@ void StagingDirectory::write_state(const SettingTexts& settings) const {
 void StagingDirectory::release() const {
   if (!find()) return;
   const bool has_files = !is_empty();
-  if (has_files && is_marked_in_use()) File::open_directory(path_).sync_filesystem();
+  if ((has_files || has_edits()) && is_marked_in_use())
+    File::open_directory(path_).sync_filesystem();
   remove_file(state_file(kMark));
   if (!has_files) {
     remove_file(state_file(kSettings));

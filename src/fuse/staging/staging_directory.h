@@ -18,13 +18,15 @@ class StagingDirectory {
   StagingDirectory(std::string path, const std::string& set_default);
 
   const std::string& path() const { return path_; }
+  // Pending edits and their drafts are not among its files.
   bool is_empty() const;
+  bool has_edits() const;
   // Null while there is no directory. Throws if a file or a link is in its place.
   std::shared_ptr<const File> find() const;
   // The same, and keeps the writers of other sets out for as long as this object lives. Throws
   // EBUSY if one is there already.
   std::shared_ptr<const File> claim() const;
-  // Whether the directory held the files of a daemon that died when it was claimed.
+  // Whether the directory held the files or edits of a daemon that died when it was claimed.
   bool was_interrupted() const { return was_interrupted_; }
   void forget_interruption() const { was_interrupted_ = false; }
 

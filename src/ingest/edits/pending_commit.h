@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "dataset/pending/pending_edits.h"
 #include "ingest/commit.h"
-#include "ingest/edits/pending_edits.h"
 
 namespace shardfs {
 

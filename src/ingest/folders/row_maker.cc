@@ -42,6 +42,13 @@ Field scalar_field(std::string contents) {
   return {parse_double(bare) ? std::string(bare) : std::move(contents)};
 }
 
+Value column_file_value(const Column& column, std::string contents) {
+  if (column.is_array()) return array_value(column, decode_npy(contents));
+  if (column.is_number()) return to_value(column, scalar_field(std::move(contents)));
+  if (column.type == Type::kString && contents.ends_with('\n')) contents.pop_back();
+  return contents;
+}
+
 RowMaker::RowMaker(const Listing& listing, Schema schema, ClassNumbers classes)
     : listing_(listing), schema_(std::move(schema)), classes_(std::move(classes)) {
   for (size_t i = 0; i < schema_.columns.size(); ++i) {
@@ -125,11 +132,7 @@ Value RowMaker::value_of(const Part& part, const Column& column, uint64_t* unrea
     refuse("a file's bytes do not fit {}", describe(column));
   }
   if (size > 2 * kMaxPageSize) refuse("{} is more than any page holds", size_text(size));
-  std::string contents = listing_.read(part.file);
-  if (column.is_array()) return array_value(column, decode_npy(contents));
-  if (column.is_number()) return to_value(column, scalar_field(std::move(contents)));
-  if (column.type == Type::kString && contents.ends_with('\n')) contents.pop_back();
-  return contents;
+  return column_file_value(column, listing_.read(part.file));
 }
 
 }  // namespace shardfs

@@ -10,6 +10,9 @@ namespace shardfs {
 // A scalar's file under @samples/ holds the value and one newline.
 Field scalar_field(std::string contents);
 
+// The value that a column file stands for. Throws if it does not fit.
+Value column_file_value(const Column& column, std::string contents);
+
 // Fits drafts to a schema. Thread-safe. It keeps a reference to the listing.
 class RowMaker {
  public:

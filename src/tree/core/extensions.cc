@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/parallel.h"
 #include "shardfs/error.h"
 #include "tree/core/content_type.h"
 
@@ -10,6 +11,7 @@ namespace shardfs {
 namespace {
 
 constexpr uint64_t kSurveyedRows = 64;
+constexpr uint64_t kSurveyedRemoteRows = 8;
 
 // Empty if absent, and for a damaged row, whose error is reported when its file is used.
 std::optional<std::string_view> head_of(Cursor& cursor, Cell cell) {
@@ -17,7 +19,7 @@ std::optional<std::string_view> head_of(Cursor& cursor, Cell cell) {
     if (!cursor.has(cell.sample, cell.column)) return std::nullopt;
     if (cursor.set().schema().columns[cell.column].type == Type::kString)
       return std::get<std::string_view>(cursor.value(cell.sample, cell.column));
-    return cursor.read_bytes(cell.sample, cell.column, 0, kContentProbe);
+    return cursor.peek(cell.sample, cell.column, kContentProbe);
   } catch (const Error& error) {
     if (error.is_unavailable()) throw;
     return std::nullopt;
@@ -30,12 +32,20 @@ const char* own_extension(Cursor& cursor, Cell cell) {
 }
 
 const char* survey(const Dataset& set, uint32_t column) {
+  // Each row of a remote set costs round trips. A local path is resolved, so it has no "//".
+  const bool is_remote = set.path().find("://") != std::string::npos;
+  const uint64_t count = std::min(is_remote ? kSurveyedRemoteRows : kSurveyedRows, set.size());
+  const auto cell = [&](uint64_t nth) {
+    return Cell{static_cast<uint32_t>(nth == 0 ? 0 : nth * (set.size() - 1) / (count - 1)), column};
+  };
+  std::vector<const char*> fetched(is_remote ? count : 0);
+  if (!fetched.empty())
+    parallel_for(count, count,
+                 [&](size_t nth) { fetched[nth] = own_extension(*set.cursor(), cell(nth)); });
   const auto cursor = set.cursor();
-  const uint64_t count = std::min(kSurveyedRows, set.size());
   const char* agreed = nullptr;
   for (uint64_t nth = 0; nth < count; ++nth) {
-    const auto sample = static_cast<uint32_t>(nth == 0 ? 0 : nth * (set.size() - 1) / (count - 1));
-    const char* own = own_extension(*cursor, {sample, column});
+    const char* own = is_remote ? fetched[nth] : own_extension(*cursor, cell(nth));
     if (own == nullptr) continue;
     if (agreed != nullptr && std::string_view(agreed) != own) return "";
     agreed = own;

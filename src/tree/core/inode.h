@@ -17,13 +17,20 @@ constexpr Inode kStagingBit = Inode{1} << 50;  // Never used by the tree.
 
 // A column file. It has the same inode in every view and, going by the sample's name, snapshot.
 struct CellName {
+  // The columns of earlier commits are numbered from here, as their files have other bytes.
+  static constexpr uint32_t kFirstPastColumn = 1 << 15;
+  // Not a column: the files of other names that editors make are numbered in it.
+  static constexpr uint32_t kDraftColumn = (1 << 20) - 1;
+
   uint32_t sample = 0;
   uint32_t column = 0;
 
+  bool is_current() const { return column < kFirstPastColumn; }
   Inode inode() const { return kCellBit | Inode{column} << 32 | sample; }
   static std::optional<CellName> from_inode(Inode inode) {
     if ((inode & kCellBit) == 0) return std::nullopt;
-    return CellName{static_cast<uint32_t>(inode), static_cast<uint32_t>((inode & ~kCellBit) >> 32)};
+    return CellName{static_cast<uint32_t>(inode),
+                    static_cast<uint32_t>(inode >> 32) & kDraftColumn};
   }
   auto operator<=>(const CellName&) const = default;
 };

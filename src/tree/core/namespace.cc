@@ -3,8 +3,10 @@
 #include "base/fail.h"
 #include "tree/core/cell_contents.h"
 #include "tree/core/node_table.h"
+#include "tree/core/past_columns.h"
 #include "tree/directories/directories.h"
 #include "tree/directories/view_entries.h"
+#include "tree/edits/overlay.h"
 
 namespace shardfs {
 namespace {
@@ -35,8 +37,9 @@ uint32_t position_of(const Dataset& set, uint32_t name) {
 
 bool is_sample(Inode inode) { return (inode & (kCellBit | kSampleBit)) == kSampleBit; }
 
-DirectoryPtr root_directory(DatasetPtr set, const TreeOptions& options) {
-  auto snapshot = std::make_shared<Snapshot>(*set, options);
+DirectoryPtr root_directory(DatasetPtr set, const TreeOptions& options,
+                            std::shared_ptr<const Overlay> overlay = nullptr) {
+  auto snapshot = std::make_shared<Snapshot>(*set, options, std::move(overlay));
   return view_directory({std::move(snapshot), View::of_all(std::make_shared<Catalog>(
                                                   std::move(set), options.cache_size))});
 }
@@ -58,10 +61,10 @@ Attributes attributes_of(const Node& node) {
 }  // namespace
 
 struct Namespace::State {
-  explicit State(const DirectoryPtr& root)
-      : options(root->scope().snapshot->options),
-        modified(root->scope().snapshot->modified),
-        nodes({kRootInode, root, nullptr, modified}) {}
+  explicit State(const DirectoryPtr& top)
+      : options(top->scope().snapshot->options),
+        modified(top->scope().snapshot->modified),
+        nodes({kRootInode, top, nullptr, modified}) {}
 
   // A node with its directory, in the current snapshot.
   Node resolve(Inode inode) {
@@ -79,7 +82,7 @@ struct Namespace::State {
     if (node.directory) return node;
     const Name name = nodes.name_of(inode);
     const DirectoryPtr parent = resolve(name.parent).directory;
-    const auto cursor = parent->scope().set().cursor();
+    const auto cursor = parent->scope().cursor();
     node.directory = as_directory(*parent, parent->find_again(*cursor, name.name));
     if (!node.directory) fail(ENOENT, "{}: gone since the last commit", name.name);
     nodes.renew(inode, node.directory);
@@ -87,11 +90,28 @@ struct Namespace::State {
   }
 
   bool are_entries_lasting(bool is_lasting, const Directory& directory) const {
+    if (options.may_be_edited && directory.place().kind != Place::kFixed) return false;
     return !options.is_writable || (is_lasting && !directory.may_rename_entries());
   }
 
-  Attributes cell_attributes(Cursor& cursor, Cell cell, bool is_lasting) const {
-    const Inode inode = CellName{cursor.set().name_of(cell.sample), cell.column}.inode();
+  Scope root() { return nodes.get(kRootInode).directory->scope(); }
+
+  uint64_t generation() {
+    const Overlay* overlay = options.may_be_edited ? root().overlay() : nullptr;
+    return overlay != nullptr ? overlay->generation() : 0;
+  }
+
+  // A column file as it is stored, without pending edits.
+  std::pair<DatasetPtr, Cell> locate(CellName name) {
+    PastColumns::Source source{root().catalog().shared_set(), 0};
+    if (!name.is_current()) source = past_columns.source_of(name.column, *source.set);
+    return {source.set, {position_of(*source.set, name.sample), name.column - source.first_column}};
+  }
+
+  static Attributes cell_attributes(Cursor& cursor, Cell cell, uint32_t first_column,
+                                    bool is_lasting) {
+    const Inode inode =
+        CellName{cursor.set().name_of(cell.sample), first_column + cell.column}.inode();
     return {inode, false, cell_size(cursor, cell), cursor.set().modified(cell.sample), is_lasting};
   }
 
@@ -101,7 +121,8 @@ struct Namespace::State {
   }
 
   Attributes store(const Node& parent, std::string_view name, const Child& child, bool is_lasting) {
-    Node node{0, as_directory(*parent.directory, child), nullptr, modified, is_lasting};
+    Node node{0,           as_directory(*parent.directory, child), nullptr, modified, is_lasting,
+              generation()};
     if (!node.directory) {
       node.file = std::get<FilePtr>(child);
       node.modified = parent.directory->scope().snapshot->modified;
@@ -113,7 +134,8 @@ struct Namespace::State {
   }
 
   // Fills in what can be known without a lookup.
-  void describe(ListedEntry& entry, Inode parent, Cursor& cursor, const Listed& what) const {
+  void describe(ListedEntry& entry, Inode parent, Cursor& cursor, uint32_t first_column,
+                const Listed& what) const {
     const bool is_lasting = entry.attributes.is_lasting;
     if (const auto* member = std::get_if<Member>(&what)) {
       entry.attributes.is_directory = true;
@@ -122,7 +144,7 @@ struct Namespace::State {
         entry.attributes = sample_attributes(parent, cursor.set(), member->sample, is_lasting);
     } else if (const auto* cell = std::get_if<Cell>(&what)) {
       try {
-        entry.attributes = cell_attributes(cursor, *cell, is_lasting);
+        entry.attributes = cell_attributes(cursor, *cell, first_column, is_lasting);
         entry.is_complete = true;
       } catch (const Error& error) {
         if (error.is_unavailable()) throw;
@@ -136,6 +158,7 @@ struct Namespace::State {
   const TreeOptions options;
   const timespec modified;  // Of directories, which commits must not seem to change.
   NodeTable nodes;
+  PastColumns past_columns;
 };
 
 Namespace::Namespace(DatasetPtr set, TreeOptions options) {
@@ -147,15 +170,17 @@ Namespace::~Namespace() = default;
 
 std::optional<Attributes> Namespace::lookup(Inode parent, std::string_view name) {
   if (!is_sample(parent)) {
-    if (const auto known = state_->nodes.look_up(parent, name)) return attributes_of(*known);
+    if (const auto known = state_->nodes.look_up(parent, name, state_->generation()))
+      return attributes_of(*known);
   }
   const Node node = state_->resolve(parent);
   const bool is_lasting = state_->are_entries_lasting(node.is_lasting, *node.directory);
-  const auto cursor = node.directory->scope().set().cursor();
+  const auto cursor = node.directory->scope().cursor();
   const Child child = node.directory->find(*cursor, name);
   if (std::holds_alternative<std::monostate>(child)) return std::nullopt;
   if (const auto* cell = std::get_if<Cell>(&child)) {
-    return state_->cell_attributes(*cursor, *cell, is_lasting);
+    const uint32_t first_column = state_->past_columns.first_of(node.directory->scope().catalog());
+    return State::cell_attributes(*cursor, *cell, first_column, is_lasting);
   }
   if (const auto* member = std::get_if<Member>(&child); member != nullptr && member->copy == 0) {
     return state_->sample_attributes(parent, cursor->set(), member->sample, is_lasting);
@@ -171,10 +196,8 @@ Attributes Namespace::stat(Inode inode) {
   if (is_sample(inode)) return {inode, true, 0, state_->modified};
   const auto cell = CellName::from_inode(inode);
   if (!cell) return attributes_of(state_->nodes.get(inode));
-  const auto current = set();
-  const auto cursor = current->cursor();
-  return state_->cell_attributes(*cursor, {position_of(*current, cell->sample), cell->column},
-                                 true);
+  const auto [source, located] = state_->locate(*cell);
+  return State::cell_attributes(*source->cursor(), located, cell->column - located.column, true);
 }
 
 std::shared_ptr<const Directory> Namespace::open_directory(Inode inode) {
@@ -186,21 +209,20 @@ void Namespace::list(Inode inode, const Directory& directory, uint64_t from, con
   const bool is_lasting =
       !state_->options.is_writable ||
       state_->are_entries_lasting(state_->nodes.get(stored).is_lasting, directory);
-  const auto cursor = directory.scope().set().cursor();
+  const auto cursor = directory.scope().cursor();
+  const uint32_t first_column = state_->past_columns.first_of(directory.scope().catalog());
   directory.list(*cursor, from, [&](std::string_view name, const Listed& what, uint64_t next) {
     ListedEntry entry{name, {.inode = kPlaceholder, .is_lasting = is_lasting}, false, next};
-    state_->describe(entry, inode, *cursor, what);
+    state_->describe(entry, inode, *cursor, first_column, what);
     return lister(entry);
   });
 }
 
 std::string Namespace::read(Inode inode, uint64_t offset, uint64_t size) {
   if (const auto cell = CellName::from_inode(inode)) {
-    const auto current = set();
-    const auto cursor = current->cursor();
+    const auto [source, located] = state_->locate(*cell);
     std::string scratch;
-    return std::string(cell_contents(*cursor, {position_of(*current, cell->sample), cell->column},
-                                     offset, size, scratch));
+    return std::string(cell_contents(*source->cursor(), located, offset, size, scratch));
   }
   const FilePtr file = is_sample(inode) ? nullptr : state_->nodes.get(inode).file;
   if (!file) fail(EISDIR, "a directory cannot be read");
@@ -211,15 +233,27 @@ DatasetPtr Namespace::set() const {
   return state_->nodes.get(kRootInode).directory->scope().catalog().shared_set();
 }
 
+const TreeOptions& Namespace::options() const { return state_->options; }
+
 void Namespace::drop_caches() {
   state_->nodes.get(kRootInode).directory->scope().catalog().clear();
 }
 
-void Namespace::switch_to(DatasetPtr set) {
+void Namespace::switch_to(DatasetPtr set, std::shared_ptr<const Overlay> overlay) {
   const DirectoryPtr old_root = state_->nodes.get(kRootInode).directory;
-  state_->nodes.replace_root(root_directory(std::move(set), state_->options));
+  state_->nodes.replace_root(root_directory(std::move(set), state_->options, std::move(overlay)));
+  state_->past_columns.release_sets();
   // Files of the old snapshot can outlive it by far, and rebuild the little that they need.
   old_root->scope().catalog().clear();
+}
+
+Inode Namespace::parent_of(Inode directory) {
+  return is_sample(directory) ? state_->nodes.get(listing_of(directory)).inode
+                              : state_->nodes.name_of(directory).parent;
+}
+
+void Namespace::remove_name(Inode parent, std::string_view name) {
+  state_->nodes.remove(parent, name);
 }
 
 std::vector<Namespace::Name> Namespace::take_surplus_steps() {

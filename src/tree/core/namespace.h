@@ -20,6 +20,7 @@ struct TreeOptions {
   DatasetPtr bins_from;                // Gives bin boundaries and category codes.
   std::optional<uint64_t> cache_size;  // For views; the default follows the set's size.
   bool is_writable = false;            // A commit may switch the set.
+  bool may_be_edited = false;          // Samples may also change, or go.
 };
 
 struct Attributes {
@@ -41,6 +42,7 @@ struct ListedEntry {
 };
 
 class Directory;
+class Overlay;
 
 // The mounted tree, by inode. Thread-safe. Failures throw Error, with an errno for the kernel.
 class Namespace {
@@ -71,10 +73,16 @@ class Namespace {
   std::string read(Inode inode, uint64_t offset, uint64_t size);
 
   DatasetPtr set() const;
+  const TreeOptions& options() const;
   // Frees what can be worked out again.
   void drop_caches();
-  // Shows a later snapshot of the same set. Generated files that are open keep their contents.
-  void switch_to(DatasetPtr set);
+  // Shows a later snapshot of the same set, with these pending edits. Generated files that are open
+  // keep their contents. No other call may run while the overlay changes.
+  void switch_to(DatasetPtr set, std::shared_ptr<const Overlay> overlay = nullptr);
+  // The directory in which a directory was found.
+  Inode parent_of(Inode directory);
+  // For after an rmdir or a rename.
+  void remove_name(Inode parent, std::string_view name);
 
   // Names that the kernel should be told to forget: steps, once users have typed thousands of newer
   // ones, and generated files of earlier snapshots. Each is returned once. It is cheap when there

@@ -34,6 +34,26 @@ using Listed = std::variant<Cell, Member, Kind>;
 // `next` is the `from` that continues after the entry. Returns false to end the listing.
 using Emit = std::function<bool(std::string_view name, const Listed& what, uint64_t next)>;
 
+// What a directory is to an edit.
+struct Place {
+  enum Kind : uint8_t {
+    kFixed,    // No edit changes its entries.
+    kSample,   // One sample's column files.
+    kSamples,  // Samples' directories.
+    kColumn,   // columns/<column>/
+    kValues,   // by/<field>/ and folders/<column>/<field>/
+    kValue,    // by/<field>/<value>/
+    kClass,    // folders/<column>/<field>/<value>/
+    kFiles,    // files/, or a directory in it.
+  };
+
+  Kind kind = kFixed;
+  std::string path = {};    // In the mount. A sample has the same in every view.
+  size_t field = 0;         // Of kValue and kClass,
+  Value value = {};         // whose members have this single value in it.
+  std::string packed = {};  // Of kFiles: the path below files/.
+};
+
 // A directory of one snapshot. It lives for as long as the kernel remembers it, so it is cheap to
 // make and holds nothing large: it gets that from the view's cache in each call. Thread-safe.
 class Directory {
@@ -53,6 +73,17 @@ class Directory {
   virtual void list(Cursor& cursor, uint64_t from, const Emit& emit) const = 0;
   // Whether a commit could make an old name misleading, even outside any step.
   virtual bool may_rename_entries() const { return false; }
+
+  virtual Place place() const { return {}; }
+  // The column file that has this name but for a pending removal.
+  virtual std::optional<Cell> find_removed(Cursor& /*cursor*/, std::string_view /*name*/) const {
+    return std::nullopt;
+  }
+  // The directory that mkdir gives, which shows once the overlay keeps it. Null if there can be
+  // none here; throws if the name does not fit.
+  virtual DirectoryPtr make_directory(Overlay& /*overlay*/, std::string_view /*name*/) const {
+    return nullptr;
+  }
 
  private:
   Scope scope_;

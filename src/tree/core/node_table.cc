@@ -34,19 +34,27 @@ Namespace::Name NodeTable::name_of(Inode inode) {
   return {found.parent->node.inode, found.name};
 }
 
-std::optional<NodeTable::Node> NodeTable::look_up(Inode parent, std::string_view name) {
+std::optional<NodeTable::Node> NodeTable::look_up(Inode parent, std::string_view name,
+                                                  uint64_t generation) {
   const std::lock_guard lock(mutex_);
   const auto found = names_.find({parent, name});
   if (found == names_.end()) return std::nullopt;
   Entry& known = *found->second;
   if (!known.node.directory && !known.node.file) return std::nullopt;
+  if (known.node.generation != generation && !known.is_step) return std::nullopt;
   return count_lookup(known);
 }
 
 NodeTable::Node NodeTable::add(const Node& parent, std::string_view name, Node node) {
   const std::lock_guard lock(mutex_);
-  const auto found = names_.find({parent.inode, name});
+  auto found = names_.find({parent.inode, name});
+  if (found != names_.end() && found->second->node.file &&
+      found->second->node.generation != node.generation) {
+    outdate(*found->second);
+    found = names_.end();
+  }
   Entry& added = found != names_.end() ? *found->second : create(entry(parent.inode), name);
+  added.node.generation = node.generation;
   if (!added.node.directory && !added.node.file) {
     added.is_step = node.directory && &node.directory->view() != &parent.directory->view();
     node.inode = added.node.inode;
@@ -121,6 +129,12 @@ void NodeTable::forget(Inode inode, uint64_t lookups) {
     free_slots_.push_back(at->node.inode & kSlotMask);
     removed.push_back(std::move(slots_[free_slots_.back()]));
   }
+}
+
+void NodeTable::remove(Inode parent, std::string_view name) {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = names_.find({parent, name}); found != names_.end())
+    drop_name(*found->second);
 }
 
 void NodeTable::replace_root(DirectoryPtr root) {

@@ -27,6 +27,7 @@ class NodeTable {
     FilePtr file = {};
     timespec modified = {};
     bool is_lasting = true;
+    uint64_t generation = 0;  // Of the pending edits, when it was found.
   };
 
   explicit NodeTable(Node root);
@@ -35,13 +36,15 @@ class NodeTable {
   Node get(Inode inode);
   Namespace::Name name_of(Inode inode);
   // Counts a lookup of a name whose node is up to date.
-  std::optional<Node> look_up(Inode parent, std::string_view name);
+  std::optional<Node> look_up(Inode parent, std::string_view name, uint64_t generation);
   // Counts a lookup that `parent` has answered with `node`. A directory keeps
   // the inode that its name had.
   Node add(const Node& parent, std::string_view name, Node node);
   // Gives a directory that was found again.
   void renew(Inode inode, const DirectoryPtr& directory);
   void forget(Inode inode, uint64_t lookups);
+  // The name then gets another inode, as the kernel takes this one for dead.
+  void remove(Inode parent, std::string_view name);
   // Starts a new snapshot.
   void replace_root(DirectoryPtr root);
   std::vector<Namespace::Name> take_surplus_steps();

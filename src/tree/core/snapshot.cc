@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "base/file.h"
 #include "dataset/schema.h"
+#include "tree/edits/overlay.h"
 
 namespace shardfs {
 namespace {
@@ -54,14 +55,27 @@ timespec last_change(const Dataset& set) {
 
 }  // namespace
 
-Snapshot::Snapshot(const Dataset& set, TreeOptions tree_options)
+Snapshot::Snapshot(const Dataset& set, TreeOptions tree_options,
+                   std::shared_ptr<const Overlay> pending)
     : options(std::move(tree_options)),
       extensions(set.schema()),
       file_columns(file_columns_of(set, options)),
-      modified(last_change(set)) {}
+      modified(last_change(set)),
+      overlay(std::move(pending)) {}
+
+std::unique_ptr<Cursor> Scope::cursor() const {
+  return (overlay() != nullptr ? overlay()->set() : set()).cursor();
+}
+
+Scope Scope::as_edited() const {
+  return {snapshot, overlay() != nullptr ? overlay()->frozen(*view) : view};
+}
 
 void Scope::append_path(std::string& out, Cursor& cursor, Cell cell) const {
-  out.append(snapshot->options.mount_point).append("/columns/").append(column(cell.column).name);
+  out += snapshot->options.mount_point;
+  if (const auto commit = catalog().commit())
+    out.append("/@commit=").append(std::to_string(*commit));
+  out.append("/columns/").append(column(cell.column).name);
   append_member_name(out += '/', set(), {cell.sample});
   out += snapshot->extensions.of(cursor, cell);
 }

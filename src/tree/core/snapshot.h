@@ -18,12 +18,14 @@ struct FileColumns {
 // What all nodes share, from one commit to the next.
 struct Snapshot {
   // Throws if the options name a column that does not fit.
-  Snapshot(const Dataset& set, TreeOptions tree_options);
+  Snapshot(const Dataset& set, TreeOptions tree_options,
+           std::shared_ptr<const Overlay> pending = nullptr);
 
   const TreeOptions options;
   const Extensions extensions;
   const std::vector<FileColumns> file_columns;
   const timespec modified;
+  const std::shared_ptr<const Overlay> overlay;  // Null unless the mount shows pending edits.
 };
 
 // The view that a node belongs to. It is cheap to copy and to keep.
@@ -34,6 +36,12 @@ struct Scope {
   const Catalog& catalog() const { return view->catalog(); }
   const Dataset& set() const { return view->set(); }
   const Column& column(size_t position) const { return catalog().column(position); }
+
+  const Overlay* overlay() const { return snapshot->overlay.get(); }
+  // It gives pending values, which set() does not have.
+  std::unique_ptr<Cursor> cursor() const;
+  // For a file that is rendered: a view and a set with the edits that are pending now.
+  Scope as_edited() const;
 
   // Appends the absolute path of the cell's file under the root's columns/.
   void append_path(std::string& out, Cursor& cursor, Cell cell) const;

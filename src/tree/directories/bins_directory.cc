@@ -47,9 +47,13 @@ class BinListing final : public Directory {
     if (!bin) return {};
     const auto bins = bins_of(scope(), column_);
     if (*bin >= count(*bins) || name != name_of(*bins, *bin)) return {};
-    return sample_listing(scope(), [scope = scope(), column = column_, bin](const View&) {
-      return members_in(scope, column, *bin);
-    });
+    const auto stored = [own = scope(), column = column_, nth = *bin](const View&) {
+      return members_in(own, column, nth);
+    };
+    const auto passes = [bins, nth = *bin](const ValueView& value) {
+      return bins->bin_of(value) == nth;
+    };
+    return sample_listing(scope(), {stored, {Place::kSamples}, ValueTest{column_, passes}});
   }
 
   void list(Cursor&, uint64_t from, const Emit& emit) const override {

@@ -1,18 +1,24 @@
 #include "tree/directories/directories.h"
 
 #include "base/path.h"
+#include "tree/directories/names.h"
+#include "tree/edits/edited_members.h"
+#include "tree/edits/overlay.h"
 
 namespace shardfs {
 namespace {
 
 Cell cell_of(uint32_t sample, size_t column) { return {sample, static_cast<uint32_t>(column)}; }
 
+bool is_removed(const Scope& scope, Cell cell) {
+  return scope.overlay() != nullptr && scope.overlay()->is_removed(cell);
+}
+
 // The bare name opens too.
-Child find_cell(const Scope& scope, Cursor& cursor, Cell cell, std::string_view name) {
-  if (!cursor.has(cell.sample, cell.column)) return {};
+bool names_cell(const Scope& scope, Cursor& cursor, Cell cell, std::string_view name) {
+  if (!cursor.has(cell.sample, cell.column)) return false;
   const std::string_view extension = extension_of(name);
-  if (extension.empty() || scope.snapshot->extensions.accepts(cursor, cell, extension)) return cell;
-  return {};
+  return extension.empty() || scope.snapshot->extensions.accepts(cursor, cell, extension);
 }
 
 class SampleDirectory final : public Directory {
@@ -20,59 +26,113 @@ class SampleDirectory final : public Directory {
   SampleDirectory(const Scope& scope, uint32_t sample) : Directory(scope), sample_(sample) {}
 
   Child find(Cursor& cursor, std::string_view name) const override {
-    const auto column = scope().catalog().find_column(without_extension(name));
-    if (!column || !view().has_column(*column)) return {};
-    return find_cell(scope(), cursor, cell_of(sample_, *column), name);
+    const auto cell = named(cursor, name);
+    return cell && !is_removed(scope(), *cell) ? *cell : Child();
+  }
+
+  std::optional<Cell> find_removed(Cursor& cursor, std::string_view name) const override {
+    const auto cell = named(cursor, name);
+    return cell && is_removed(scope(), *cell) ? cell : std::nullopt;
   }
 
   void list(Cursor& cursor, uint64_t from, const Emit& emit) const override {
     std::string name;
     for (uint64_t at = from; at < view().columns().size(); ++at) {
       const Cell cell = cell_of(sample_, view().columns()[at]);
-      if (!cursor.has(cell.sample, cell.column)) continue;
+      if (!cursor.has(cell.sample, cell.column) || is_removed(scope(), cell)) continue;
       name = scope().column(cell.column).name;
       if (!emit(name += scope().snapshot->extensions.of(cursor, cell), cell, at + 1)) return;
     }
   }
 
+  Place place() const override {
+    return {Place::kSample, "samples/" + member_name(scope().set(), {sample_})};
+  }
+
  private:
+  std::optional<Cell> named(Cursor& cursor, std::string_view name) const {
+    const auto column = scope().catalog().find_column(without_extension(name));
+    if (!column || !view().has_column(*column)) return std::nullopt;
+    const Cell cell = cell_of(sample_, *column);
+    return names_cell(scope(), cursor, cell, name) ? std::optional(cell) : std::nullopt;
+  }
+
   uint32_t sample_;
 };
 
 // Lists members as directories, or with a column, as its files.
 class MemberListing final : public Directory {
  public:
-  MemberListing(const Scope& scope, std::optional<size_t> column, MemberSource members)
-      : Directory(scope), column_(column), members_(std::move(members)) {}
+  MemberListing(const Scope& scope, std::optional<size_t> column, Subset subset)
+      : Directory(scope), column_(column), subset_(std::move(subset)) {}
 
   Child find(Cursor& cursor, std::string_view name) const override {
     const auto member = parse_member_name(cursor.set(), column_ ? without_extension(name) : name);
-    if (!member || !members_(view())->contains(*member)) return {};
+    if (!member || !opens(cursor, *member)) return {};
     if (!column_) return *member;
-    return find_cell(scope(), cursor, cell_of(member->sample, *column_), name);
+    const Cell cell = cell_of(member->sample, *column_);
+    return !is_removed(scope(), cell) && names_cell(scope(), cursor, cell, name) ? cell : Child();
+  }
+
+  std::optional<Cell> find_removed(Cursor& cursor, std::string_view name) const override {
+    const auto member = parse_member_name(cursor.set(), without_extension(name));
+    if (!member || !column_) return std::nullopt;
+    const Cell cell = cell_of(member->sample, *column_);
+    if (!is_removed(scope(), cell) || !names_cell(scope(), cursor, cell, name)) return std::nullopt;
+    const auto stored = subset_.stored(view());
+    return edited(*stored, cursor).would_contain(*member) ? std::optional(cell) : std::nullopt;
   }
 
   void list(Cursor& cursor, uint64_t from, const Emit& emit) const override {
-    const auto members = members_(view());
+    const auto stored = subset_.stored(view());
     std::string name;
-    for (uint64_t at = from; at < members->size(); ++at) {
-      const Member member = members->at(at);
-      if (column_ && !cursor.has(member.sample, *column_)) continue;
+    const auto offer = [&](Member member, uint64_t next) {
       name.clear();
       append_member_name(name, cursor.set(), member);
-      Listed what = member;
-      if (column_) {
-        const Cell cell = cell_of(member.sample, *column_);
-        name += scope().snapshot->extensions.of(cursor, cell);
-        what = cell;
-      }
-      if (!emit(name, what, at + 1)) return;
+      if (!column_) return emit(name, member, next);
+      const Cell cell = cell_of(member.sample, *column_);
+      if (!cursor.has(cell.sample, cell.column) || is_removed(scope(), cell)) return true;
+      return emit(name += scope().snapshot->extensions.of(cursor, cell), cell, next);
+    };
+    if (scope().overlay() != nullptr)
+      return edited(*stored, cursor).list(from, candidates(), offer);
+    for (uint64_t at = from; at < stored->size(); ++at) {
+      if (!offer(stored->at(at), at + 1)) return;
     }
   }
 
+  Place place() const override { return subset_.place; }
+
  private:
+  EditedMembers edited(const Members& stored, Cursor& cursor) const {
+    return {view(), stored, subset_.test, scope().overlay()->edits().samples(), cursor};
+  }
+
+  const std::set<uint32_t>& candidates() const {
+    static const std::set<uint32_t> kNone;
+    const Overlay& overlay = *scope().overlay();
+    const Place& own = subset_.place;
+    if (own.kind != Place::kValue && own.kind != Place::kClass) return overlay.revised_samples();
+    const auto* entry = overlay.values_of(own.field).find(
+        value_name(scope().column(own.field).type, view_of(own.value)));
+    return entry != nullptr ? entry->samples : kNone;
+  }
+
+  // A sample's directory outlasts its last file until rmdir, and its listing while an editor still
+  // has files in it.
+  bool opens(Cursor& cursor, Member member) const {
+    const auto stored = subset_.stored(view());
+    const Overlay* overlay = scope().overlay();
+    const SampleEdit* edit = overlay != nullptr ? overlay->edits().find(member.sample) : nullptr;
+    if (edit == nullptr) return stored->contains(member);
+    if (edit->is_dropped) return false;
+    if (edited(*stored, cursor).would_contain(member)) return true;
+    return !column_ && stored->contains(member) &&
+           overlay->is_kept(SampleDirectory(scope(), member.sample).place().path);
+  }
+
   std::optional<size_t> column_;
-  MemberSource members_;
+  Subset subset_;
 };
 
 class ColumnListing final : public Directory {
@@ -124,20 +184,16 @@ class FixedDirectory final : public Directory {
 
 }  // namespace
 
-MemberSource members_with(size_t column, uint32_t code) {
-  return [column, code](const View& view) { return view.members_with(column, code); };
-}
-
 DirectoryPtr sample_directory(const Scope& scope, uint32_t sample) {
   return std::make_shared<SampleDirectory>(scope, sample);
 }
 
-DirectoryPtr sample_listing(const Scope& scope, MemberSource members) {
-  return std::make_shared<MemberListing>(scope, std::nullopt, std::move(members));
+DirectoryPtr sample_listing(const Scope& scope, Subset subset) {
+  return std::make_shared<MemberListing>(scope, std::nullopt, std::move(subset));
 }
 
-DirectoryPtr cell_listing(const Scope& scope, size_t column, MemberSource members) {
-  return std::make_shared<MemberListing>(scope, column, std::move(members));
+DirectoryPtr cell_listing(const Scope& scope, size_t column, Subset subset) {
+  return std::make_shared<MemberListing>(scope, column, std::move(subset));
 }
 
 DirectoryPtr column_listing(const Scope& scope, bool (*is_listed)(const Scope&, size_t column),

@@ -12,15 +12,19 @@ namespace shardfs {
 // Called for each request, so that a directory does not keep its members alive.
 using MemberSource = std::function<std::shared_ptr<const Members>(const View&)>;
 
-// The members that have this code in the column's CodedColumn.
-MemberSource members_with(size_t column, uint32_t code);
+// Which of a view's members a listing has.
+struct Subset {
+  MemberSource stored;  // Without pending edits.
+  Place place;
+  std::optional<ValueTest> test = {};  // What sets them apart, if anything does.
+};
 
 // One sample's column files.
 DirectoryPtr sample_directory(const Scope& scope, uint32_t sample);
 // A directory for each member.
-DirectoryPtr sample_listing(const Scope& scope, MemberSource members);
+DirectoryPtr sample_listing(const Scope& scope, Subset subset);
 // A column's file for each member.
-DirectoryPtr cell_listing(const Scope& scope, size_t column, MemberSource members);
+DirectoryPtr cell_listing(const Scope& scope, size_t column, Subset subset);
 
 // A directory for each of the view's columns that `is_listed`. `open` is asked about any column
 // of the set, and returns null if it has no directory.

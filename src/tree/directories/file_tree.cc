@@ -41,23 +41,6 @@ std::string fit(std::string_view part, std::string_view mark = "") {
   return shorten(name, kMaxNameLength - ending.size()) + ending;
 }
 
-// The name for the nth try: the plain one, then with ~<sample>, then with ~<sample>~2.
-std::string candidate(const Dataset& set, std::string_view part, Member member, uint32_t nth) {
-  if (nth == 0) return fit(part);
-  return fit(part, "~" + member_name(set, member) + (nth > 1 ? "~" + std::to_string(nth) : ""));
-}
-
-std::vector<std::string_view> parts_of(std::string_view path) {
-  std::vector<std::string_view> parts = split(path, '/');
-  std::erase_if(parts,
-                [](std::string_view part) { return part.empty() || part == "." || part == ".."; });
-  if (parts.size() > kMaxDepth) {
-    parts[kMaxDepth - 1] = {parts[kMaxDepth - 1].begin(), parts.back().end()};
-    parts.resize(kMaxDepth);
-  }
-  return parts;
-}
-
 // Empty for a damaged row.
 std::span<const ValueView> read_row(Cursor& cursor, uint32_t sample, uint64_t& failures) {
   try {
@@ -69,7 +52,41 @@ std::span<const ValueView> read_row(Cursor& cursor, uint32_t sample, uint64_t& f
   }
 }
 
+std::optional<std::string_view> path_among(std::span<const ValueView> values, Cursor& cursor,
+                                           uint32_t sample, FileColumns columns) {
+  if (!cursor.has(sample, columns.content) || !cursor.has(sample, columns.name))
+    return std::nullopt;
+  const auto path = std::get<std::string_view>(values[columns.name]);
+  // A pair has no name and no bytes for a member that it lacks.
+  if (path.empty() && cursor.set().schema().columns[columns.name].name.ends_with("_file_name") &&
+      cursor.stored_size(sample, columns.content) == 0)
+    return std::nullopt;
+  return path;
+}
+
 }  // namespace
+
+std::string packed_name(const Dataset& set, std::string_view part, Member member, uint32_t nth) {
+  if (nth == 0) return fit(part);
+  return fit(part, "~" + member_name(set, member) + (nth > 1 ? "~" + std::to_string(nth) : ""));
+}
+
+std::vector<std::string_view> packed_parts(std::string_view path) {
+  std::vector<std::string_view> parts = split(path, '/');
+  std::erase_if(parts,
+                [](std::string_view part) { return part.empty() || part == "." || part == ".."; });
+  if (parts.size() > kMaxDepth) {
+    parts[kMaxDepth - 1] = {parts[kMaxDepth - 1].begin(), parts.back().end()};
+    parts.resize(kMaxDepth);
+  }
+  return parts;
+}
+
+std::optional<std::string_view> packed_path(Cursor& cursor, uint32_t sample, FileColumns columns) {
+  uint64_t failures = 0;
+  const auto values = read_row(cursor, sample, failures);
+  return values.empty() ? std::nullopt : path_among(values, cursor, sample, columns);
+}
 
 FileTree::FileTree(const View& view, const std::vector<FileColumns>& columns) : set_(view.set()) {
   add(kRoot, "", kDirectory);
@@ -78,6 +95,13 @@ FileTree::FileTree(const View& view, const std::vector<FileColumns>& columns) : 
 
 std::optional<uint32_t> FileTree::find(uint32_t directory, std::string_view name) const {
   return keys_.find(key_of(directory, name));
+}
+
+std::optional<uint32_t> FileTree::find_path(std::string_view path) const {
+  std::optional<uint32_t> node = kRoot;
+  if (path.empty()) return node;
+  for (const std::string_view part : split(path, '/')) node = node ? find(*node, part) : node;
+  return node;
 }
 
 std::span<const uint32_t> FileTree::children(uint32_t directory) const {
@@ -107,13 +131,13 @@ uint32_t FileTree::add(uint32_t directory, std::string_view name, Cell cell) {
 
 uint32_t FileTree::add_directory(uint32_t directory, std::string_view part, Member member) {
   for (uint32_t nth = 0;; ++nth) {
-    const uint32_t node = add(directory, candidate(set_, part, member, nth), kDirectory);
+    const uint32_t node = add(directory, packed_name(set_, part, member, nth), kDirectory);
     if (cells_[node] == kDirectory) return node;
   }
 }
 
 uint32_t FileTree::add_path(std::string_view path, Member member, Cell cell) {
-  const std::vector<std::string_view> parts = parts_of(path);
+  const std::vector<std::string_view> parts = packed_parts(path);
   if (parts.empty()) return add_path(member_name(set_, member), member, cell);
   uint32_t directory = kRoot;
   for (size_t depth = 0; depth + 1 < parts.size(); ++depth) {
@@ -121,7 +145,7 @@ uint32_t FileTree::add_path(std::string_view path, Member member, Cell cell) {
   }
   const uint32_t next = keys_.size();
   for (uint32_t nth = 0;; ++nth) {
-    if (add(directory, candidate(set_, parts.back(), member, nth), cell) == next) return next;
+    if (add(directory, packed_name(set_, parts.back(), member, nth), cell) == next) return next;
   }
 }
 
@@ -146,15 +170,8 @@ std::vector<uint32_t> FileTree::add_files(const View& view,
     const auto values = read_row(*cursor, member.sample, failures);
     for (size_t nth = 0; nth < columns.size() && !values.empty(); ++nth) {
       const Cell cell = {member.sample, static_cast<uint32_t>(columns[nth].content)};
-      if (!cursor->has(cell.sample, cell.column) || !cursor->has(cell.sample, columns[nth].name))
-        continue;
-      const auto path = std::get<std::string_view>(values[columns[nth].name]);
-      // A pair has no name and no bytes for a member that it lacks.
-      if (path.empty() &&
-          view.set().schema().columns[columns[nth].name].name.ends_with("_file_name") &&
-          cursor->stored_size(cell.sample, cell.column) == 0)
-        continue;
-      files[position * columns.size() + nth] = add_path(path, member, cell);
+      if (const auto path = path_among(values, *cursor, member.sample, columns[nth]))
+        files[position * columns.size() + nth] = add_path(*path, member, cell);
     }
   }
   return files;

@@ -11,6 +11,13 @@
 
 namespace shardfs {
 
+// The path that a sample stores for its file. Empty if it has no such file, or is damaged.
+std::optional<std::string_view> packed_path(Cursor& cursor, uint32_t sample, FileColumns columns);
+// The parts of that which count.
+std::vector<std::string_view> packed_parts(std::string_view path);
+// A part's name at the nth try: the plain one, then with ~<sample>, then with ~<sample>~2.
+std::string packed_name(const Dataset& set, std::string_view part, Member member, uint32_t nth);
+
 // A view's samples, arranged by the paths that they store. Nodes are numbered.
 class FileTree {
  public:
@@ -19,6 +26,7 @@ class FileTree {
   FileTree(const View& view, const std::vector<FileColumns>& columns);
 
   std::optional<uint32_t> find(uint32_t directory, std::string_view name) const;
+  std::optional<uint32_t> find_path(std::string_view path) const;
   // In the view's order.
   std::span<const uint32_t> children(uint32_t directory) const;
   std::string_view name(uint32_t node) const;

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "tree/directories/file_tree.h"
 #include "tree/directories/view_entries.h"
+#include "tree/edits/moved_files.h"
 
 namespace shardfs {
 namespace {
@@ -13,6 +14,11 @@ std::vector<FileColumns> file_columns(const Scope& scope) {
   return columns;
 }
 
+std::shared_ptr<const FileTree> file_tree(const Scope& scope) {
+  return scope.view->cached<FileTree>("files",
+                                      [&] { return FileTree(*scope.view, file_columns(scope)); });
+}
+
 // files/, or a directory in it.
 class PackedDirectory final : public Directory {
  public:
@@ -20,7 +26,7 @@ class PackedDirectory final : public Directory {
       : Directory(scope), path_(std::move(path)) {}
 
   Child find(Cursor&, std::string_view name) const override {
-    const auto tree = file_tree();
+    const auto tree = file_tree(scope());
     const auto node = tree->find(node_in(*tree), name);
     if (!node || *node == FileTree::kRoot) return {};
     if (const auto cell = tree->cell(*node)) return *cell;
@@ -28,7 +34,7 @@ class PackedDirectory final : public Directory {
   }
 
   void list(Cursor&, uint64_t from, const Emit& emit) const override {
-    const auto tree = file_tree();
+    const auto tree = file_tree(scope());
     const auto children = tree->children(node_in(*tree));
     for (uint64_t at = from; at < children.size(); ++at) {
       const auto cell = tree->cell(children[at]);
@@ -36,21 +42,120 @@ class PackedDirectory final : public Directory {
     }
   }
 
+  Place place() const override { return {Place::kFiles}; }
+
  private:
-  std::shared_ptr<const FileTree> file_tree() const {
-    return view().cached<FileTree>("files",
-                                   [&] { return FileTree(view(), file_columns(scope())); });
+  uint32_t node_in(const FileTree& tree) const {
+    if (const auto node = tree.find_path(path_)) return *node;
+    damaged("{}: the rows under {} are gone", view().set().path(), path_);
   }
 
-  uint32_t node_in(const FileTree& tree) const {
-    uint32_t node = FileTree::kRoot;
-    if (path_.empty()) return node;
-    for (const std::string_view part : split(path_, '/')) {
-      const auto found = tree.find(node, part);
-      if (!found) damaged("{}: the rows under {} are gone", view().set().path(), path_);
-      node = *found;
+  std::string path_;
+};
+
+// The same under pending edits.
+class EditedPackedDirectory final : public Directory {
+ public:
+  EditedPackedDirectory(const Scope& scope, std::string path)
+      : Directory(scope), path_(std::move(path)) {}
+
+  Child find(Cursor& cursor, std::string_view name) const override {
+    const Contents contents(*this, cursor);
+    for (const Cell cell : contents.files_named(name)) {
+      if (contents.context.is_live(cell)) return cell;
     }
-    return node;
+    const MovedFiles::Entry* moved = contents.moved_entry(name);
+    if (!contents.has_stored_folder(name) && (moved == nullptr || moved->cell)) return {};
+    const DirectoryPtr below = folder(name);
+    return scope().overlay()->shows(cursor, *below) ? below : Child();
+  }
+
+  std::optional<Cell> find_removed(Cursor& cursor, std::string_view name) const override {
+    for (const Cell cell : Contents(*this, cursor).files_named(name)) {
+      if (scope().overlay()->is_removed(cell)) return cell;
+    }
+    return std::nullopt;
+  }
+
+  // What was moved here comes first, the newest foremost, so that a program which renames each
+  // file that it lists does not meet them again.
+  void list(Cursor& cursor, uint64_t from, const Emit& emit) const override {
+    constexpr uint64_t kFirstStored = uint64_t{1} << 32;
+    const Contents contents(*this, cursor);
+    const auto offer = [&](std::string_view name, std::optional<Cell> cell, uint64_t offset) {
+      if (cell) return !contents.context.is_live(*cell) || emit(name, *cell, offset + 1);
+      return !scope().overlay()->shows(cursor, *folder(name)) ||
+             emit(name, Kind::kDirectory, offset + 1);
+    };
+    const uint64_t moved = contents.folder != nullptr ? contents.folder->entries.size() : 0;
+    for (uint64_t at = std::max(from, kFirstStored - moved); at < kFirstStored; ++at) {
+      const MovedFiles::Entry& entry = contents.folder->entries[kFirstStored - 1 - at];
+      if (!entry.is_current || (!entry.cell && contents.has_stored_folder(entry.name))) continue;
+      if (!offer(entry.name, entry.cell, at)) return;
+    }
+    if (!contents.node) return;
+    const auto children = contents.tree->children(*contents.node);
+    for (uint64_t at = std::max(from, kFirstStored) - kFirstStored; at < children.size(); ++at) {
+      const auto cell = contents.tree->cell(children[at]);
+      if (cell && contents.moves->has_moved(*cell)) continue;
+      if (!offer(contents.tree->name(children[at]), cell, kFirstStored + at)) return;
+    }
+  }
+
+  Place place() const override {
+    const std::string top = join_path(view().path(), "files");
+    return {.kind = Place::kFiles,
+            .path = path_.empty() ? top : join_path(top, path_),
+            .packed = path_};
+  }
+
+  DirectoryPtr make_directory(Overlay& overlay, std::string_view name) const override {
+    if (!is_utf8(name)) refuse("{}: the name is not UTF-8", quote(name));
+    overlay.state_of<MovedFiles>(view())->add_folder(join_path(path_, name));
+    return folder(name);
+  }
+
+ private:
+  // What both the stored tree and the moves have here.
+  struct Contents {
+    Contents(const EditedPackedDirectory& directory, Cursor& cursor)
+        : tree(file_tree(directory.scope())),
+          node(tree->find_path(directory.path_)),
+          context{*directory.scope().overlay(), directory.view(), *tree, cursor},
+          moves(context.overlay.state_of<MovedFiles>(context.view)) {
+      moves->catch_up(context, file_columns(directory.scope()));
+      folder = moves->folder(directory.path_);
+    }
+
+    const MovedFiles::Entry* moved_entry(std::string_view name) const {
+      return folder != nullptr ? folder->find(name) : nullptr;
+    }
+
+    bool has_stored_folder(std::string_view name) const {
+      const auto stored = node ? tree->find(*node, name) : std::nullopt;
+      return stored && !tree->cell(*stored);
+    }
+
+    // At most one of them is live.
+    std::vector<Cell> files_named(std::string_view name) const {
+      std::vector<Cell> cells;
+      if (const auto* moved = moved_entry(name); moved != nullptr && moved->cell)
+        cells.push_back(*moved->cell);
+      const auto stored = node ? tree->find(*node, name) : std::nullopt;
+      const auto cell = stored ? tree->cell(*stored) : std::nullopt;
+      if (cell && !moves->has_moved(*cell)) cells.push_back(*cell);
+      return cells;
+    }
+
+    std::shared_ptr<const FileTree> tree;
+    std::optional<uint32_t> node;
+    MovedFiles::Context context;
+    std::shared_ptr<MovedFiles> moves;
+    const MovedFiles::Folder* folder = nullptr;
+  };
+
+  DirectoryPtr folder(std::string_view name) const {
+    return std::make_shared<EditedPackedDirectory>(scope(), join_path(path_, name));
   }
 
   std::string path_;
@@ -60,6 +165,9 @@ class PackedDirectory final : public Directory {
 
 bool has_files_directory(const Scope& scope) { return !file_columns(scope).empty(); }
 
-Child files_directory(const Scope& scope) { return std::make_shared<PackedDirectory>(scope, ""); }
+Child files_directory(const Scope& scope) {
+  if (scope.overlay() != nullptr) return std::make_shared<EditedPackedDirectory>(scope, "");
+  return std::make_shared<PackedDirectory>(scope, "");
+}
 
 }  // namespace shardfs

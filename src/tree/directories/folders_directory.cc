@@ -1,6 +1,6 @@
 #include "base/text.h"
-#include "tree/directories/directories.h"
 #include "tree/directories/names.h"
+#include "tree/directories/value_listing.h"
 #include "tree/directories/view_entries.h"
 
 namespace shardfs {
@@ -10,23 +10,24 @@ namespace {
 // the stored labels.
 class ClassNames {
  public:
-  ClassNames(const Catalog& catalog, size_t column)
-      : catalog_(catalog), column_(column), field_(catalog.field(column)) {
+  ClassNames(const Catalog& catalog, size_t column) : type_(catalog.column(column).type) {
     const Column& described = catalog.column(column);
-    if (described.name == "class_name" && described.type == Type::kString) {
-      unlabelled_ = field_->find(std::string_view());
-    }
-    if (!described.is_integer() || count() == 0) return;
-    width_ = std::to_string(std::max<int64_t>(integer(count() - 1), 0)).size();
+    if (described.name == "class_name" && type_ == Type::kString) unlabelled_ = std::string();
+    if (!described.is_integer()) return;
+    const auto field = catalog.field(column);
+    const uint32_t count = field->value_count();
+    const auto integer = [&](uint32_t code) {
+      return count == 0 ? 0 : std::get<int64_t>(field->value(code));
+    };
+    width_ = std::to_string(std::max<int64_t>(integer(count - 1), 0)).size();
     // Among other negative numbers, -1 is a value like them.
-    if (described.name == "label" || integer(0) == -1) unlabelled_ = field_->find(int64_t{-1});
+    if (described.name == "label" || integer(0) >= -1) unlabelled_ = int64_t{-1};
   }
 
-  uint32_t count() const { return field_->value_count(); }
-  bool is_class(uint32_t code) const { return code != unlabelled_; }
-
-  std::string name(uint32_t code) const {
-    return padded(value_name(field_->type(), field_->value(code)));
+  // Empty for what is no class.
+  std::optional<std::string> name(const ValueView& value) const {
+    if (unlabelled_ && view_of(*unlabelled_) == value) return std::nullopt;
+    return padded(value_name(type_, value));
   }
 
   std::string padded(std::string text) const {
@@ -34,49 +35,35 @@ class ClassNames {
     return text;
   }
 
-  std::optional<uint32_t> find(std::string_view wanted) const {
-    const auto number = width_ > 0 ? parse_integer(wanted) : std::nullopt;
-    const auto code = number ? field_->find(*number) : find_value(catalog_, column_, wanted);
-    return code && is_class(*code) && name(*code) == wanted ? code : std::nullopt;
+  std::string unpadded(std::string_view text) const {
+    const auto number = width_ > 0 ? parse_integer(text) : std::nullopt;
+    return number ? std::to_string(*number) : std::string(text);
   }
 
  private:
-  int64_t integer(uint32_t code) const { return std::get<int64_t>(field_->value(code)); }
-
-  const Catalog& catalog_;
-  size_t column_;
-  std::shared_ptr<const CodedColumn> field_;
-  size_t width_ = 0;  // Only integers have one.
-  std::optional<uint32_t> unlabelled_;
+  Type type_;
+  size_t width_ = 0;  // Only integers have one. Pending edits leave it alone.
+  std::optional<Value> unlabelled_;
 };
 
 // folders/<content>/<field>: all of the set's classes, whatever the view holds.
-class ClassListing final : public Directory {
+class ClassListing final : public FieldListing {
  public:
-  ClassListing(const Scope& scope, size_t content, size_t field)
-      : Directory(scope), content_(content), field_(field) {}
-
-  Child find(Cursor&, std::string_view name) const override {
-    const auto code = ClassNames(scope().catalog(), field_).find(name);
-    if (!code) return {};
-    return cell_listing(scope(), content_, members_with(field_, *code));
-  }
-
-  void list(Cursor&, uint64_t from, const Emit& emit) const override {
-    const ClassNames classes(scope().catalog(), field_);
-    for (uint64_t code = from; code < classes.count(); ++code) {
-      if (classes.is_class(code) && !emit(classes.name(code), Kind::kDirectory, code + 1)) return;
-    }
-  }
+  ClassListing(const Scope& scope, size_t content, size_t column)
+      : FieldListing(scope, column, content,
+                     "folders/" + scope.column(content).name + '/' + scope.column(column).name) {}
 
   // A new class can widen the padding, while a loader goes on using the paths that it listed.
   Child find_again(Cursor& cursor, std::string_view name) const override {
-    return find(cursor, ClassNames(scope().catalog(), field_).padded(std::string(name)));
+    return find(cursor, ClassNames(scope().catalog(), field()).padded(std::string(name)));
   }
 
  private:
-  size_t content_;
-  size_t field_;
+  Naming naming() const override {
+    const ClassNames classes(scope().catalog(), field());
+    return {[classes](const ValueView& value) { return classes.name(value); },
+            [classes](std::string_view name) { return classes.unpadded(name); }};
+  }
 };
 
 bool is_content(const Scope& scope, size_t column) {

@@ -1,6 +1,7 @@
 #include "tree/directories/names.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.h"
 
@@ -12,6 +13,9 @@ constexpr size_t kHashLength = 16;
 bool is_continuation(char c) { return (static_cast<unsigned char>(c) & 0xC0) == 0x80; }
 
 std::string full_name(Type type, const ValueView& value) {
+  const auto* real = std::get_if<double>(&value);
+  if (real != nullptr && (*real == 0 || std::isnan(*real)))
+    return *real == 0 ? value_text(type, 0.0) : "nan";
   const std::string name = percent_encode(value_text(type, value), "%/");
   if (name.empty()) return "%";
   return name[0] == '.' ? "%2E" + name.substr(1) : name;
@@ -72,6 +76,11 @@ std::string shorten(std::string name, size_t limit) {
 
 std::string value_name(Type type, const ValueView& value) {
   return shorten(full_name(type, value));
+}
+
+std::optional<Value> named_value(const Column& column, std::string_view name) {
+  auto value = parse_value(column, name);
+  return value && value_name(column.type, view_of(*value)) == name ? value : std::nullopt;
 }
 
 std::optional<uint32_t> find_value(const Catalog& catalog, size_t column, std::string_view name) {

@@ -15,6 +15,8 @@ std::string shorten(std::string name, size_t limit = kMaxNameLength);
 
 // A value as a directory's name.
 std::string value_name(Type type, const ValueView& value);
+// The single value whose name this is, cut names aside.
+std::optional<Value> named_value(const Column& column, std::string_view name);
 // The code of the column's value that has exactly this name.
 std::optional<uint32_t> find_value(const Catalog& catalog, size_t column, std::string_view name);
 

@@ -45,6 +45,20 @@ and they chain from left to right.
   @columns=a,b                               only those columns
   @label=c @weight=c @group=c @init=c        roles for tables/
   @bins=N                                    the most bins in bins/
+  @names                                     tables/ gain a sample column
+  @commit=N                                  first in a path: the set as it was at that commit
+)";
+
+constexpr std::string_view kEdits = R"(
+Editing
+
+This mount takes edits in any view, and shows them at once. They reach the set at a commit or the
+unmount. `shardfs status` lists them, and `shardfs discard` forgets them.
+
+  rm -r samples/<sample>                     drops it, as does rm of its file in files/ or folders/
+  writing a column file                      changes the value; a bad one fails the close
+  mv between values of by/ or folders/       sets that field; mkdir makes a new value
+  mv within files/                           changes file_name, and the class if the folder was it
 )";
 
 std::string summary(const Scope& scope) {
@@ -95,10 +109,13 @@ std::string examples(const Scope& scope) {
 }  // namespace
 
 Child readme_file(const Scope& scope) {
-  std::string text = summary(scope).append(kTree);
+  const Scope now = scope.as_edited();
+  std::string text = summary(now).append(kTree);
   if (has_files_directory(scope)) text += kFiles;
   if (scope.snapshot->options.is_writable && scope.view->is_root()) text += kStaging;
-  return text_file(text.append(kSteps) + examples(scope));
+  text += kSteps;
+  if (scope.overlay() != nullptr) text += kEdits;
+  return text_file(text + examples(now));
 }
 
 }  // namespace shardfs

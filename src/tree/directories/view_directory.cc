@@ -1,6 +1,7 @@
 #include <array>
 
 #include "base/log.h"
+#include "base/path.h"
 #include "dataset/schema.h"
 #include "query/step.h"
 #include "shardfs/error.h"
@@ -20,24 +21,51 @@ Child schema_file(const Scope& scope) {
 
 Child info_file(const Scope& scope) {
   Json info = set_info(scope.set());
+  if (!scope.view->is_root() || scope.overlay() != nullptr)
+    info["samples"] = scope.as_edited().view->selection()->size();
   if (!scope.view->is_root()) {
-    info["samples"] = scope.view->selection()->size();
-    info["set_samples"] = scope.set().size();
+    info["set_samples"] =
+        Scope{scope.snapshot, scope.view->origin()}.as_edited().view->selection()->size();
     info["steps"] = scope.view->path();
   }
   return json_file(info);
 }
 
-Child samples_directory(const Scope& scope) { return sample_listing(scope, &View::selection); }
+Child samples_directory(const Scope& scope) {
+  return sample_listing(scope, {&View::selection, {Place::kSamples}});
+}
 
 DirectoryPtr open_column(const Scope& scope, size_t column) {
-  return scope.view->has_column(column) ? cell_listing(scope, column, &View::selection) : nullptr;
+  if (!scope.view->has_column(column)) return nullptr;
+  const std::string path = join_path(scope.view->path(), "columns/" + scope.column(column).name);
+  return cell_listing(scope, column, {&View::selection, {Place::kColumn, path}});
 }
 
 Child columns_directory(const Scope& scope) {
   return column_listing(
       scope, [](const Scope&, size_t) { return true; }, open_column);
 }
+
+// A directory of rendered files, each of which has the edits that are pending when it is found.
+template <Child (*kOpen)(const Scope&)>
+class RenderedDirectory final : public Directory {
+ public:
+  using Directory::Directory;
+
+  static Child open(const Scope& in) {
+    return in.overlay() != nullptr ? std::make_shared<RenderedDirectory>(in) : kOpen(in);
+  }
+
+  Child find(Cursor& cursor, std::string_view name) const override {
+    return now()->find(cursor, name);
+  }
+  void list(Cursor& cursor, uint64_t from, const Emit& emit) const override {
+    now()->list(cursor, from, emit);
+  }
+
+ private:
+  DirectoryPtr now() const { return std::get<DirectoryPtr>(kOpen(scope().as_edited())); }
+};
 
 struct ViewEntry {
   std::string_view name;
@@ -58,8 +86,8 @@ constexpr auto kEntries = std::to_array<ViewEntry>({
     {"columns", Kind::kDirectory, columns_directory},
     {"folders", Kind::kDirectory, folders_directory},
     {"files", Kind::kDirectory, files_directory, has_files_directory},
-    {"lists", Kind::kDirectory, lists_directory},
-    {"tables", Kind::kDirectory, tables_directory},
+    {"lists", Kind::kDirectory, RenderedDirectory<lists_directory>::open},
+    {"tables", Kind::kDirectory, RenderedDirectory<tables_directory>::open},
 });
 
 class ViewDirectory final : public Directory {
@@ -82,7 +110,11 @@ class ViewDirectory final : public Directory {
  private:
   Child take_step(std::string_view step) const {
     try {
-      return view_directory({scope().snapshot, view().then(step)});
+      const auto next = view().then(step);
+      if (&next->set() == &scope().set()) return view_directory({scope().snapshot, next});
+      // An earlier commit has its own columns, and no pending edits.
+      return view_directory(
+          {std::make_shared<Snapshot>(next->set(), scope().snapshot->options), next});
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::kRefused) throw;
       log_line(error.what());

@@ -8,7 +8,7 @@
 
 #include "dataset/changes.h"
 #include "dataset/dataset.h"
-#include "ingest/edits/pending_log.h"
+#include "dataset/pending/pending_log.h"
 
 namespace shardfs {
 
@@ -40,6 +40,10 @@ struct PendingValue {
 // All that is pending for one sample.
 struct SampleEdit {
   bool is_changed() const;
+  // Dropped, or left without a file.
+  bool is_gone(const Schema& schema) const {
+    return is_dropped || removed_files.size() == schema.columns.size();
+  }
 
   bool is_dropped = false;
   std::set<uint32_t> removed_files;  // By column. They change nothing until all are gone.
@@ -67,8 +71,7 @@ class PendingEdits {
   const std::map<uint32_t, SampleEdit>& samples() const { return samples_; }
   // Null if there is none.
   const SampleEdit* find(uint32_t sample) const;
-  // Dropped, or left without a file.
-  bool is_gone(const SampleEdit& edit) const;
+  bool is_gone(const SampleEdit& edit) const { return edit.is_gone(set_->schema()); }
   // Rises with each add().
   uint64_t generation() const { return generation_; }
   // The sample of each edit that set or unset a value or undid a drop, in order. It only grows, so

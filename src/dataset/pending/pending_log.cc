@@ -1,4 +1,4 @@
-#include "ingest/edits/pending_log.h"
+#include "dataset/pending/pending_log.h"
 
 #include <xxhash.h>
 
@@ -71,19 +71,13 @@ uint64_t PendingLog::append(std::string_view entry) {
 void PendingLog::sync() const {
   if (!file_) return;
   file_->sync();
-  sync_directory(join_path(staging_, kStateFolder));
+  sync_directory(std::string(parent_of(path())));
 }
 
 bool PendingLog::is_in_place() const {
   if (!file_) return true;
   const auto there = stat_path(path());
   return there && same_file(*there, file_->stat());
-}
-
-StagedFile PendingLog::as_staged() const {
-  const Stat status = file_->stat();
-  return {std::string(kEditLogPath), static_cast<uint64_t>(status.st_size),
-          nanoseconds(status.st_mtim)};
 }
 
 }  // namespace shardfs

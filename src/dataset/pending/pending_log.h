@@ -6,7 +6,6 @@
 #include <string_view>
 
 #include "base/file.h"
-#include "io/receipt.h"
 
 namespace shardfs {
 
@@ -35,7 +34,6 @@ class PendingLog {
   const std::shared_ptr<const File>& file() const { return file_; }
   // False if it was moved or removed by hand.
   bool is_in_place() const;
-  StagedFile as_staged() const;
 
  private:
   std::string staging_;

@@ -1,4 +1,4 @@
-#include "ingest/edits/pending_edits.h"
+#include "dataset/pending/pending_edits.h"
 
 #include <xxhash.h>
 
@@ -165,10 +165,6 @@ void PendingEdits::take(uint32_t sample, std::string_view entry, uint64_t offset
 const SampleEdit* PendingEdits::find(uint32_t sample) const {
   const auto found = samples_.find(sample);
   return found == samples_.end() ? nullptr : &found->second;
-}
-
-bool PendingEdits::is_gone(const SampleEdit& edit) const {
-  return edit.is_dropped || edit.removed_files.size() == set_->schema().columns.size();
 }
 
 Changes PendingEdits::changes() const {

@@ -1,0 +1,186 @@
+#include "fuse/editing/editor.h"
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/log.h"
+#include "tree/core/cell_contents.h"
+
+namespace shardfs {
+
+Editor::Editor(Namespace& tree, Staging& staging, bool takes_edits)
+    : tree_(tree), staging_(staging), takes_edits_(takes_edits) {
+  load(tree.set());
+  if (const std::string& reason = overlay_->edits().mismatch(); !reason.empty())
+    refuse("{}: {}", staging.directory().path(), reason);
+}
+
+Editor::Changing::Changing(Editor& editor) : gate_(editor.gate_), state_(editor.state_) {
+  const PendingEdits& edits = editor.overlay_->edits();
+  if (!editor.takes_edits_) fail(EROFS, "only staging/ can be written");
+  if (!edits.mismatch().empty()) fail(EIO, "{}", edits.mismatch());
+  if (editor.is_outdated_)
+    fail(EIO, "{}: a commit failed half way; `shardfs commit` finishes it", edits.set()->path());
+  if (!edits.log().is_in_place()) editor.load(edits.set());
+}
+
+void Editor::load(const DatasetPtr& set) {
+  PendingEdits edits(set, staging_.directory().path());
+  if (takes_edits_) edits.load();
+  if (const uint64_t bytes = edits.log().unread_bytes(); bytes > 0)
+    log_line(
+        fmt::format("{}: its last {} bytes are cut off or damaged", edits.log().path(), bytes));
+  auto overlay = std::make_shared<Overlay>(std::move(edits), tree_.options().cache_size);
+  auto setter = std::make_unique<ValueSetter>(overlay->edits());
+  tree_.switch_to(set, takes_edits_ ? overlay : nullptr);
+  setter_ = std::move(setter);
+  overlay_ = std::move(overlay);
+  ++loads_;
+}
+
+void Editor::follow(const DatasetPtr& set, bool edits_were_taken) {
+  const PendingEdits& edits = overlay_->edits();
+  is_outdated_ |= edits_were_taken || !edits.log().is_in_place() ||
+                  set->size() != edits.set()->size() || set->exists() != edits.set()->exists();
+  if (!is_outdated_) return;
+  const std::lock_guard state(state_);
+  load(set);
+  is_outdated_ = false;
+}
+
+// The kernel tells of a file's last close a moment after close() has returned.
+void Editor::await_closes() const {
+  const auto give_up = std::chrono::steady_clock::now() + std::chrono::milliseconds(500);
+  while (writers_ > 0 && std::chrono::steady_clock::now() < give_up)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
+std::set<std::string> Editor::drafts_in_use() {
+  const std::lock_guard lock(files_mutex_);
+  std::set<std::string> drafts;
+  for (const auto& [inode, file] : files_) drafts.insert(file->bytes.draft());
+  return drafts;
+}
+
+void Editor::tell_refusals(std::vector<std::string>& notes, bool is_dry_run) {
+  notes.insert(notes.end(), refusals_.begin(), refusals_.end());
+  if (!is_dry_run) refusals_.clear();
+}
+
+bool Editor::owns(Inode inode) {
+  const auto cell = CellName::from_inode(inode);
+  return cell && (cell->is_current() || cell->column == CellName::kDraftColumn);
+}
+
+std::shared_ptr<Editor::OpenFile> Editor::known_file(Inode inode) {
+  const std::lock_guard lock(files_mutex_);
+  const auto found = files_.find(inode);
+  return found == files_.end() ? nullptr : found->second;
+}
+
+std::shared_ptr<Editor::OpenFile> Editor::require_file(Inode inode) {
+  if (auto file = known_file(inode)) return file;
+  fail(ESTALE, "inode {} is not in use", inode);
+}
+
+std::optional<Inode> Editor::loose_file(const Place& place, const std::string& name) const {
+  const auto folder = loose_.find(place.path);
+  if (folder == loose_.end() || !folder->second.contains(name)) return std::nullopt;
+  return folder->second.at(name);
+}
+
+Cell Editor::locate(CellName name) const {
+  const auto sample = name.is_current() ? overlay_->set().find(name.sample) : std::nullopt;
+  if (!sample) fail(ESTALE, "{}: the file is gone", overlay_->set().path());
+  return {*sample, name.column};
+}
+
+Editor::Stamp Editor::stamp_of(Cell cell) const {
+  const SampleEdit* edit = overlay_->edits().find(cell.sample);
+  const bool is_set = edit != nullptr && edit->values.contains(cell.column);
+  return {loads_, is_set ? edit->values.at(cell.column).offset : 0};
+}
+
+// The first that is not open, or unless the file `is_new`, is open with the cell's contents.
+Inode Editor::version_of(CellName name, bool is_new) {
+  const Stamp stamp = stamp_of(locate(name));
+  for (Inode inode = name.inode(); inode >= kCellBit; inode += kCellInodeMask + 1) {
+    const auto file = known_file(inode);
+    if (!file || (!is_new && (file->stamp == stamp || file->is_closing))) return inode;
+    if ((inode | kCellInodeMask) == ~Inode{0}) break;
+  }
+  fail(ENFILE, "too many versions of a file of sample {:08} are open", name.sample);
+}
+
+Attributes Editor::describe(Inode inode) {
+  const CellName name = CellName::from_inode(inode).value_or(CellName{});
+  const auto sample = name.is_current() ? overlay_->set().find(name.sample) : std::nullopt;
+  if (const auto file = known_file(inode);
+      file && (!sample || file->stamp != stamp_of({*sample, name.column})))
+    return {inode, false, file->bytes.size(), file->modified, false};
+  const Cell cell = locate(name);
+  return {inode, false, cell_size(*overlay_->set().cursor(), cell),
+          overlay_->set().modified(cell.sample), false};
+}
+
+std::optional<Attributes> Editor::lookup(const Name& name) {
+  const std::shared_lock state(state_);
+  if (!loose_.empty()) {
+    const DirectoryPtr directory = tree_.open_directory(name.parent);
+    const auto loose = directory->scope().overlay() != nullptr
+                           ? loose_file(directory->place(), name.name)
+                           : std::nullopt;
+    if (loose) return describe(*loose);
+  }
+  auto found = tree_.lookup(name.parent, name.name);
+  const auto cell = found ? CellName::from_inode(found->inode) : std::nullopt;
+  if (!found || !cell || !cell->is_current()) return found;
+  found->inode = version_of(*cell);
+  return known_file(found->inode) ? describe(found->inode) : found;
+}
+
+Attributes Editor::stat(Inode inode) {
+  const std::shared_lock state(state_);
+  return owns(inode) ? describe(inode) : tree_.stat(inode);
+}
+
+DirectoryPtr Editor::open_directory(Inode inode) {
+  const std::shared_lock state(state_);
+  return tree_.open_directory(inode);
+}
+
+// Loose files come first, the newest foremost, so that a program which makes one for each file that
+// it lists does not meet them.
+void Editor::list(Inode inode, const Directory& directory, uint64_t from,
+                  const Namespace::Lister& lister) {
+  constexpr uint64_t kFirstOfTree = uint64_t{1} << 32;
+  const std::shared_lock state(state_);
+  const bool may_have_loose = from < kFirstOfTree && directory.scope().overlay() != nullptr;
+  if (const auto folder = may_have_loose ? loose_.find(directory.place().path) : loose_.end();
+      folder != loose_.end()) {
+    std::map<uint64_t, ListedEntry> entries;
+    for (const auto& [name, loose] : folder->second) {
+      const uint64_t offset = kFirstOfTree - static_cast<uint32_t>(loose);
+      if (offset >= from) entries[offset] = {name, {.inode = loose}, false, offset + 1};
+    }
+    if (!std::ranges::all_of(entries, [&](const auto& entry) { return lister(entry.second); }))
+      return;
+  }
+  tree_.list(inode, directory, std::max(from, kFirstOfTree) - kFirstOfTree, [&](ListedEntry entry) {
+    entry.next += kFirstOfTree;
+    entry.is_complete = false;  // Only a lookup gives a file its version.
+    return lister(entry);
+  });
+}
+
+bool Editor::is_writable(Inode inode) {
+  if (!takes_edits_ || CellName::from_inode(inode)) return takes_edits_ && owns(inode);
+  const std::shared_lock state(state_);
+  return tree_.stat(inode).is_directory &&
+         tree_.open_directory(inode)->scope().overlay() != nullptr;
+}
+
+}  // namespace shardfs

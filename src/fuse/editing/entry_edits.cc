@@ -1,0 +1,347 @@
+#include <algorithm>
+#include <array>
+
+#include "base/fail.h"
+#include "base/path.h"
+#include "fuse/editing/editor.h"
+#include "tree/directories/directories.h"
+#include "tree/directories/file_tree.h"
+
+namespace shardfs {
+namespace {
+
+using StepKind = EditStep::Kind;
+
+bool holds_files(const Place& place) {
+  return place.kind == Place::kSample || place.kind == Place::kColumn ||
+         place.kind == Place::kClass || place.kind == Place::kFiles;
+}
+
+bool is_value(const Place& place) {
+  return place.kind == Place::kValue || place.kind == Place::kClass;
+}
+
+bool are_siblings(const Place& a, const Place& b) {
+  return is_value(a) && a.kind == b.kind && a.field == b.field;
+}
+
+// What editors call a file while they write its successor.
+bool is_backup_name(const std::string& name, const std::string& original) {
+  return name.ends_with('~') || (name.starts_with('.') && !original.starts_with('.')) ||
+         std::ranges::any_of(std::array{".bak", ".old", ".orig", ".tmp"},
+                             [&](const char* suffix) { return name == original + suffix; });
+}
+
+Cell name_cell_of(const Directory& directory, Cell content) {
+  const auto& columns = directory.scope().snapshot->file_columns;
+  return {content.sample,
+          static_cast<uint32_t>(
+              std::ranges::find(columns, content.column, &FileColumns::content)->name)};
+}
+
+std::vector<std::pair<std::string, Listed>> entries_of(const Directory& directory) {
+  std::vector<std::pair<std::string, Listed>> entries;
+  directory.list(*directory.scope().cursor(), 0,
+                 [&](std::string_view name, const Listed& what, uint64_t) {
+                   entries.emplace_back(name, what);
+                   return true;
+                 });
+  return entries;
+}
+
+// Not EXDEV, on which `mv` would copy and then remove, and so drop the sample.
+[[noreturn]] void refuse_move(const std::string& from, const std::string& to) {
+  fail(EPERM,
+       "{} to {}: a sample moves between the values of one field under its own name, or within "
+       "files/",
+       from, to);
+}
+
+}  // namespace
+
+std::string Editor::Spot::path() const { return join_path(place.path, name.name); }
+
+Editor::Spot Editor::find_spot(const Name& name) {
+  Spot spot{name, tree_.open_directory(name.parent), {}, {}, {}};
+  if (spot.directory->scope().overlay() == nullptr)
+    fail(EROFS, "an earlier commit cannot be edited");
+  spot.place = spot.directory->place();
+  spot.loose = loose_file(spot.place, name.name);
+  if (!spot.loose) spot.child = spot.directory->find(*overlay_->set().cursor(), name.name);
+  return spot;
+}
+
+// The directory that a program is working in stays, even if this edit empties it.
+void Editor::keep_around(const Spot& spot) {
+  const Place around = spot.place.kind == Place::kSample
+                           ? tree_.open_directory(tree_.parent_of(spot.name.parent))->place()
+                           : spot.place;
+  if (is_value(around) || around.kind == Place::kFiles) overlay_->keep(around.path);
+}
+
+// A program that replaces a file may remove it first, so its name still counts.
+std::optional<Cell> Editor::cell_at(const Spot& spot) const {
+  if (const auto* cell = std::get_if<Cell>(&spot.child)) return *cell;
+  return spot.loose ? std::nullopt
+                    : spot.directory->find_removed(*overlay_->set().cursor(), spot.name.name);
+}
+
+ValueSetter::Steps Editor::steps_to_restore(Cell cell) const {
+  if (!overlay_->is_removed(cell)) return {};
+  return {{StepKind::kKeep}, {StepKind::kRestoreFile, cell.column}};
+}
+
+void Editor::name_loose(const Spot& spot, Inode inode) {
+  const auto file = require_file(inode);
+  loose_[spot.place.path][spot.name.name] = inode;
+  overlay_->keep(spot.place.path);
+  keep_around(spot);
+  const std::lock_guard lock(files_mutex_);
+  file->loose_path = spot.path();
+}
+
+Inode Editor::add_loose(const Spot& spot, std::optional<Cell> copied) {
+  if (!holds_files(spot.place)) fail(EROFS, "{}: no file can be made here", spot.name.name);
+  auto file = std::make_shared<OpenFile>(staging_.directory());
+  if (copied) file->bytes.start_as(pinned(copied->sample), *copied);
+  staging_.mark_in_use();
+  file->bytes.start_draft(spot.path(), UINT64_MAX);
+  ::clock_gettime(CLOCK_REALTIME, &file->modified);
+  if (spot.loose) remove_loose(spot);
+  const Inode inode = CellName{++last_loose_, CellName::kDraftColumn}.inode();
+  {
+    const std::lock_guard lock(files_mutex_);
+    files_.emplace(inode, std::move(file));
+  }
+  name_loose(spot, inode);
+  return inode;
+}
+
+void Editor::unname_loose(const Spot& spot) {
+  auto& folder = loose_.at(spot.place.path);
+  folder.erase(spot.name.name);
+  if (!folder.empty()) return;
+  loose_.erase(spot.place.path);
+  if (spot.place.kind == Place::kSample) overlay_->keep(spot.place.path, false);
+}
+
+// With `heir`, those who still have it open go on to write that cell.
+void Editor::remove_loose(const Spot& spot, std::optional<CellName> heir) {
+  const Inode inode = spot.loose.value_or(0);
+  const auto file = hold(inode);
+  try {
+    file->bytes.end_draft(file->opens > 1 ? file->bytes.read(0, UINT64_MAX) : "");
+  } catch (const std::exception&) {
+    let_go(inode, false);
+    throw;
+  }
+  file->cell = heir;
+  unname_loose(spot);
+  {
+    const std::lock_guard lock(files_mutex_);
+    file->loose_path.clear();
+  }
+  let_go(inode, false);
+}
+
+Attributes Editor::create(const Name& name, pid_t process) {
+  const Changing changing(*this);
+  const Spot spot = find_spot(name);
+  if (spot.loose || spot.child.index() != 0) fail(EEXIST, "{}: already exists", spot.path());
+  Inode inode = 0;
+  if (const auto cell = cell_at(spot)) {
+    add(cell->sample, steps_to_restore(*cell));
+    inode = version_of({overlay_->set().name_of(cell->sample), cell->column}, true);
+  } else {
+    inode = add_loose(spot, std::nullopt);
+  }
+  open_to_write(inode, true, process);
+  return describe(inode);
+}
+
+Attributes Editor::make_directory(const Name& name) {
+  const Changing changing(*this);
+  const Spot spot = find_spot(name);
+  if (spot.loose || spot.child.index() != 0) fail(EEXIST, "{}: already exists", spot.path());
+  const DirectoryPtr made = spot.directory->make_directory(*overlay_, name.name);
+  if (!made) fail(EROFS, "{}: no directory can be made here", name.name);
+  overlay_->keep(made->place().path);
+  if (const auto found = tree_.lookup(name.parent, name.name)) return *found;
+  refuse("{}: no directory can have this name", name.name);
+}
+
+// Whether it is one of a pair whose other file is still in files/.
+bool Editor::has_other_files(const Spot& spot, Cell cell) const {
+  const auto cursor = overlay_->set().cursor();
+  return std::ranges::any_of(
+      spot.directory->scope().snapshot->file_columns, [&](FileColumns other) {
+        return other.content != cell.column && spot.directory->view().has_column(other.content) &&
+               !overlay_->is_removed({cell.sample, static_cast<uint32_t>(other.content)}) &&
+               packed_path(*cursor, cell.sample, other);
+      });
+}
+
+void Editor::remove_file(const Name& name) {
+  const Changing changing(*this);
+  const Spot spot = find_spot(name);
+  if (spot.loose) return remove_loose(spot);
+  const auto* cell = std::get_if<Cell>(&spot.child);
+  if (cell == nullptr)
+    fail(holds_files(spot.place) ? ENOENT : EROFS, "{}: cannot be removed", name.name);
+  const bool drops = spot.place.kind == Place::kClass ||
+                     (spot.place.kind == Place::kFiles && !has_other_files(spot, *cell));
+  keep_around(spot);
+  add(cell->sample, {{drops ? StepKind::kDrop : StepKind::kRemoveFile, cell->column}});
+}
+
+bool Editor::is_empty(const Directory& directory) const {
+  bool has_entry = loose_.contains(directory.place().path);
+  directory.list(*directory.scope().cursor(), 0, [&](std::string_view, const Listed&, uint64_t) {
+    has_entry = true;
+    return false;
+  });
+  return !has_entry;
+}
+
+// One that is always there, such as samples/, comes back: `rm -r` of it has still done its job.
+void Editor::remove_directory(const Name& name) {
+  const Changing changing(*this);
+  const Spot spot = find_spot(name);
+  const auto* member = std::get_if<Member>(&spot.child);
+  const auto* found = std::get_if<DirectoryPtr>(&spot.child);
+  if (member == nullptr && found == nullptr)
+    fail(spot.place.kind == Place::kFixed ? EROFS : ENOENT, "{}: cannot be removed", name.name);
+  const DirectoryPtr removed =
+      member != nullptr ? sample_directory(spot.directory->scope(), member->sample) : *found;
+  if (!is_empty(*removed)) fail(ENOTEMPTY, "{}: not empty", name.name);
+  keep_around(spot);
+  if (member != nullptr) add(member->sample, {{StepKind::kDrop}});
+  overlay_->keep(removed->place().path, false);
+  tree_.remove_name(name.parent, name.name);
+}
+
+void Editor::rename(const Name& from, const Name& to) {
+  const Changing changing(*this);
+  const Spot source = find_spot(from);
+  const Spot target = find_spot(to);
+  if (source.place.kind == Place::kFixed || target.place.kind == Place::kFixed)
+    fail(EROFS, "{}: cannot be moved", from.name);
+  if (!source.loose && source.child.index() == 0) fail(ENOENT, "{}: is gone", source.path());
+  // Two views of one directory can give the same file under two inodes.
+  if (source.loose && source.loose == target.loose) return;
+  keep_around(source);
+  if (source.loose) return rename_loose(source, target);
+  if (std::holds_alternative<Cell>(source.child)) return rename_cell(source, target);
+  if (const auto* member = std::get_if<Member>(&source.child)) {
+    if (!are_siblings(source.place, target.place) || from.name != to.name)
+      refuse_move(source.path(), target.path());
+    add(member->sample,
+        setter_->move_to({member->sample, static_cast<uint32_t>(target.place.field)},
+                         target.place.value));
+  } else {
+    rename_directory(source, target);
+  }
+  tree_.remove_name(from.parent, from.name);
+}
+
+void Editor::rename_loose(const Spot& from, const Spot& to) {
+  const Inode inode = from.loose.value_or(0);
+  const auto file = require_file(inode);
+  if (const auto cell = cell_at(to)) {
+    if (file->is_cut_off) fail(EIO, "{}: its writing failed", from.path());
+    ValueSetter::Steps steps = steps_to_restore(*cell);
+    std::ranges::move(steps_to_write(*cell, file->bytes.read(0, UINT64_MAX)),
+                      std::back_inserter(steps));
+    add(cell->sample, steps);
+    if (file->wants_sync) overlay_->edits().log().sync();
+    return remove_loose(from, CellName{overlay_->set().name_of(cell->sample), cell->column});
+  }
+  if (!holds_files(to.place)) fail(EROFS, "{}: no file can be made here", to.name.name);
+  file->bytes.rename_draft(to.path());
+  if (to.loose) remove_loose(to);
+  unname_loose(from);
+  name_loose(to, inode);
+}
+
+void Editor::rename_cell(const Spot& from, const Spot& to) {
+  const Cell cell = std::get<Cell>(from.child);
+  const auto* replaced = std::get_if<Cell>(&to.child);
+  if (replaced != nullptr && *replaced == cell) return;
+  const bool is_in_files = from.place.kind == Place::kFiles && to.place.kind == Place::kFiles;
+  if (from.place.path == to.place.path && replaced == nullptr &&
+      (!is_in_files || is_backup_name(to.name.name, from.name.name))) {
+    add_loose(to, cell);
+    return add(cell.sample, {{StepKind::kRemoveFile, cell.column}});
+  }
+  if (is_in_files) {
+    if (replaced != nullptr && has_other_files(to, *replaced))
+      fail(EEXIST, "{}: is one of a pair; remove both files first", to.path());
+    const auto steps = setter_->rename(name_cell_of(*from.directory, cell),
+                                       join_path(to.place.packed, to.name.name));
+    // In this order, a crash between the two leaves both samples.
+    add(cell.sample, steps);
+    if (replaced != nullptr) add(replaced->sample, {{StepKind::kDrop}});
+  } else {
+    if (!are_siblings(from.place, to.place) || from.name.name != to.name.name)
+      refuse_move(from.path(), to.path());
+    add(cell.sample,
+        setter_->move_to({cell.sample, static_cast<uint32_t>(to.place.field)}, to.place.value));
+  }
+  if (to.loose) remove_loose(to);
+}
+
+void Editor::rename_directory(const Spot& from, const Spot& to) {
+  const auto* source = std::get_if<DirectoryPtr>(&from.child);
+  if (source == nullptr || from.place.kind != to.place.kind) refuse_move(from.path(), to.path());
+  const auto* existing = std::get_if<DirectoryPtr>(&to.child);
+  if (existing != nullptr && !is_empty(**existing)) fail(ENOTEMPTY, "{}: not empty", to.name.name);
+  const DirectoryPtr target =
+      existing != nullptr ? *existing : to.directory->make_directory(*overlay_, to.name.name);
+  const Place place = (*source)->place();
+  if (!target || (place.kind != Place::kFiles && !are_siblings(place, target->place())))
+    refuse_move(from.path(), to.path());
+  if (std::ranges::any_of(loose_,
+                          [&](const auto& folder) { return is_within(folder.first, place.path); }))
+    fail(EBUSY, "{}: it holds a file that belongs to no sample", place.path);
+  if (place.kind == Place::kFiles) {
+    move_files(**source, *target);
+  } else {
+    move_members(**source, target->place());
+  }
+  tree_.remove_name(to.name.parent, to.name.name);
+}
+
+void Editor::move_members(const Directory& from, const Place& to) {
+  for (const auto& [name, what] : entries_of(from)) {
+    const auto* cell = std::get_if<Cell>(&what);
+    const uint32_t sample = cell != nullptr ? cell->sample : std::get<Member>(what).sample;
+    add(sample, setter_->move_to({sample, static_cast<uint32_t>(to.field)}, to.value));
+  }
+  overlay_->keep(from.place().path, false);
+  overlay_->keep(to.path);
+}
+
+void Editor::move_files(const Directory& from, const Directory& to) {
+  const auto cursor = overlay_->set().cursor();
+  // All are found first, as each move changes the listing.
+  std::vector<std::pair<DirectoryPtr, DirectoryPtr>> below;
+  std::vector<std::pair<Cell, std::string>> files;
+  for (const auto& [name, what] : entries_of(from)) {
+    if (const auto* cell = std::get_if<Cell>(&what)) {
+      // Its own name, without the mark that a clash gave it here.
+      const Cell stored = name_cell_of(from, *cell);
+      const auto parts =
+          packed_parts(std::get<std::string_view>(cursor->value(stored.sample, stored.column)));
+      files.emplace_back(stored, join_path(to.place().packed, parts.empty() ? name : parts.back()));
+    } else {
+      below.emplace_back(std::get<DirectoryPtr>(from.find(*cursor, name)),
+                         to.make_directory(*overlay_, name));
+    }
+  }
+  for (const auto& [stored, path] : files) add(stored.sample, setter_->rename(stored, path));
+  for (const auto& [source, target] : below) move_files(*source, *target);
+  overlay_->keep(from.place().path, false);
+  overlay_->keep(to.place().path);
+}
+
+}  // namespace shardfs

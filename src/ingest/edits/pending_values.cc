@@ -1,0 +1,216 @@
+#include "ingest/edits/pending_values.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/path.h"
+#include "dataset/pending/edited_set.h"
+#include "formats/mindrecord/codec/record_meter.h"
+#include "formats/mindrecord/write/shard_builder.h"
+#include "ingest/edits/class_links.h"
+#include "ingest/folders/path_rules.h"
+#include "ingest/folders/row_maker.h"
+#include "ingest/plan.h"
+
+namespace shardfs {
+namespace {
+
+// Empty if that leaves the class alone. A file in no folder has the empty class.
+std::optional<std::string> class_after_move(std::string_view from, std::string_view to,
+                                            std::string_view class_name) {
+  const std::vector<std::string_view> before = folders_of(from);
+  const std::vector<std::string_view> after = folders_of(to);
+  if (base_name(parent_of(from)) == class_name) return std::string(base_name(parent_of(to)));
+  const size_t depth = std::ranges::find(before, class_name) - before.begin();
+  if (depth == before.size()) return std::nullopt;
+  return std::string(depth < after.size() ? after[depth] : "");
+}
+
+}  // namespace
+
+class ValueSetter::Rules {
+ public:
+  explicit Rules(const PendingEdits& edits)
+      : edits_(edits),
+        stored_(*edits.set()),
+        edited_(edited_set(edits.set(), {std::shared_ptr<void>(), &edits.samples()})),
+        classes_(stored_.schema()),
+        links_(stored_) {}
+
+  const Column& column(size_t position) const { return stored_.schema().columns[position]; }
+
+  template <typename Make>
+  Steps checked(Cell cell, const Make& make) {
+    const std::string place =
+        fmt::format("sample {}, {}", padded_name(stored_, cell.sample), column(cell.column).name);
+    return in_context(place, [&] {
+      Steps steps = make();
+      require_room(cell.sample, steps);
+      return steps;
+    });
+  }
+
+  Steps set(Cell cell, Value value, SetBy set_by) {
+    const Column& described = column(cell.column);
+    if (described.is_number() && !described.is_array())
+      value = copy_of(convert_number(view_of(value), described.type));
+    validate_value(described, value);
+    if (is_class(cell.column)) return set_class(cell, std::move(value), set_by);
+    EditStep step = step_for(cell, std::move(value), set_by);
+    // A move counts even so: it may give a file the name that another had in files/.
+    if (step.is_change || set_by == SetBy::kMove) return {std::move(step)};
+    return pending(cell) != nullptr ? Steps{{EditStep::Kind::kUnset, cell.column}} : Steps{};
+  }
+
+  Steps rename(Cell name, const std::string& path) {
+    Steps steps = set(name, path, SetBy::kMove);
+    if (!classes_.name || (classes_.name_is_path && !classes_.label)) return steps;
+    const auto cursor = edited_->cursor();
+    const std::string from(std::get<std::string_view>(cursor->value(name.sample, name.column)));
+    const std::string old_class(classes_.name_in(cursor->value(name.sample, *classes_.name)));
+    const auto new_class = class_after_move(from, path, old_class);
+    if (!new_class || new_class == old_class) return steps;
+    const auto follow = [&](size_t position, Value value) {
+      std::ranges::move(
+          set({name.sample, static_cast<uint32_t>(position)}, std::move(value), SetBy::kMove),
+          std::back_inserter(steps));
+    };
+    if (!classes_.name_is_path) {
+      follow(*classes_.name, *new_class);
+    } else if (auto label = links_.label_of(*new_class); label && classes_.label) {
+      follow(*classes_.label, std::move(*label));
+    }
+    return steps;
+  }
+
+ private:
+  bool is_class(size_t position) const {
+    return classes_.label && classes_.name && !classes_.name_is_path &&
+           (position == classes_.label || position == classes_.name);
+  }
+
+  const PendingValue* pending(Cell cell) const {
+    const SampleEdit* edit = edits_.find(cell.sample);
+    return edit != nullptr && edit->values.contains(cell.column) ? &edit->values.at(cell.column)
+                                                                 : nullptr;
+  }
+
+  // Empty if it is damaged.
+  std::optional<Value> stored_value(Cell cell) const {
+    std::optional<Value> value;
+    refusal_of([&] { value = copy_of(stored_.cursor()->value(cell.sample, cell.column)); });
+    return value;
+  }
+
+  EditStep step_for(Cell cell, Value value, SetBy set_by) const {
+    const Type type = column(cell.column).type;
+    const auto old = stored_value(cell);
+    // By their text, which tells -0 from 0 and takes one NaN for another.
+    const bool is_same =
+        old && (std::holds_alternative<double>(value)
+                    ? value_text(type, view_of(*old)) == value_text(type, view_of(value))
+                    : *old == value);
+    return {EditStep::Kind::kSet, cell.column, std::move(value), set_by, !is_same};
+  }
+
+  // The other of label and class_name follows, unless the user has set it too. One move after
+  // another is a change of mind, though.
+  Steps set_class(Cell cell, Value value, SetBy set_by) {
+    learn_pending_classes();
+    const size_t name_column = classes_.name.value_or(0);
+    const Cell other = {
+        cell.sample, static_cast<uint32_t>(cell.column == name_column ? classes_.label.value_or(0)
+                                                                      : name_column)};
+    Steps steps = {step_for(cell, std::move(value), set_by)};
+    const PendingValue* old = pending(other);
+    if (old != nullptr &&
+        (old->set_by == SetBy::kWrite || (old->set_by == SetBy::kMove && set_by == SetBy::kWrite)))
+      return steps;
+    const Value own =
+        stored_value({cell.sample, static_cast<uint32_t>(name_column)}).value_or(std::string());
+    auto partner = steps[0].is_change
+                       ? links_.partner(cell.column, steps[0].value, std::get<std::string>(own))
+                       : std::nullopt;
+    if (partner) {
+      steps.push_back(step_for(other, std::move(partner->second), SetBy::kPartner));
+    } else if (old != nullptr) {
+      steps.push_back({EditStep::Kind::kUnset, other.column});
+    }
+    return steps;
+  }
+
+  // So that a class which only pending edits have keeps its label, across mounts too.
+  void learn_pending_classes() {
+    for (; revisions_seen_ < edits_.revisions().size(); ++revisions_seen_) {
+      const uint32_t sample = edits_.revisions()[revisions_seen_];
+      const PendingValue* label =
+          pending({sample, static_cast<uint32_t>(classes_.label.value_or(0))});
+      const PendingValue* name =
+          pending({sample, static_cast<uint32_t>(classes_.name.value_or(0))});
+      if (label != nullptr && name != nullptr) links_.learn(label->get(), name->get());
+    }
+  }
+
+  void require_room(uint32_t sample, const Steps& steps) const {
+    const auto& shards = dynamic_cast<const ShardSet&>(stored_);
+    const uint64_t page_size = page_limit(shards, {});
+    const auto cursor = edited_->cursor();
+    Row row(stored_.schema().columns.size());
+    std::vector<bool> is_given(row.size());
+    uint64_t unread = 0;
+    const auto fill = [&](size_t position, const Value* value) {
+      if (column(position).type != Type::kBytes) {
+        row[position] = value != nullptr ? *value : copy_of(cursor->value(sample, position));
+        return;
+      }
+      row[position] = std::string();
+      unread += value != nullptr ? std::get<std::string>(*value).size()
+                                 : cursor->stored_size(sample, position);
+    };
+    for (const EditStep& step : steps) {
+      if (step.kind != EditStep::Kind::kSet) continue;
+      is_given[step.column] = true;
+      fill(step.column, &step.value);
+    }
+    for (size_t position = 0; position < row.size(); ++position) {
+      // The commit speaks up about a damaged value that is still there by then.
+      if (!is_given[position] && refusal_of([&] { fill(position, nullptr); })) return;
+    }
+    const auto [raw, blob] = RecordMeter(stored_.schema(), shards.packs_new_rows()).measure(row);
+    require_page_room(std::max(raw, blob + unread), page_size);
+  }
+
+  const PendingEdits& edits_;
+  const Dataset& stored_;
+  const DatasetPtr edited_;
+  const ClassColumns classes_;
+  ClassLinks links_;
+  size_t revisions_seen_ = 0;
+};
+
+ValueSetter::ValueSetter(const PendingEdits& edits) : rules_(std::make_unique<Rules>(edits)) {}
+
+ValueSetter::~ValueSetter() = default;
+
+ValueSetter::Steps ValueSetter::write(Cell cell, std::string contents) {
+  return rules_->checked(cell, [&] {
+    return rules_->set(cell, column_file_value(rules_->column(cell.column), std::move(contents)),
+                       SetBy::kWrite);
+  });
+}
+
+ValueSetter::Steps ValueSetter::move_to(Cell cell, const Value& value) {
+  return rules_->checked(cell, [&] {
+    const Column& column = rules_->column(cell.column);
+    if (!column.is_array()) return rules_->set(cell, value, SetBy::kMove);
+    std::string element;
+    append_element(element, column.type, view_of(value));
+    return rules_->set(cell, element, SetBy::kMove);
+  });
+}
+
+ValueSetter::Steps ValueSetter::rename(Cell name, const std::string& path) {
+  return rules_->checked(name, [&] { return rules_->rename(name, path); });
+}
+
+}  // namespace shardfs
