@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "tree/core/cell_contents.h"
+#include "base/interrupt.h"
 
 namespace shardfs {
 namespace {
@@ -77,7 +78,11 @@ std::optional<Prefetcher::Window> Prefetcher::start_next_window() {
   if (!pattern_.has_work()) return std::nullopt;
   std::vector<CellName> cells = pattern_.take_work();
   const uint64_t window_bytes = pattern_.window_bytes();
+  uint64_t largest = 0;
+  for (const CellName cell : cells) largest = std::max(largest, pattern_.largest_file(cell.column));
   lock.unlock();
+  // Asking for a size may cost a read, which would come before the hint.
+  const bool all_fit = largest <= window_bytes / 4 && largest * cells.size() <= 2 * window_bytes;
   // If the kernel has forgotten the listing, the files have nowhere to go.
   if (cells.empty() || (!push_(cells.back().inode(), "") && !push_(cells[0].inode(), ""))) {
     return std::nullopt;
@@ -89,7 +94,7 @@ std::optional<Prefetcher::Window> Prefetcher::start_next_window() {
   for (const auto& [name, column] : cells) {
     const auto sample = window.set->find(name);
     if (!sample) continue;
-    if (window.set->schema().columns[column].is_blob()) {
+    if (!all_fit && window.set->schema().columns[column].is_blob()) {
       // For a large file, the kernel's own reading ahead does as well.
       const uint64_t size = cursor->stored_size(*sample, column);
       if (size > window_bytes / 4 || taken > 2 * window_bytes) continue;
@@ -122,6 +127,8 @@ void Prefetcher::load_windows() {
 }
 
 void Prefetcher::run() {
+  // A read from a server that is down would otherwise hold up the unmount.
+  const InterruptScope until_stopped([this] { return is_stopping_.load(); });
   std::unique_lock lock(mutex_);
   while (true) {
     wake_.wait(lock, [&] { return is_stopping_ || pattern_.has_work(); });

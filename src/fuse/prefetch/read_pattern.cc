@@ -38,6 +38,7 @@ void ReadPattern::note_listed(CellName cell, uint64_t size) {
     ColumnLoad& column = columns_[cell.column];
     ++files_;
     ++column.files;
+    column.largest = std::max(column.largest, size);
     column.bytes += (size + kPageSize - 1) / kPageSize * kPageSize;
   }
   trail_.push_back(cell);
@@ -125,6 +126,11 @@ void ReadPattern::note_stray() {
 }
 
 uint64_t ReadPattern::window_bytes() const { return std::min(kLargestWindowBytes, budget_ / 8); }
+
+uint64_t ReadPattern::largest_file(uint32_t column) const {
+  const auto found = columns_.find(column);
+  return found == columns_.end() ? 0 : found->second.largest;
+}
 
 size_t ReadPattern::largest_window(uint32_t column) {
   const ColumnLoad& load = columns_[column];

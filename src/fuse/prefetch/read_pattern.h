@@ -28,6 +28,8 @@ class ReadPattern {
   // Files to load now. Each is handed out once.
   std::vector<CellName> take_work();
   uint64_t window_bytes() const;
+  // No listed file of the column is larger.
+  uint64_t largest_file(uint32_t column) const;
 
  private:
   static constexpr size_t kBlockCells = 256;
@@ -48,6 +50,7 @@ class ReadPattern {
   struct ColumnLoad {
     uint64_t files = 0;
     uint64_t bytes = 0;  // In whole pages, as the kernel caches them.
+    uint64_t largest = 0;
     bool is_read = false;
   };
 

@@ -8,7 +8,11 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "dataset/schema.h"
-#include "formats/mindrecord/find/shard_folder.h"
+#include "formats/mindrecord/find/local_folder.h"
+#include "formats/mindrecord/find/remote_folder.h"
+#include "io/crypt/decryption.h"
+#include "io/location.h"
+#include "base/parallel.h"
 
 namespace shardfs {
 namespace {
@@ -22,9 +26,25 @@ auto number_order(std::string_view name) {
   return std::tuple(digits.size(), digits, name);
 }
 
-bool is_directory(const std::string& path) {
-  const auto status = stat_path(path);
-  return status && S_ISDIR(status->st_mode);
+std::unique_ptr<ShardFolder> open_shard_folder(const std::string& directory) {
+  if (is_url(directory)) return std::make_unique<RemoteFolder>(directory);
+  return std::make_unique<LocalFolder>(directory);
+}
+
+// An index stands for its shard. So does a link, unless the index is beside the link only.
+SetName shard_meant_by(const std::string& as_typed) {
+  SetName set = SetName::from_path(as_typed);
+  if (set.name.ends_with(kIndexSuffix) && !looks_like_shard(set.path()) &&
+      looks_like_shard(std::string(without_extension(set.path())))) {
+    set.name = std::string(without_extension(set.name));
+  }
+  if (is_url(as_typed)) return set;
+  const std::string target = real_path(set.path());
+  return target != set.path() && stat_path(index_path(target)) ? SetName::from_path(target) : set;
+}
+
+[[noreturn]] void fail_missing_shard(const std::string& path) {
+  fail(ENOENT, "{}: this shard of the set is missing", path);
 }
 
 void check_sibling(const ShardFile& known, const ShardFile& sibling, size_t id) {
@@ -32,7 +52,7 @@ void check_sibling(const ShardFile& known, const ShardFile& sibling, size_t id) 
   const Header& b = sibling.header();
   if (b.shard_id != id || b.shard_names.size() != a.shard_names.size() ||
       b.packs_integers != a.packs_integers || b.header_size != a.header_size ||
-      b.page_size != a.page_size || b.schema.index != a.schema.index ||
+      b.page_size != a.page_size || sibling.is_encrypted() != known.is_encrypted() || b.schema.index != a.schema.index ||
       !same_columns(a.schema, b.schema)) {
     refuse("{}: not shard {} of the set that {} belongs to", sibling.path(), id, known.path());
   }
@@ -81,14 +101,15 @@ class Finder {
   Shards find(const std::vector<std::string>& as_typed) {
     std::vector<std::string> paths;
     for (const std::string& spelling : as_typed) {
-      if (as_typed.size() > 1 && is_companion(base_name(spelling))) continue;
+      if (as_typed.size() > 1 && is_companion(base_name(safe_location(spelling)))) continue;
       const size_t before = paths.size();
       expand(spelling, paths);
       if (paths.size() == before && as_typed.size() > 1) {
-        fail(ENOENT, "{}: no such set", spelling);
+        fail(ENOENT, "{}: no such set", safe_location(spelling));
       }
     }
     sort_by_number(paths);
+    if (!paths.empty() && is_url(paths[0])) open_side_by_side(paths);
     for (const std::string& path : paths) {
       if (!opened_.contains(path)) add_set_of(path);
     }
@@ -98,12 +119,15 @@ class Finder {
   // Whether a commit replaced files while find() was looking at them.
   bool was_overtaken() const {
     return std::ranges::any_of(
-        folders_, [&](const auto& entry) { return entry.second.has_changed(prefixes_); });
+        folders_, [&](const auto& entry) { return entry.second->has_changed(prefixes_); });
   }
 
  private:
   const ShardFolder& folder(const std::string& directory) {
-    return folders_.try_emplace(directory, directory).first->second;
+    auto found = folders_.find(directory);
+    if (found == folders_.end())
+      found = folders_.emplace(directory, open_shard_folder(directory)).first;
+    return *found->second;
   }
 
   // Prefixes keep the order in which they were given.
@@ -116,23 +140,15 @@ class Finder {
   }
 
   void expand(const std::string& as_typed, std::vector<std::string>& paths) {
-    SetName set = SetName::from_path(as_typed);
-    if (set.name.ends_with(kIndexSuffix) && !looks_like_shard(set.path()) &&
-        looks_like_shard(std::string(without_extension(set.path())))) {
-      set.name = std::string(without_extension(set.name));
-    }
-    // A link to a shard stands for the shard, unless the index is beside the link only.
-    if (const std::string target = real_path(set.path());
-        target != set.path() && stat_path(index_path(target))) {
-      set = SetName::from_path(target);
-    }
+    SetName set = shard_meant_by(as_typed);
     prefixes_.emplace(without_number(set.name));
     std::vector<std::string> names;
-    if (!as_typed.ends_with('/')) names = folder(set.directory).numbered(set.name);
+    const bool is_bucket = is_url(as_typed) && !is_url(set.directory);
+    if (!as_typed.ends_with('/') && !is_bucket) names = folder(set.directory).numbered(set.name);
     if (std::ranges::find(names, set.name) != names.end()) {
       names = {set.name};
-    } else if (names.empty() && is_directory(set.path())) {
-      set.directory = real_path(set.path());
+    } else if (names.empty() && is_folder(set.path())) {
+      set.directory = is_url(as_typed) ? set.path() : real_path(set.path());
       prefixes_.emplace("");
       names = folder(set.directory).shards();
       require_one_prefix(set.directory, names);
@@ -148,6 +164,7 @@ class Finder {
     std::set<std::string> prefixes;
     for (const std::string& name : names) prefixes.emplace(without_number(name));
     if (prefixes.size() < 2) return;
+    refuse_if_encrypted(*open_bytes(join_path(directory, names[0])));  // It may be of any format.
     refuse("{}: the directory holds several sets; name one of {:.500}", directory,
            join({prefixes.begin(), prefixes.end()}, ", "));
   }
@@ -157,10 +174,33 @@ class Finder {
            1;
   }
 
+  // Each remote header costs a round trip.
+  void open_side_by_side(std::vector<std::string> paths) {
+    std::erase_if(paths, [&](const std::string& path) {
+      return !is_url(path) || opened_early_.contains(path);
+    });
+    if (paths.empty()) return;
+    Shards shards(paths.size());
+    parallel_for(paths.size(), opening_threads(paths[0]), [&](size_t i) {
+      try {
+        shards[i] = std::make_unique<Shard>(ShardSource{paths[i]}, if_cut_short_);
+      } catch (const Error& error) {
+        if (error.code() != ENOENT) throw;
+        fail_missing_shard(paths[i]);
+      }
+    });
+    for (size_t i = 0; i < paths.size(); ++i) opened_early_[paths[i]] = std::move(shards[i]);
+  }
+
+  std::unique_ptr<Shard> open_shard(ShardSource source) {
+    if (auto early = opened_early_.extract(source.path)) return std::move(early.mapped());
+    return std::make_unique<Shard>(std::move(source), if_cut_short_);
+  }
+
   void add_set_of(const std::string& path) {
     SetName set{std::string(parent_of(path)), std::string(base_name(path))};
     const ShardFolder& files = folder(set.directory);
-    auto given = std::make_unique<Shard>(files.source(set.name), if_cut_short_);
+    auto given = open_shard(files.source(set.name));
     const ShardFile& known = given->file;
     const size_t own_id = known.header().shard_id;
 
@@ -171,14 +211,18 @@ class Finder {
       refuse("{}: a set has at most {} files", path, kMaxSetFiles);
     }
 
+    std::vector<std::string> siblings;
+    for (size_t id = 0; id < names.size(); ++id) {
+      if (id == own_id) continue;
+      siblings.push_back(set.file(names[id]));
+      if (!files.may_have(names[id])) fail_missing_shard(siblings.back());
+    }
+    open_side_by_side(std::move(siblings));
+
     Shards members(names.size());
     members[own_id] = std::move(given);
     for (size_t id = 0; id < names.size(); ++id) {
-      if (id != own_id && !files.has(names[id])) {
-        fail(ENOENT, "{}: this shard of the set is missing", set.file(names[id]));
-      }
-      if (id != own_id)
-        members[id] = std::make_unique<Shard>(files.source(names[id]), if_cut_short_);
+      if (id != own_id) members[id] = open_shard(files.source(names[id]));
       check_sibling(known, members[id]->file, id);
       members[id]->set = set;
       members[id]->is_renamed = !std::ranges::equal(members[id]->file.header().shard_names, names,
@@ -193,7 +237,8 @@ class Finder {
   }
 
   IfCutShort if_cut_short_;
-  std::map<std::string, ShardFolder> folders_;
+  std::map<std::string, std::unique_ptr<ShardFolder>> folders_;
+  std::map<std::string, std::unique_ptr<Shard>> opened_early_;
   std::set<std::string> prefixes_;
   std::set<std::string> opened_;
   Shards shards_;
@@ -216,7 +261,7 @@ Shards find_shards(const std::vector<std::string>& as_typed, IfCutShort if_cut_s
 }
 
 std::vector<std::string> files_in_the_way(const SetName& name) {
-  return ShardFolder(name.directory).numbered(name.name);
+  return LocalFolder(name.directory).numbered(name.name);
 }
 
 }  // namespace shardfs

@@ -4,8 +4,11 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "io/location.h"
 
 namespace shardfs {
+
+SetName SetName::from_path(const std::string& path) { return split(resolve_location(path)); }
 
 SetName SetName::split(std::string_view path) {
   return {std::string(parent_of(path)), std::string(base_name(path))};
@@ -42,6 +45,7 @@ bool is_companion(std::string_view file_name) {
 }
 
 std::vector<SetName> possible_names(const std::string& as_typed) {
+  if (is_url(as_typed)) return {};
   const std::string path = real_path(as_typed);
   std::vector<SetName> names = {SetName::from_path(path)};
   while (names.back().name.size() > 1 && is_digit(names.back().name.back())) {

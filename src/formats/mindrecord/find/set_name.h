@@ -17,13 +17,13 @@ constexpr std::string_view kLockSuffix = ".shardfs-lock";
 // A commit's files add 39 bytes to the set's name, and a file's name has 255.
 constexpr size_t kMaxWritableName = 216;
 
-// Where a set is, however it was spelled: its real directory, and a shard's name less its number.
+// Where a set is, however it was spelled: its real directory or its URL's folder, and a shard's name less its number.
 struct SetName {
   std::string directory;
   std::string name;
 
   // Takes the path's last part as the name.
-  static SetName from_path(const std::string& path) { return split(absolute_path(path)); }
+  static SetName from_path(const std::string& path);
   // The same for a path that is already resolved.
   static SetName split(std::string_view path);
 
@@ -45,7 +45,7 @@ std::string index_path(const std::string& shard);
 std::string_view without_number(std::string_view name);
 // Whether this is one of the files that lie beside shards, which a shell pattern picks up too.
 bool is_companion(std::string_view file_name);
-// The sets that a user's SET may mean, without reading a header: the set may not exist yet.
+// The local sets that a user's SET may mean, without reading a header: the set may not exist yet.
 std::vector<SetName> possible_names(const std::string& as_typed);
 
 }  // namespace shardfs

@@ -1,45 +1,28 @@
 #pragma once
 
-#include <map>
 #include <set>
 #include <string>
 #include <vector>
 
-#include "formats/mindrecord/commit/journal.h"
 #include "formats/mindrecord/read/shard_file.h"
 
 namespace shardfs {
 
-// A directory's files as they will be once its journals are finished.
+// The files among which a set is looked for. For one thread at a time.
 class ShardFolder {
  public:
-  // A directory that does not exist has no files.
-  explicit ShardFolder(std::string directory);
+  virtual ~ShardFolder() = default;
 
-  bool has(const std::string& name) const;
-  ShardSource source(const std::string& name) const;
+  virtual bool has(const std::string& name) const = 0;
+  // False if it is known to be missing. Unlike has(), it costs no request.
+  virtual bool may_have(const std::string& name) const { return has(name); }
+  virtual ShardSource source(const std::string& name) const = 0;
   // The files called `prefix`, with or without a number.
-  std::vector<std::string> numbered(const std::string& prefix) const;
+  virtual std::vector<std::string> numbered(const std::string& prefix) const = 0;
   // The files that have an index or start as shards do.
-  std::vector<std::string> shards() const;
-
+  virtual std::vector<std::string> shards() const = 0;
   // Whether a file that starts with one of the prefixes has come, gone or been replaced since.
-  // Every commit replaces an index, and changes a header only while its journal exists.
-  bool has_changed(const std::set<std::string>& prefixes) const;
-
- private:
-  using Inodes = std::map<std::string, uint64_t>;
-
-  Inodes list_files() const;
-  std::vector<std::string> names(std::string_view start) const;
-  const Journal* journal_naming(const std::string& name) const;
-  const std::optional<Journal>& journal(const std::string& set) const;
-
-  std::string directory_;
-  Inodes files_;
-  // Read when needed, so that one set's damaged journal does not stop its neighbours.
-  mutable std::map<std::string, std::optional<Journal>> journals_;
-  std::vector<std::string> journal_sets_;
+  virtual bool has_changed(const std::set<std::string>& prefixes) const = 0;
 };
 
 }  // namespace shardfs

@@ -14,6 +14,8 @@
 #include "dataset/schema.h"
 #include "formats/mindrecord/codec/raw_record.h"
 #include "formats/mindrecord/find/set_name.h"
+#include "base/parallel.h"
+#include "io/location.h"
 
 namespace shardfs {
 namespace {
@@ -23,16 +25,28 @@ constexpr off_t kSqliteLockStart = 0x40000000;
 constexpr off_t kSqliteLockLength = 512;
 constexpr size_t kMostIdle = 4;
 
-// One that is missing or forbidden will stay so, and the pages can stand in for it.
-File open_index(const std::string& path) {
+// One that is missing or forbidden will stay so, and the pages can stand in for it. So it is with one
+// that its shard's key does not open. A server's refusal may pass.
+template <typename Open>
+auto open_index(const std::string& path, const Open& open) {
   try {
-    return File::open_regular(path);
+    return open(path);
   } catch (const Error& error) {
     if (error.code() == ENOENT || error.code() == ENAMETOOLONG)
       damaged("{}: the index is missing", path);
-    if (error.code() == EACCES) damaged("{}", error.what());
+    if ((error.code() == EACCES && !is_url(path)) || error.code() == ENOKEY)
+      damaged("{}", error.what());
     throw;
   }
+}
+
+// SQLite's first reads each depend on the last. They lie at the file's two ends.
+void advise_first_reads(const ByteSource& index) {
+  constexpr uint64_t kEachEnd = 128 << 10;
+  const uint64_t size = index.status().size;
+  const uint64_t length = std::min(size, kEachEnd);
+  index.advise(0, length, ByteSource::Advice::kWillRead);
+  index.advise(size - length, length, ByteSource::Advice::kWillRead);
 }
 
 // SQLite evaluates an index's expression or WHERE clause for each row that it adds or checks, and
@@ -60,27 +74,88 @@ void require_plain_indexes(const Database& database, const char* table) {
 }  // namespace
 
 ShardIndex::ShardIndex(const ShardFile& shard) : shard_(shard) {
-  try {
-    if (shard.header().lists_unusable_fields) {
-      damaged("{}: its header lists a field that cannot be indexed", shard.path());
-    }
+  if (!shard.is_costly()) check();
+}
 
-    check_not_in_use();
+// Two threads may both check, which is better than one waiting for the other's reads.
+void ShardIndex::check() const {
+  if (is_checked_) return;
+  Findings found;
+  try {
+    if (shard_.header().lists_unusable_fields) {
+      damaged("{}: its header lists a field that cannot be indexed", shard_.path());
+    }
+    if (!shard_.is_costly()) check_not_in_use();
     query([&](const Database& database) {
       check_name(database);
       check_ends(database);
-      read_times(database);
+      found.times = read_times(database);
     });
   } catch (const Error& error) {
     if (error.is_unavailable()) throw;
-    problem_ = error.what();
+    found.problem = error.what();
+    if (shard_.is_costly()) distrust(found.problem);  // No one was told of it on opening.
     is_trusted_ = false;
   }
+  const std::lock_guard lock(findings_mutex_);
+  if (!is_checked_) findings_ = std::move(found);
+  is_checked_ = true;
+}
+
+const ShardIndex::Findings& ShardIndex::findings() const {
+  if (is_checked_) return findings_;
+  // One more ahead for each that was used just behind, so that a lone sample costs only its own.
+  constexpr size_t kMostAtOnce = 16;
+  std::vector<const ShardIndex*> batch = {this};
+  for (const ShardIndex* behind = previous_; behind != nullptr && behind->is_checked_ &&
+                                             batch.back()->next_ != nullptr &&
+                                             batch.size() < kMostAtOnce;
+       behind = behind->previous_) {
+    batch.push_back(batch.back()->next_);
+  }
+  parallel_for(batch.size(), batch.size(), [&](size_t i) {
+    try {
+      batch[i]->check();
+    } catch (const Error&) {
+      if (i == 0) throw;  // The others are tried again by whoever needs them.
+    }
+  });
+  return findings_;
+}
+
+const std::string& ShardIndex::problem() const { return findings().problem; }
+
+void ShardIndex::follow(const ShardIndex& previous) const {
+  previous_ = &previous;
+  previous.next_ = this;
+}
+
+void ShardIndex::will_scan() const {
+  if (!shard_.is_remote()) return;
+  try_query([&](const Database&) {
+    const auto source = connections()->source;
+    source->advise(0, source->status().size, ByteSource::Advice::kWillRead);
+  });
+}
+
+void ShardIndex::distrust(std::string_view problem) const {
+  if (!is_trusted_.exchange(false)) return;
+  log_line(fmt::format("{}; reading the pages instead. {}", problem,
+                       shard_.is_costly() ? "`shardfs copy` writes a set with sound indexes"
+                                          : "Run `shardfs repair`"));
 }
 
 std::string ShardIndex::path() const {
   const std::string& pending = shard_.source().pending_index;
   return !pending.empty() && stat_path(pending) ? pending : index_path(shard_.path());
+}
+
+std::shared_ptr<const ByteSource> ShardIndex::open() const {
+  const auto source = open_index(path(), open_bytes);
+  if (source->is_encrypted() != shard_.is_encrypted())
+    damaged("{}: only one of the index and its shard is encrypted", source->path());
+  if (source->is_remote()) advise_first_reads(*source);
+  return source;
 }
 
 bool ShardIndex::has_field(std::string_view field) const {
@@ -90,21 +165,26 @@ bool ShardIndex::has_field(std::string_view field) const {
 
 timespec ShardIndex::modified(uint64_t row) const {
   constexpr int64_t kSecond = 1'000'000'000;
-  const auto kept = times_.upper_bound(row);
-  if (kept == times_.end()) return shard_.status().modified;
+  const auto& times = findings().times;
+  const auto kept = times.upper_bound(row);
+  if (kept == times.end()) return shard_.status().modified;
   return {kept->second / kSecond, kept->second % kSecond};
 }
 
-void ShardIndex::query(const std::function<void(const Database&)>& query) const {
+std::shared_ptr<ShardIndex::Connections> ShardIndex::connections() const {
   // A commit may have replaced the index by now. Its rows then start with this snapshot's.
-  const auto connections = connections_.get([&] {
+  return connections_.get([&] {
     const auto opened = std::make_shared<Connections>();
-    opened->source = local_source(std::make_shared<File>(open_index(path())));
+    opened->source = open();
     opened->modified = opened->source->status().modified;
     if (!shard_.is_in_place()) damaged("{}: replaced while in use", shard_.path());
     check_layout(opened->idle.emplace_back(Database::open_to_read(opened->source)));
     return std::pair(opened, opened->source);
   });
+}
+
+void ShardIndex::query(const std::function<void(const Database&)>& query) const {
+  const auto connections = this->connections();
   const auto check_unchanged = [&, &source = *connections->source] {
     if (nanoseconds(source.status().modified) == nanoseconds(connections->modified)) return;
     damaged("{}: changed while in use", source.path());
@@ -123,15 +203,13 @@ void ShardIndex::query(const std::function<void(const Database&)>& query) const 
 }
 
 bool ShardIndex::try_query(const std::function<void(const Database&)>& query) const {
-  if (!is_trusted_) return false;
+  if (!problem().empty() || !is_trusted_) return false;
   try {
     this->query(query);
     return true;
   } catch (const Error& error) {
     if (error.is_unavailable()) throw;
-    if (is_trusted_.exchange(false)) {
-      log_line(fmt::format("{}; reading the pages instead. Run `shardfs repair`", error.what()));
-    }
+    distrust(error.what());
     return false;
   }
 }
@@ -148,7 +226,7 @@ RowPosition ShardIndex::read_position(const Statement& row) {
 }
 
 void ShardIndex::check_not_in_use() const {
-  const File file = open_index(path());
+  const File file = open_index(path(), [](const std::string& at) { return File::open_regular(at); });
   struct flock range {};
   range.l_type = F_RDLCK;
   range.l_start = kSqliteLockStart;
@@ -187,10 +265,12 @@ void ShardIndex::check_layout(const Database& database) const {
   check(kTimesTable, {"END_ROW", "NANOSECONDS"});
 }
 
-void ShardIndex::read_times(const Database& database) {
-  if (!Statement(database, fmt::format("PRAGMA table_info({})", kTimesTable)).step()) return;
+std::map<uint64_t, int64_t> ShardIndex::read_times(const Database& database) const {
+  std::map<uint64_t, int64_t> times;
+  if (!Statement(database, fmt::format("PRAGMA table_info({})", kTimesTable)).step()) return times;
   Statement rows(database, fmt::format("SELECT * FROM {} LIMIT {}", kTimesTable, shard_.rows()));
-  while (rows.step()) times_[rows.integer(0)] = std::max<int64_t>(rows.integer(1), 0);
+  while (rows.step()) times[rows.integer(0)] = std::max<int64_t>(rows.integer(1), 0);
+  return times;
 }
 
 void ShardIndex::check_name(const Database& database) const {
@@ -230,6 +310,11 @@ void ShardIndex::check_ends(const Database& database) const {
       return index_agrees(header.schema.columns[column], end.value(field++), values[column]);
     });
   };
+  if (shard_.is_remote() && shard_.rows() > 0) {  // The last row comes while the first is read.
+    const PageRange& raw = shard_.groups().back().raw;
+    shard_.bytes()->advise(header.page_start(raw.page) + raw.end - 1, 1,
+                           ByteSource::Advice::kWillRead);
+  }
   if (!agrees(false) || !agrees(true)) {
     damaged("{}: the index is stale: its rows differ from the shard's", database.path());
   }

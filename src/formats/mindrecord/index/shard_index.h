@@ -15,11 +15,12 @@ namespace shardfs {
 // A shard's SQLite index, which is believed only while it agrees with the header. Thread-safe.
 class ShardIndex {
  public:
-  // Keeps a reference to `shard`. It checks the layout, the name and the first and last rows.
+  // Keeps a reference to `shard`. It checks the layout, the name and the first and last rows: now,
+  // or at its first use if the shard is costly.
   explicit ShardIndex(const ShardFile& shard);
 
   // What those checks found, naming the file; empty if all is well.
-  const std::string& problem() const { return problem_; }
+  const std::string& problem() const;
   bool has_field(std::string_view field) const;
   // When the row was written: appends leave the times of earlier rows as they were.
   timespec modified(uint64_t row) const;
@@ -29,6 +30,12 @@ class ShardIndex {
   bool try_query(const std::function<void(const Database&)>& query) const;
   // Runs `query` whatever is known of the index, and lets its Error through.
   void query(const std::function<void(const Database&)>& query) const;
+
+  // Tells it whose rows come before its own. A reader that goes from one remote index to the next
+  // then has those ahead checked side by side. Call it before any other use.
+  void follow(const ShardIndex& previous) const;
+  // A hint that all of it will be read.
+  void will_scan() const;
 
   // "SELECT <the position columns and fields> FROM INDEXES"; read_position decodes its rows.
   static std::string select_sql(const std::vector<std::string>& fields = {});
@@ -43,16 +50,30 @@ class ShardIndex {
     std::vector<Database> idle;
   };
 
+  // What the checks leave, which then never changes.
+  struct Findings {
+    std::string problem;
+    std::map<uint64_t, int64_t> times;  // By the end of the rows that have them.
+  };
+
   std::string path() const;
+  std::shared_ptr<const ByteSource> open() const;
+  std::shared_ptr<Connections> connections() const;
+  const Findings& findings() const;
+  void check() const;
+  void distrust(std::string_view problem) const;
   void check_not_in_use() const;
   void check_layout(const Database& database) const;
   void check_name(const Database& database) const;
   void check_ends(const Database& database) const;
-  void read_times(const Database& database);
+  std::map<uint64_t, int64_t> read_times(const Database& database) const;
 
   const ShardFile& shard_;
-  std::string problem_;
-  std::map<uint64_t, int64_t> times_;  // By the end of the rows that have them.
+  mutable const ShardIndex* previous_ = nullptr;
+  mutable const ShardIndex* next_ = nullptr;
+  mutable std::mutex findings_mutex_;
+  mutable Findings findings_;
+  mutable std::atomic<bool> is_checked_ = false;
   mutable std::atomic<bool> is_trusted_ = true;
   Pooled<Connections> connections_{open_indexes()};
 };

@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "formats/mindrecord/codec/header.h"
+#include "io/crypt/key.h"
 
 #include <utility>
 
@@ -36,6 +37,8 @@ Database::Database(DatabaseFile bytes) : bytes_(std::make_unique<DatabaseFile>(s
   sqlite3_limit(connection, SQLITE_LIMIT_LENGTH, kMaxPageSize + (1 << 20));
   sqlite3_progress_handler(connection, kWorkPerCheck, is_out_of_work, work_left_.get());
   execute("PRAGMA ignore_check_constraints=ON; PRAGMA cell_size_check=ON");
+  // Sorting would otherwise spill decrypted values into a plain file.
+  if (!known_keys().empty()) execute("PRAGMA temp_store=MEMORY");
 }
 
 Database Database::open_to_read(std::shared_ptr<const ByteSource> source) {
@@ -57,7 +60,7 @@ void Database::allow_work(uint64_t instructions) const {
 
 void Database::allow_whole_file() const {
   constexpr uint64_t kWorkForUnwrittenRows = 4'000'000;  // SQLite's cache holds 2 MB back.
-  allow_work(kWorkPerByte * bytes_->source->status().size + kWorkForUnwrittenRows);
+  allow_work(kWorkPerByte * bytes_->size() + kWorkForUnwrittenRows);
 }
 
 void Database::execute(const std::string& sql) const {

@@ -53,7 +53,7 @@ int resize(sqlite3_file* handle, sqlite3_int64 size) {
 
 int measure(sqlite3_file* handle, sqlite3_int64* size) {
   return with_file(handle, [&](const DatabaseFile& file) {
-    *size = static_cast<sqlite3_int64>(file.source->status().size);
+    *size = static_cast<sqlite3_int64>(file.size());
     return SQLITE_OK;
   });
 }

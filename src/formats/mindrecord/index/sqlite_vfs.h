@@ -15,6 +15,9 @@ struct DatabaseFile {
   std::shared_ptr<const ByteSource> source;
   std::shared_ptr<const File> writable = nullptr;  // The same bytes; null to only read.
   std::exception_ptr failure = nullptr;            // Behind SQLite's last I/O error.
+
+  // A file that is being encrypted knows its plain size, and the disk does not.
+  uint64_t size() const { return writable ? writable->size() : source->status().size; }
 };
 
 // Like sqlite3_open_v2. `bytes` must outlive the connection.

@@ -25,7 +25,9 @@ class IndexedColumn {
       : shard_(shard),
         column_(column),
         // Floats may have lost digits in the index.
-        is_done_(column.is_float() || !shard.index.has_field(column.name)) {}
+        is_done_(column.is_float() || !shard.index.has_field(column.name)) {
+    if (!is_done_) shard.index.will_scan();
+  }
 
   // The values of the next rows. Empty once the index cannot give the next row's exactly.
   const std::vector<Value>& next() {

@@ -6,6 +6,7 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "formats/mindrecord/codec/trailer.h"
+#include "io/crypt/decryption.h"
 
 namespace shardfs {
 namespace {
@@ -42,8 +43,10 @@ int64_t aged_change_time(int64_t changed) {
 
 bool looks_like_shard(const std::string& path) {
   try {
-    return header_length(*open_bytes(path)) != 0;
+    const auto file = open_bytes(path);
+    return header_length(*file) != 0 || is_still_encrypted(*file);
   } catch (const Error& error) {
+    if (error.code() == ENOKEY) return true;
     const bool is_out_of_reach =
         error.code() == ENOENT || error.code() == ELOOP || error.code() == EACCES;
     if (error.is_unavailable() && !is_out_of_reach) throw;
@@ -53,9 +56,7 @@ bool looks_like_shard(const std::string& path) {
 
 std::string read_header_text(const ByteSource& file) {
   const uint64_t length = header_length(file);
-  if (length == 0 && has_encryption_mark(read_tail(file))) {
-    refuse("{}: the file is encrypted; decrypt it with MindSpore first", file.path());
-  }
+  if (length == 0) refuse_if_encrypted(file);
   if (length == 0) refuse("{}: not a MindRecord file", file.path());
   if (length > kMaxHeaderSize) {
     damaged("{}: its header is past the limit of {}", file.path(), size_text(kMaxHeaderSize));
@@ -66,6 +67,8 @@ std::string read_header_text(const ByteSource& file) {
 ShardFile::ShardFile(ShardSource source, IfCutShort if_cut_short) : source_(std::move(source)) {
   const auto file = open();
   status_ = file->status();
+  is_remote_ = file->is_remote();
+  is_encrypted_ = file->is_encrypted();
   verified_change_time_ = aged_change_time(status_.changed);
   const std::string text = source_.header.empty() ? read_header_text(*file) : source_.header;
   in_context(path() + ": unusable header", [&] {
@@ -81,8 +84,9 @@ ShardFile::ShardFile(ShardSource source, IfCutShort if_cut_short) : source_(std:
         path(), size, end);
   }
   end_ = std::min(size, end);
-  is_hashed_ = size > end && has_hash_trailer(read_tail(*file), size - end);
+  is_hashed_ = !is_costly() && size > end && has_hash_trailer(read_tail(*file), size - end);
   fingerprint_ = fingerprint(*file);
+  mark_holes(*file);
   file_.get([&] { return std::pair(file, file); });
 }
 
@@ -101,11 +105,23 @@ std::shared_ptr<ByteSource> ShardFile::open() const {
   return open_bytes(path());
 }
 
+// A server sends a hole as zeros, at the price of data.
+void ShardFile::mark_holes(const ByteSource& file) const {
+  if (!is_remote_) return;
+  const auto mark = [&](uint64_t begin, uint64_t end) {
+    if (begin < end) file.advise(begin, end - begin, ByteSource::Advice::kUnused);
+  };
+  mark(0, header_.header_size);  // Its text has been read.
+  for (uint64_t page = 0; page < header_.pages.size(); ++page)
+    mark(header_.used_end(page), header_.page_start(page + 1));
+}
+
 std::shared_ptr<ByteSource> ShardFile::bytes() const {
   return file_.get([&] {
     try {
       const auto file = open();
       if (!is_same_file(*file)) fail(EIO, "{}: replaced while in use", path());
+      mark_holes(*file);
       return std::pair(file, file);
     } catch (const Error& error) {
       // Any code that a caller could take for the state of its own file, or for a listing's end.
@@ -117,6 +133,10 @@ std::shared_ptr<ByteSource> ShardFile::bytes() const {
 
 // Samples bytes that an append leaves alone and that another set would not share.
 std::string ShardFile::fingerprint(const ByteSource& file) const {
+  if (is_costly()) {
+    const ByteSource::Status now = file.status();
+    return fmt::format("{} {} {}", now.size, nanoseconds(now.modified), file.is_encrypted());
+  }
   if (groups_.empty()) return "";
   std::string bytes;
   const auto sample = [&](const PageRange& range, bool at_end) {

@@ -19,7 +19,7 @@ struct ShardSource {
   std::string header = {};
 };
 
-// Whether the file starts as a shard does.
+// Whether the file starts as a shard does, or as an encrypted file.
 bool looks_like_shard(const std::string& path);
 // The header's JSON. Throws if the file is encrypted or is no shard.
 std::string read_header_text(const ByteSource& file);
@@ -37,6 +37,11 @@ class ShardFile {
   uint64_t rows() const { return groups_.empty() ? 0 : groups_.back().end_row; }
   const ByteSource::Status& status() const { return status_; }
   bool is_hashed() const { return is_hashed_; }
+  bool is_remote() const { return is_remote_; }
+  bool is_encrypted() const { return is_encrypted_; }
+  // A small read of such a shard may cost a round trip or a whole block, so none is made that can
+  // wait. Nothing writes to it, and its source vouches for its bytes.
+  bool is_costly() const { return is_remote_ || is_encrypted_; }
   // Where the bytes that can be read end: at the header's data_end(), unless it is cut short.
   uint64_t end() const { return end_; }
   bool is_cut_short() const { return end_ < header_.data_end(); }
@@ -49,6 +54,7 @@ class ShardFile {
 
  private:
   std::shared_ptr<ByteSource> open() const;
+  void mark_holes(const ByteSource& file) const;
   std::string fingerprint(const ByteSource& file) const;
   bool has_same_bytes(const ByteSource& file) const;
   bool is_same_file(const ByteSource& file) const;
@@ -59,6 +65,8 @@ class ShardFile {
   ByteSource::Status status_;
   uint64_t end_ = 0;
   bool is_hashed_ = false;
+  bool is_remote_ = false;
+  bool is_encrypted_ = false;
   std::string fingerprint_;
   mutable std::atomic<int64_t> verified_change_time_;
   Pooled<ByteSource> file_{open_shards()};

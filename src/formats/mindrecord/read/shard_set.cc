@@ -127,6 +127,7 @@ const BlobCodec& ShardSet::blob_codec(const Shard& shard) const {
 
 std::string ShardSet::repair_advice() const {
   for (const auto& shard : shards_) {
+    if (shard->file.is_costly()) continue;  // No repair reaches it, and its index is not open yet.
     const std::string problem =
         shard->is_renamed ? shard->file.path() + ": the set was renamed" : shard->index.problem();
     if (!problem.empty()) return fmt::format("{}; run `shardfs repair` on the set", problem);
@@ -135,6 +136,11 @@ std::string ShardSet::repair_advice() const {
 }
 
 std::string ShardSet::read_only_reason() const {
+  for (const auto& shard : shards_) {
+    if (!shard->file.is_costly()) continue;
+    return fmt::format("{}: {} set is read-only; `shardfs copy` writes a changed one", name_.path(),
+                       shard->file.is_remote() ? "a remote" : "an encrypted");
+  }
   if (std::string advice = repair_advice(); !advice.empty() || !exists()) return advice;
   const Shard& last = *shards_.back();
   const std::string& path = last.file.path();

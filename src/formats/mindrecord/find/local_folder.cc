@@ -1,4 +1,4 @@
-#include "formats/mindrecord/find/shard_folder.h"
+#include "formats/mindrecord/find/local_folder.h"
 
 #include <algorithm>
 
@@ -20,14 +20,14 @@ bool leads_to_file(const std::string& directory, const DirectoryEntry& entry) {
 
 }  // namespace
 
-ShardFolder::ShardFolder(std::string directory)
+LocalFolder::LocalFolder(std::string directory)
     : directory_(std::move(directory)), files_(list_files()) {
   for (const auto& [name, inode] : files_) {
     if (name.ends_with(kJournalSuffix)) journal_sets_.emplace_back(without_extension(name));
   }
 }
 
-ShardFolder::Inodes ShardFolder::list_files() const {
+LocalFolder::Inodes LocalFolder::list_files() const {
   Inodes files;
   if (!stat_path(directory_)) return files;
   for (DirectoryEntry& entry : File::open_directory(directory_).list()) {
@@ -39,14 +39,14 @@ ShardFolder::Inodes ShardFolder::list_files() const {
   return files;
 }
 
-const std::optional<Journal>& ShardFolder::journal(const std::string& set) const {
+const std::optional<Journal>& LocalFolder::journal(const std::string& set) const {
   if (const auto known = journals_.find(set); known != journals_.end()) return known->second;
   std::optional<Journal> journal = read_journal({directory_, set});
   if (journal && !journal->still_applies()) journal.reset();
   return journals_[set] = std::move(journal);
 }
 
-const Journal* ShardFolder::journal_naming(const std::string& name) const {
+const Journal* LocalFolder::journal_naming(const std::string& name) const {
   for (const std::string& set : journal_sets_) {
     if (!SetName{directory_, set}.could_own(name)) continue;
     const auto& found = journal(set);
@@ -55,12 +55,12 @@ const Journal* ShardFolder::journal_naming(const std::string& name) const {
   return nullptr;
 }
 
-bool ShardFolder::has(const std::string& name) const {
+bool LocalFolder::has(const std::string& name) const {
   const Journal* journal = journal_naming(name);
   return journal != nullptr ? contains(journal->shards, name) : files_.contains(name);
 }
 
-ShardSource ShardFolder::source(const std::string& name) const {
+ShardSource LocalFolder::source(const std::string& name) const {
   ShardSource source{join_path(directory_, name)};
   if (const Journal* journal = journal_naming(name)) {
     const std::string pending =
@@ -72,7 +72,7 @@ ShardSource ShardFolder::source(const std::string& name) const {
   return source;
 }
 
-std::vector<std::string> ShardFolder::names(std::string_view start) const {
+std::vector<std::string> LocalFolder::names(std::string_view start) const {
   std::set<std::string> names;
   for (const auto& [name, inode] : files_) {
     if (name.starts_with(start)) names.insert(name);
@@ -85,14 +85,14 @@ std::vector<std::string> ShardFolder::names(std::string_view start) const {
   return {names.begin(), names.end()};
 }
 
-std::vector<std::string> ShardFolder::numbered(const std::string& prefix) const {
+std::vector<std::string> LocalFolder::numbered(const std::string& prefix) const {
   const SetName set{directory_, prefix};
   std::vector<std::string> found = names(without_number(prefix));
   std::erase_if(found, [&](const std::string& name) { return !set.could_own(name); });
   return found;
 }
 
-std::vector<std::string> ShardFolder::shards() const {
+std::vector<std::string> LocalFolder::shards() const {
   std::vector<std::string> found = names("");
   std::erase_if(found, [&](const std::string& name) {
     return journal_naming(name) == nullptr && !files_.contains(index_path(name)) &&
@@ -101,7 +101,7 @@ std::vector<std::string> ShardFolder::shards() const {
   return found;
 }
 
-bool ShardFolder::has_changed(const std::set<std::string>& prefixes) const {
+bool LocalFolder::has_changed(const std::set<std::string>& prefixes) const {
   const auto relevant = [&](Inodes files) {
     std::erase_if(files, [&](const auto& file) {
       return std::ranges::none_of(
