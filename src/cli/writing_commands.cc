@@ -1,7 +1,6 @@
 #include "base/fail.h"
 #include "base/path.h"
 #include "cli/command.h"
-#include "cli/copy_job.h"
 #include "cli/output.h"
 #include "cli/progress_bar.h"
 #include "cli/source.h"
@@ -10,9 +9,16 @@
 #include "ingest/commit.h"
 #include "ingest/copy.h"
 #include "ingest/report.h"
+#include "ingest/destination/destination.h"
+#include "io/location.h"
+#include "io/crypt/decryption.h"
+#include "cli/copy_job.h"
+
 
 namespace shardfs {
 namespace {
+
+constexpr std::string_view kNotGiven("\0", 1);  // No argument can be this.
 
 WritableSet acquire(const std::string& as_typed, const Arguments& arguments,
                     std::string_view choices) {
@@ -31,70 +37,103 @@ WritableSet acquire(const std::string& as_typed, const Arguments& arguments,
                               arguments.append ? WriteMode::kCreateOrAppend : WriteMode::kCreate);
 }
 
-CommitRequest request_of(const Arguments& arguments, const Progress& progress) {
-  return {arguments.path, parse_settings(arguments.settings), {}, false, arguments.dry_run,
-          progress};
+CommitRequest request_of(const Arguments& arguments, const Destination& destination,
+                         const Progress& progress) {
+  Settings settings = parse_settings(arguments.settings);
+  settings.layout.is_compact |= !destination.keeps_holes();
+  return {arguments.path, std::move(settings), {}, false, arguments.dry_run, progress};
 }
 
-ExitCode finish(const WritableSet& target, const Report& report, const Arguments& arguments) {
+Destination destination_of(const std::string& as_typed, const Arguments& arguments,
+                           const std::string& new_key_file) {
+  require_outside_mounts(as_typed);
+  if (is_url(as_typed) && arguments.append) {
+    refuse("{}: a remote set takes no append; pack a local one, and `shardfs copy` both to a new set",
+           safe_location(as_typed));
+  }
+  using Shape = BucketTarget::Shape;
+  return {as_typed, converts(arguments) ? Shape::kFolder : Shape::kPrefix, arguments.overwrite, new_key_file};
+}
+
+ExitCode finish(Destination& destination, Report report, const Arguments& arguments) {
+  destination.finish(report, ProgressBar().progress());
   const Json json = report_json(report);
-  if (!report.is_dry_run && !report.rejected.empty())
-    SavedState(target.set->name()).save_report(json);
+  // `status` shows it. Its reasons may quote values, which a key is to keep off the disk.
+  if (!report.is_dry_run && !report.rejected.empty() && !destination.is_remote() &&
+      known_keys().empty()) {
+    SavedState(SetName::split(report.set)).save_report(json);
+  }
   return print_report(json, arguments.json);
 }
 
-ExitCode run_pack(const Arguments& arguments) {
-  require_outside_mounts(arguments.sets[0]);
-  WritableSet target = acquire(arguments.sets[0], arguments, "--append or --overwrite");
+ExitCode run_pack(const Arguments& arguments, const std::string& new_key_file) {
+  if (is_url(arguments.path)) {
+    refuse("{}: pack reads local files; `shardfs copy` takes a remote set",
+           safe_location(arguments.path));
+  }
+  Destination destination = destination_of(arguments.sets[0], arguments, new_key_file);
+  WritableSet target = acquire(destination.local_path(), arguments, "--append or --overwrite");
   const bool starts_set = arguments.append && !target.set->exists();
-  Report report = pack(target, request_of(arguments, ProgressBar().progress()));
+  Report report = pack(target, request_of(arguments, destination, ProgressBar().progress()));
   if (starts_set && report.added > 0) {
     report.notes.emplace_back("there was no set of this name to append to, so this is a new set");
   }
-  return finish(target, report, arguments);
+  return finish(destination, std::move(report), arguments);
 }
 
-ExitCode run_copy(const Arguments& arguments) {
-  require_outside_mounts(arguments.path);
+ExitCode run_copy(const Arguments& arguments, const std::string& new_key_file) {
+  Destination destination = destination_of(arguments.path, arguments, new_key_file);
   CopyJob job = open_copy_job(arguments);
-  if (converts(arguments)) {
-    const Report report = convert_copy(std::move(job), arguments.path, arguments);
-    return print_report(report_json(report), arguments.json);
-  }
-  WritableSet target = acquire(arguments.path, arguments, "--overwrite");
-  const Report report = [&] {
+  Report report = [&] {
+    const std::string path = destination.local_path();
+    if (converts(arguments)) return convert_copy(std::move(job), path, arguments);
+    WritableSet target = acquire(path, arguments, "--overwrite");
     ProgressBar bar;
-    job.request.commit = request_of(arguments, bar.progress());
+    job.request.commit = request_of(arguments, destination, bar.progress());
     return copy_set(target, *job.source, std::move(job.request));
   }();
-  return finish(target, report, arguments);
+  if (has_key() && !destination.is_encrypted())
+    report.notes.emplace_back("the copy is not encrypted; --new-key-file would encrypt it");
+  return finish(destination, std::move(report), arguments);
 }
 
 }  // namespace
 
 void add_writing_commands(Commands& commands) {
   Arguments& arguments = commands.arguments();
+  const auto key_file = std::make_shared<std::string>(kNotGiven);
+  const auto with_key = [&](auto run) {
+    return [run, key_file](const Arguments& given) {
+      // An unset variable in a script must not give a plain set.
+      if (key_file->empty()) refuse("--new-key-file needs a file's name");
+      return run(given, *key_file == kNotGiven ? "" : *key_file);
+    };
+  };
+  constexpr const char* kKeyHelp = "Encrypt the new set with the key in this file";
   commands
-      .add("pack", run_pack, "Build a set from a directory or a table",
+      .add("pack", with_key(run_pack), "Build a set from a directory or a table",
            "photos train.mindrecord --shards 4")
       .path("SRC", "A directory, or a CSV, TSV, JSON Lines or LibSVM file")
-      .set("The set to write")
+      .set("The set to write: a path, or s3://bucket/key")
       .flag("--append", arguments.append, "Add to the set if it exists")
       .flag("--overwrite", arguments.overwrite, "Replace the set if it exists")
+      .option("--new-key-file", "FILE", *key_file, kKeyHelp)
       .excludes("--overwrite", "--append")
+      .excludes("--new-key-file", "--append")
       .dry_run()
       .settings(writer_settings())
       .writes();
   commands
-      .add("copy", run_copy, "Write a new set: subset, merge, reshard, relabel",
+      .add("copy", with_key(run_copy), "Write a new set: subset, merge, reshard, relabel",
            "train.mindrecord small.mindrecord --steps @shuffle=7/@per=label:100")
-      .sets_and("NEW", "the set to write")
+      .sets_and("NEW", "the set to write: a path, or s3://bucket/key")
       .option("--steps", "STEPS", arguments.steps, "The view to copy")
       .option("--drop", "LIST", arguments.drop,
               "Samples to leave out: a file of names or file names, or 3,5,8")
-      .option("--update", "CSV", arguments.update,
+      .option("--update", "TABLE", arguments.update,
               "New values, keyed by a `sample` or `file_name` column")
       .flag("--overwrite", arguments.overwrite, "Replace NEW if it exists")
+      .option("--new-key-file", "FILE", *key_file, kKeyHelp)
       .dry_run()
       .settings(copy_settings())
       .writes();

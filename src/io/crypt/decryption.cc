@@ -25,7 +25,7 @@ struct AuthenticBlock {
   std::vector<uint64_t> digests;  // Empty if the block is not authentic.
 };
 
-// Enough for 250 GB of blocks. Past that, the least used are authenticated again.
+// Enough for about 200 GB of blocks. Past that, the least used are authenticated again.
 Cache& authentic_blocks() {
   static auto* const cache = new Cache(128 << 20);
   return *cache;

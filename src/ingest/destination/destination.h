@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "ingest/destination/bucket_target.h"
+#include "ingest/report.h"
+#include "io/crypt/encryption.h"
+
+namespace shardfs {
+
+// Where a new set goes, and how it is stored there. Its writer sees only a local path, and plain
+// files.
+class Destination {
+ public:
+  // It is encrypted if there is a `key_file`. Throws if the set cannot go there.
+  Destination(std::string as_typed, BucketTarget::Shape shape, bool overwrites,
+              const std::string& key_file);
+
+  std::string local_path() const { return bucket_ ? bucket_->local_path() : as_typed_; }
+  bool is_remote() const { return bucket_.has_value(); }
+  bool is_encrypted() const { return encryption_.has_value(); }
+  // Where it does not, a MindRecord set should be compact.
+  bool keeps_holes() const { return !is_remote() && !is_encrypted(); }
+
+  // Call it once the set is written. The report then names the set's real place.
+  void finish(Report& report, const Progress& progress);
+
+ private:
+  std::string as_typed_;
+  std::optional<EncryptedWriting> encryption_;
+  std::optional<BucketTarget> bucket_;
+};
+
+}  // namespace shardfs
