@@ -13,6 +13,7 @@
 #include "io/crypt/decryption.h"
 #include "io/location.h"
 #include "base/parallel.h"
+#include "formats/mindrecord/find/header_pattern.h"
 
 namespace shardfs {
 namespace {
@@ -109,9 +110,15 @@ class Finder {
       }
     }
     sort_by_number(paths);
-    if (!paths.empty() && is_url(paths[0])) open_side_by_side(paths);
     for (const std::string& path : paths) {
-      if (!opened_.contains(path)) add_set_of(path);
+      if (opened_.contains(path)) continue;
+      // The first set is done, so this is a union.
+      if (is_url(path) && !shards_.empty() && !opened_early_.contains(path)) {
+        std::vector<std::string> rest = paths;
+        std::erase_if(rest, [&](const std::string& other) { return opened_.contains(other); });
+        open_side_by_side(rest);
+      }
+      add_set_of(path);
     }
     return std::move(shards_);
   }
@@ -174,22 +181,25 @@ class Finder {
            1;
   }
 
-  // Each remote header costs a round trip.
-  void open_side_by_side(std::vector<std::string> paths) {
-    std::erase_if(paths, [&](const std::string& path) {
-      return !is_url(path) || opened_early_.contains(path);
-    });
-    if (paths.empty()) return;
+  // Each remote header costs a round trip. With `known`, the paths are those of its set, in order.
+  void open_side_by_side(const std::vector<std::string>& paths, const ShardFile* known = nullptr) {
+    std::optional<HeaderPattern> pattern;
+    if (known != nullptr) pattern.emplace(*known);
     Shards shards(paths.size());
-    parallel_for(paths.size(), opening_threads(paths[0]), [&](size_t i) {
+    parallel_for(paths.size(), opening_threads(paths[0]), [&](size_t id) {
+      const std::string& path = paths[id];
+      if (!is_url(path) || opened_early_.contains(path) || (known && path == known->path())) return;
       try {
-        shards[i] = std::make_unique<Shard>(ShardSource{paths[i]}, if_cut_short_);
+        shards[id] = std::make_unique<Shard>(pattern ? pattern->source(path, id) : ShardSource{path},
+                                             if_cut_short_);
       } catch (const Error& error) {
         if (error.code() != ENOENT) throw;
-        fail_missing_shard(paths[i]);
+        fail_missing_shard(path);
       }
     });
-    for (size_t i = 0; i < paths.size(); ++i) opened_early_[paths[i]] = std::move(shards[i]);
+    for (size_t id = 0; id < paths.size(); ++id) {
+      if (shards[id]) opened_early_[paths[id]] = std::move(shards[id]);
+    }
   }
 
   std::unique_ptr<Shard> open_shard(ShardSource source) {
@@ -211,13 +221,14 @@ class Finder {
       refuse("{}: a set has at most {} files", path, kMaxSetFiles);
     }
 
-    std::vector<std::string> siblings;
+    std::vector<std::string> paths;
+    std::vector<std::string> stored_names;
     for (size_t id = 0; id < names.size(); ++id) {
-      if (id == own_id) continue;
-      siblings.push_back(set.file(names[id]));
-      if (!files.may_have(names[id])) fail_missing_shard(siblings.back());
+      paths.push_back(set.file(names[id]));
+      stored_names.push_back(stored_base_name(names[id]));
+      if (id != own_id && !files.may_have(names[id])) fail_missing_shard(paths.back());
     }
-    open_side_by_side(std::move(siblings));
+    if (known.is_remote()) open_side_by_side(paths, &known);
 
     Shards members(names.size());
     members[own_id] = std::move(given);
@@ -225,8 +236,7 @@ class Finder {
       if (id != own_id) members[id] = open_shard(files.source(names[id]));
       check_sibling(known, members[id]->file, id);
       members[id]->set = set;
-      members[id]->is_renamed = !std::ranges::equal(members[id]->file.header().shard_names, names,
-                                                    {}, {}, stored_base_name);
+      members[id]->is_renamed = members[id]->file.header().shard_names != stored_names;
       opened_.insert(members[id]->file.path());
     }
     if (!shards_.empty() &&

@@ -70,12 +70,8 @@ ShardFile::ShardFile(ShardSource source, IfCutShort if_cut_short) : source_(std:
   is_remote_ = file->is_remote();
   is_encrypted_ = file->is_encrypted();
   verified_change_time_ = aged_change_time(status_.changed);
-  const std::string text = source_.header.empty() ? read_header_text(*file) : source_.header;
-  in_context(path() + ": unusable header", [&] {
-    header_ = parse_header(text);
-    groups_ = row_groups(header_);
-  });
-  const uint64_t end = std::max(header_.data_end(), kLengthSize + text.size());
+  const uint64_t header_end = load_header(*file);
+  const uint64_t end = std::max(header_.data_end(), header_end);
   const uint64_t size = file->status().size;
   if (size < end && if_cut_short == IfCutShort::kRefuse) {
     damaged(
@@ -88,6 +84,25 @@ ShardFile::ShardFile(ShardSource source, IfCutShort if_cut_short) : source_(std:
   fingerprint_ = fingerprint(*file);
   mark_holes(*file);
   file_.get([&] { return std::pair(file, file); });
+}
+
+// Returns where its text ends.
+uint64_t ShardFile::load_header(const ByteSource& file) {
+  auto& presumed = source_.presumed;
+  const bool is_given = presumed || !source_.header.empty();
+  const std::string text = is_given ? source_.header : read_header_text(file);
+  in_context(path() + ": unusable header", [&] {
+    header_ = presumed ? std::move(presumed->header) : parse_header(text);
+    groups_ = row_groups(header_);
+  });
+  return kLengthSize + (presumed ? presumed->length : text.size());
+}
+
+void ShardFile::confirm_header(const ByteSource& file) const {
+  if (!source_.presumed || is_header_confirmed_) return;
+  if (hash_text(read_header_text(file)) != source_.presumed->hash)
+    damaged("{}: not shard {} of the set: its header ends unlike the others", path(), header_.shard_id);
+  is_header_confirmed_ = true;
 }
 
 const RowGroup& ShardFile::group_of(uint64_t row) const {
@@ -169,6 +184,7 @@ bool ShardFile::is_same_file(const ByteSource& file) const {
 void ShardFile::read(uint64_t offset, std::span<char> buffer) const {
   if (offset + buffer.size() > end_) damaged("{}: cut short: it ends at byte {}", path(), end_);
   const auto file = bytes();
+  confirm_header(*file);
   if (file->read_some(offset, buffer) != buffer.size()) {
     fail(EIO, "{}: cut short while in use", path());
   }

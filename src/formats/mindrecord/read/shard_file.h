@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <vector>
+#include <optional>
 
 #include "formats/mindrecord/codec/header.h"
 #include "formats/open_dataset.h"
@@ -11,12 +12,21 @@
 
 namespace shardfs {
 
-// Where a shard's parts are. All but `path` come from a journal that is not finished yet.
+// A header of which only the start has been read, with the length and the hash that its text is
+// expected to have.
+struct PresumedHeader {
+  Header header;
+  uint64_t length = 0;
+  std::string hash;
+};
+
+// Where a shard's parts are. The three after `path` come from a journal that is not finished yet.
 struct ShardSource {
   std::string path;
   std::string pending_path = {};
   std::string pending_index = {};
   std::string header = {};
+  std::optional<PresumedHeader> presumed = {};
 };
 
 // Whether the file starts as a shard does, or as an encrypted file.
@@ -54,6 +64,8 @@ class ShardFile {
 
  private:
   std::shared_ptr<ByteSource> open() const;
+  uint64_t load_header(const ByteSource& file);
+  void confirm_header(const ByteSource& file) const;
   void mark_holes(const ByteSource& file) const;
   std::string fingerprint(const ByteSource& file) const;
   bool has_same_bytes(const ByteSource& file) const;
@@ -68,6 +80,7 @@ class ShardFile {
   bool is_remote_ = false;
   bool is_encrypted_ = false;
   std::string fingerprint_;
+  mutable std::atomic<bool> is_header_confirmed_ = false;
   mutable std::atomic<int64_t> verified_change_time_;
   Pooled<ByteSource> file_{open_shards()};
 };
