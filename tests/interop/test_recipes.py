@@ -20,6 +20,8 @@ from support.data import CHECKOUT, image_files, read_tree, sample_names, write_t
 from support.layouts import coco
 from support.machine import PATIENCE, mount_table, require_fuse, shell, unavailable
 from support.program import PROGRAM
+from support.servers import S3Server, use_s3
+from support.servers_proxy import Proxy
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 COUNT = 3001  # No number of ranks in the recipes divides it.
@@ -172,6 +174,25 @@ def test_two_ranks_read_equal_parts_that_cover_the_set(kitchen):
     sizes = dict(zip(sample_names(range(COUNT)), map(len, kitchen.photos.values()), strict=True))
     repeated = next(iter(first))
     assert first | second == sizes | {f"{repeated}+1": sizes[repeated]}
+
+
+def test_two_ranks_fetch_a_half_each_and_then_nothing(kitchen, monkeypatch):
+    epochs = [[], []]
+    with S3Server(kitchen / "s3") as server, Proxy(server.url) as proxy:
+        proxy.fault = lambda request: epochs[(kitchen / "epoch0.pt").exists()].append(request)
+        bucket = server.bucket()
+        monkeypatch.setattr(kitchen, "env", kitchen.env | {"BUCKET": bucket.name})
+        use_s3(kitchen, proxy.url)
+        output = kitchen.cook("Train from a bucket")
+        stored = sum(len(bucket.get(key)) for key in bucket.keys())
+    results = re.findall(r"rank \d epoch 1: (\d+) of (\d+) right", output)
+    assert [int(count) for _, count in results] == [(COUNT + 1) // 2] * 2
+    assert all(int(right) > 0.6 * int(count) for right, count in results)
+    first, second = ([r.sent for r in epoch if "range" in r.headers] for epoch in epochs)
+    assert sum(first) < 1.25 * stored and epochs[1] and second == []
+    for rank in range(2):
+        cached = sum(path.stat().st_blocks * 512 for path in (kitchen / f"cache{rank}").rglob("*"))
+        assert 0.4 * stored < cached < 0.7 * stored
 
 
 def test_parts_are_mindspores_shards(kitchen):
