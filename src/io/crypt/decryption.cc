@@ -181,7 +181,7 @@ std::shared_ptr<ByteSource> decrypted(std::shared_ptr<ByteSource> stored) {
 bool has_key() { return !current_access().key_file.empty(); }
 
 void require_encrypted(const std::string& path) {
-  if (!std::dynamic_pointer_cast<DecryptedSource>(open_bytes(path)))
+  if (!open_bytes(path)->is_encrypted())
     refuse("{}: the file is not encrypted; leave out key_file to read it", path);
 }
 

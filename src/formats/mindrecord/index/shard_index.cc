@@ -134,7 +134,8 @@ void ShardIndex::will_scan() const {
   if (!shard_.is_remote()) return;
   try_query([&](const Database&) {
     const auto source = connections()->source;
-    source->advise(0, source->status().size, ByteSource::Advice::kWillRead);
+    constexpr uint64_t kHinted = 32 << 20;  // By then the source reads ahead by itself.
+    source->advise(0, kHinted, ByteSource::Advice::kWillRead);
   });
 }
 
