@@ -54,7 +54,7 @@ def _mounted(space: Workspace, command: Command) -> Iterator[Mount]:
 
 
 def shardfs(
-    space: Workspace, source: Path, options: str = "ro", under: Command = ()
+    space: Workspace, source: Path | str, options: str = "ro", under: Command = ()
 ) -> AbstractContextManager[Mount]:
     return _mounted(space, [*under, space.shardfs, "mount", "-o", options, source])
 
@@ -62,6 +62,11 @@ def shardfs(
 def squashfuse(space: Workspace, image: Path) -> AbstractContextManager[Mount]:
     # It keeps entries, attributes and pages in the kernel's cache without being asked.
     return _mounted(space, ["squashfuse_ll", image])
+
+
+def rclone(space: Workspace, url: str, cache: Path) -> AbstractContextManager[Mount]:
+    caching = ("--vfs-cache-mode", "full", "--cache-dir", cache, "--config", cache / "none")
+    return _mounted(space, ["rclone", "mount", "--daemon", *caching, "--http-url", url, ":http:"])
 
 
 def ratarmount(space: Workspace, archive: Path) -> AbstractContextManager[Mount]:

@@ -14,6 +14,10 @@ def _figure(result: Result, runs: list[Figures]) -> str:
     value = result.median(runs)
     if result.figure == "mib":
         return f"{number(value)} MiB"
+    if result.figure == "mb":
+        return f"{number(value)} MB"
+    if result.figure.endswith("share"):
+        return f"{value:.3g}×"
     return f"{number(value)} s" if value >= 1 else f"{number(1000 * value)} ms"
 
 

@@ -61,7 +61,9 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
         with path.open("rb") as file:
             try:
                 while at < end:
-                    at += os.sendfile(self.wfile.fileno(), file.fileno(), at, min(end - at, 1 << 20))
+                    at += os.sendfile(
+                        self.wfile.fileno(), file.fileno(), at, min(end - at, 1 << 20)
+                    )
             finally:
                 self.server.bodies.append(at - start)
         return None

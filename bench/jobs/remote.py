@@ -110,10 +110,14 @@ def rows() -> Iterator[Row]:
     for shards in (4, 1000):
         ours, work = job(first_sample, shards), f"Remote: mount and one sample, {shards:,} shards"
         yield Row(f"remote-first-{shards}", work, "0.5 s", at_most(1), ours, 0.5)
-        yield Row(f"remote-first-{shards}-mb", f"{work}, fetched", "8 MB", at_most(1), ours, 8, "mb")
+        yield Row(
+            f"remote-first-{shards}-mb", f"{work}, fetched", "8 MB", at_most(1), ours, 8, "mb"
+        )
 
     ours, work = job(two_passes), "Remote: cold pass, large, in order"
-    yield Row("remote-curl", work, "`curl` of the shards", at_most(1.5), ours, job(curl_all), "cold")
+    yield Row(
+        "remote-curl", work, "`curl` of the shards", at_most(1.5), ours, job(curl_all), "cold"
+    )
     peer = job(pass_over_rclone)
     yield Row("remote-rclone", work, "the same on `rclone mount`", faster(2), ours, peer, "cold")
 

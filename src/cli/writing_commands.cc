@@ -1,6 +1,7 @@
 #include "base/fail.h"
 #include "base/path.h"
 #include "cli/command.h"
+#include "cli/copy_job.h"
 #include "cli/output.h"
 #include "cli/progress_bar.h"
 #include "cli/source.h"
@@ -8,12 +9,10 @@
 #include "daemon/saved_state.h"
 #include "ingest/commit.h"
 #include "ingest/copy.h"
-#include "ingest/report.h"
 #include "ingest/destination/destination.h"
-#include "io/location.h"
+#include "ingest/report.h"
 #include "io/crypt/decryption.h"
-#include "cli/copy_job.h"
-
+#include "io/location.h"
 
 namespace shardfs {
 namespace {
@@ -48,11 +47,13 @@ Destination destination_of(const std::string& as_typed, const Arguments& argumen
                            const std::string& new_key_file) {
   require_outside_mounts(as_typed);
   if (is_url(as_typed) && arguments.append) {
-    refuse("{}: a remote set takes no append; pack a local one, and `shardfs copy` both to a new set",
-           safe_location(as_typed));
+    refuse(
+        "{}: a remote set takes no append; pack a local one, and `shardfs copy` both to a new set",
+        safe_location(as_typed));
   }
   using Shape = BucketTarget::Shape;
-  return {as_typed, converts(arguments) ? Shape::kFolder : Shape::kPrefix, arguments.overwrite, new_key_file};
+  return {as_typed, converts(arguments) ? Shape::kFolder : Shape::kPrefix, arguments.overwrite,
+          new_key_file};
 }
 
 ExitCode finish(Destination& destination, Report report, const Arguments& arguments) {

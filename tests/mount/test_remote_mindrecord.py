@@ -111,7 +111,9 @@ def test_one_sample_costs_little_and_touches_one_index(fs, web, large):
     with fs.mount(web.of(serve(fs, path))) as mount:
         assert (mount / "samples/00000250/data").read_bytes() == files["2/250.jpg"]
     assert web.bytes_sent < 600_000 and len(web.requests) <= 20
-    assert {Path(r.path).name for r in web.requests if r.path.endswith(".db")} == {f"{path.name}2.db"}
+    assert {Path(r.path).name for r in web.requests if r.path.endswith(".db")} == {
+        f"{path.name}2.db"
+    }
 
 
 def test_a_pass_fetches_the_data_once_and_no_holes(fs, web, large):

@@ -4,10 +4,10 @@
 #include <fstream>
 
 #include "base/fail.h"
+#include "base/interrupt.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "tree/core/cell_contents.h"
-#include "base/interrupt.h"
 
 namespace shardfs {
 namespace {

@@ -48,6 +48,8 @@ SetName name_in_bucket(const std::string& as_typed, BucketTarget::Shape shape) {
 
 BucketTarget::BucketTarget(const std::string& as_typed, Shape shape, bool overwrites)
     : name_(name_in_bucket(as_typed, shape)), shape_(shape), overwrites_(overwrites) {
+  if (shape == Shape::kFolder && file_size(url()))
+    fail(EEXIST, "{}: a file is there, and NEW is to be a folder of shards", url());
   look();
   scratch_.emplace(url());
 }
@@ -85,8 +87,10 @@ BucketTarget::Present BucketTarget::look_at_prefix(const std::vector<std::string
     if ((is_there(index_path(shards[i])) || looks_like_shard(path)) && may_be_shard_of(name_, path))
       return;
     if (shards[i] == name_.name) {
-      fail(EEXIST, "{}: not a whole MindRecord set, so it is not overwritten; a set of several "
-           "shards is named without their numbers", path);
+      fail(EEXIST,
+           "{}: not a whole MindRecord set, so it is not overwritten; a set of several "
+           "shards is named without their numbers",
+           path);
     }
     shards[i].clear();
   });
@@ -144,7 +148,8 @@ void BucketTarget::upload(const Progress& progress) {
     Present present = look();
     const auto taken = std::ranges::find_first_of(names, present.others);
     if (taken == names.end()) return std::move(present.replaced);
-    fail(EEXIST, "{}: already exists, and is no part of the set", join_path(remote_folder(), *taken));
+    fail(EEXIST, "{}: already exists, and is no part of the set",
+         join_path(remote_folder(), *taken));
   };
   replaced_files();
 

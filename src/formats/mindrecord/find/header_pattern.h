@@ -6,9 +6,10 @@
 
 namespace shardfs {
 
-// Each header of a set ends in the names of all its shards, so a thousand shards have 25 MB of them.
-// The rows come before that. This takes a remote header's start from the server, and presumes that
-// its end is like a sibling's, if the lengths agree. ShardFile confirms that before its first read.
+// Each header of a set ends in the names of all its shards, so a thousand shards have 25 MB of
+// them. The rows come before that. This takes a remote header's start from the server, and presumes
+// that its end is like a sibling's, if the lengths agree. ShardFile confirms that before its first
+// read.
 class HeaderPattern {
  public:
   // Keeps a reference to `known`.

@@ -5,15 +5,15 @@
 #include <set>
 
 #include "base/fail.h"
+#include "base/parallel.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "dataset/schema.h"
+#include "formats/mindrecord/find/header_pattern.h"
 #include "formats/mindrecord/find/local_folder.h"
 #include "formats/mindrecord/find/remote_folder.h"
 #include "io/crypt/decryption.h"
 #include "io/location.h"
-#include "base/parallel.h"
-#include "formats/mindrecord/find/header_pattern.h"
 
 namespace shardfs {
 namespace {
@@ -53,8 +53,8 @@ void check_sibling(const ShardFile& known, const ShardFile& sibling, size_t id) 
   const Header& b = sibling.header();
   if (b.shard_id != id || b.shard_names.size() != a.shard_names.size() ||
       b.packs_integers != a.packs_integers || b.header_size != a.header_size ||
-      b.page_size != a.page_size || sibling.is_encrypted() != known.is_encrypted() || b.schema.index != a.schema.index ||
-      !same_columns(a.schema, b.schema)) {
+      b.page_size != a.page_size || sibling.is_encrypted() != known.is_encrypted() ||
+      b.schema.index != a.schema.index || !same_columns(a.schema, b.schema)) {
     refuse("{}: not shard {} of the set that {} belongs to", sibling.path(), id, known.path());
   }
 }
@@ -190,8 +190,8 @@ class Finder {
       const std::string& path = paths[id];
       if (!is_url(path) || opened_early_.contains(path) || (known && path == known->path())) return;
       try {
-        shards[id] = std::make_unique<Shard>(pattern ? pattern->source(path, id) : ShardSource{path},
-                                             if_cut_short_);
+        shards[id] = std::make_unique<Shard>(
+            pattern ? pattern->source(path, id) : ShardSource{path}, if_cut_short_);
       } catch (const Error& error) {
         if (error.code() != ENOENT) throw;
         fail_missing_shard(path);

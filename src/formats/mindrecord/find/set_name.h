@@ -17,7 +17,8 @@ constexpr std::string_view kLockSuffix = ".shardfs-lock";
 // A commit's files add 39 bytes to the set's name, and a file's name has 255.
 constexpr size_t kMaxWritableName = 216;
 
-// Where a set is, however it was spelled: its real directory or its URL's folder, and a shard's name less its number.
+// Where a set is, however it was spelled: its real directory or its URL's folder, and a shard's
+// name less its number.
 struct SetName {
   std::string directory;
   std::string name;

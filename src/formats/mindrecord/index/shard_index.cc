@@ -9,12 +9,12 @@
 #include "base/fail.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "base/parallel.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "dataset/schema.h"
 #include "formats/mindrecord/codec/raw_record.h"
 #include "formats/mindrecord/find/set_name.h"
-#include "base/parallel.h"
 #include "io/location.h"
 
 namespace shardfs {
@@ -25,8 +25,8 @@ constexpr off_t kSqliteLockStart = 0x40000000;
 constexpr off_t kSqliteLockLength = 512;
 constexpr size_t kMostIdle = 4;
 
-// One that is missing or forbidden will stay so, and the pages can stand in for it. So it is with one
-// that its shard's key does not open. A server's refusal may pass.
+// One that is missing or forbidden will stay so, and the pages can stand in for it. So it is with
+// one that its shard's key does not open. A server's refusal may pass.
 template <typename Open>
 auto open_index(const std::string& path, const Open& open) {
   try {
@@ -107,9 +107,9 @@ const ShardIndex::Findings& ShardIndex::findings() const {
   // One more ahead for each that was used just behind, so that a lone sample costs only its own.
   constexpr size_t kMostAtOnce = 16;
   std::vector<const ShardIndex*> batch = {this};
-  for (const ShardIndex* behind = previous_; behind != nullptr && behind->is_checked_ &&
-                                             batch.back()->next_ != nullptr &&
-                                             batch.size() < kMostAtOnce;
+  for (const ShardIndex* behind = previous_;
+       behind != nullptr && behind->is_checked_ && batch.back()->next_ != nullptr &&
+       batch.size() < kMostAtOnce;
        behind = behind->previous_) {
     batch.push_back(batch.back()->next_);
   }
@@ -227,7 +227,8 @@ RowPosition ShardIndex::read_position(const Statement& row) {
 }
 
 void ShardIndex::check_not_in_use() const {
-  const File file = open_index(path(), [](const std::string& at) { return File::open_regular(at); });
+  const File file =
+      open_index(path(), [](const std::string& at) { return File::open_regular(at); });
   struct flock range {};
   range.l_type = F_RDLCK;
   range.l_start = kSqliteLockStart;

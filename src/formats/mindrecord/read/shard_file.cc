@@ -101,7 +101,8 @@ uint64_t ShardFile::load_header(const ByteSource& file) {
 void ShardFile::confirm_header(const ByteSource& file) const {
   if (!source_.presumed || is_header_confirmed_) return;
   if (hash_text(read_header_text(file)) != source_.presumed->hash)
-    damaged("{}: not shard {} of the set: its header ends unlike the others", path(), header_.shard_id);
+    damaged("{}: not shard {} of the set: its header ends unlike the others", path(),
+            header_.shard_id);
   is_header_confirmed_ = true;
 }
 

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <atomic>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
-#include <optional>
 
 #include "formats/mindrecord/codec/header.h"
 #include "formats/open_dataset.h"
