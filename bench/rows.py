@@ -4,7 +4,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from bench.jobs import formats, from_python, layouts, reading, remote, scaling, tables, widths, writing
+from bench.jobs import (
+    formats,
+    from_python,
+    layouts,
+    reading,
+    remote,
+    scaling,
+    tables,
+    widths,
+    writing,
+)
 from bench.model import Job, Row, at_most, faster, job
 from bench.system import MIB, Figures
 from bench.workspace import Sizes, Workspace
@@ -172,5 +182,7 @@ def against_build(row: Row, program: Path) -> Row:
 def all_rows(sizes: Sizes) -> list[Row]:
     groups = _reading(sizes), _writing(), _tables(sizes), _many_rows(sizes), _memory(sizes)
     return [
-        row for group in (*groups, formats.rows(), remote.rows(), _layouts(sizes), _growth(sizes)) for row in group
+        row
+        for group in (*groups, formats.rows(), remote.rows(), _layouts(sizes), _growth(sizes))
+        for row in group
     ]

@@ -123,6 +123,7 @@ void add_writing_commands(Commands& commands) {
       .excludes("--new-key-file", "--append")
       .dry_run()
       .settings(writer_settings())
+      .access()
       .writes();
   commands
       .add("copy", with_key(run_copy), "Write a new set: subset, merge, reshard, relabel",
@@ -137,6 +138,7 @@ void add_writing_commands(Commands& commands) {
       .option("--new-key-file", "FILE", *key_file, kKeyHelp)
       .dry_run()
       .settings(copy_settings())
+      .access()
       .writes();
 }
 

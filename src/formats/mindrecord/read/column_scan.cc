@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "formats/mindrecord/read/checksums.h"
 
 namespace shardfs {
 namespace {
@@ -89,8 +90,17 @@ bool try_lookup(const ShardSet& set, size_t shard_id, const std::string& field,
 void ShardSet::scan_shard(size_t shard, size_t column, const ValueSink& sink) const {
   uint64_t sample = first_sample(shard);
   IndexedColumn indexed(*shards_[shard], schema_.columns[column]);
-  for (const auto* batch = &indexed.next(); !batch->empty(); batch = &indexed.next()) {
-    for (const Value& value : *batch) sink(sample++, view_of(value));
+  ChecksumFinder checksums(*this);
+  // False at the first value that fails its checksum: from there on, the pages decide.
+  const auto pass_on = [&](const std::vector<Value>& batch) {
+    for (const Value& value : batch) {
+      const auto sums = checksums.of(shard, sample - first_sample(shard));
+      if (!sums.empty() && sums[column] != checksum_of(view_of(value))) return false;
+      sink(sample++, view_of(value));
+    }
+    return !batch.empty();
+  };
+  while (pass_on(indexed.next())) {
   }
   scan_range(column, sample, first_sample(shard + 1), sink);
 }
