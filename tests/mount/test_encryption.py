@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -80,8 +81,13 @@ def test_commands_that_write_refuse_it(fs, key, sealed):
     source = write_tree(fs.fresh("more"), {"cat/new.txt": "new"})
     os.unlink(index_of(shards_of(sealed)[1]))  # Something for `repair` to do.
     del before[index_of(f"{sealed.name}1").name]
-    for command in (["pack", source, sealed, "--append"], ["repair", sealed], ["commit", sealed]):
-        assert "encrypted set is read-only" in fs.error(*command, "--key-file", key)
+    line = fs.error("pack", source, sealed, "--append", "--key-file", key)
+    assert "encrypted set is read-only" in line
+    with fs.mount(sealed, options=f"key_file={key}") as mount:  # Which lends commands its key.
+        for spelling in (sealed, mount.path):
+            for command in (["repair"], ["repair", "--checksums"], ["prune"], ["revert"]):
+                assert re.search("encrypted.*read", fs.error(*command, spelling))
+            assert re.search("encrypted.*read", fs.error("edit", spelling, "--drop", "1"))
     assert "key is missing" in fs.error("pack", source, sealed, "--overwrite")
     assert read_tree(sealed.parent) == before
 

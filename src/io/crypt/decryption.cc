@@ -190,8 +190,8 @@ bool is_still_encrypted(const ByteSource& source) { return frame_head_at(source,
 void refuse_if_encrypted(const ByteSource& source) {
   if (is_still_encrypted(source)) {
     fail(ENOKEY,
-         "{}: the file is encrypted, and its key is missing; give --key-file FILE, or -o "
-         "key_file=FILE to a mount",
+         "{}: the file is encrypted, so it is read-only, and its key is missing; give --key-file "
+         "FILE to read or copy it, or -o key_file=FILE to a mount",
          source.path());
   }
   if (trailer_of(source).ends_with("ENCRYPT")) {

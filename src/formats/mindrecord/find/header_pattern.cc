@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "formats/mindrecord/codec/header_notes.h"
 
 namespace shardfs {
 namespace {
@@ -14,9 +15,7 @@ constexpr size_t kFirstFetch = 4096;
 
 HeaderPattern::HeaderPattern(const ShardFile& known) : known_(known.header()) {
   // An edit leaves another note of the same length in each shard that it rewrites.
-  if (!known.is_remote() || known.is_encrypted() ||
-      known_.statistics.find("shardfs edit") != std::string::npos)
-    return;
+  if (!known.is_remote() || known.is_encrypted() || !header_note(known_, kEditNote).empty()) return;
   const std::string text = read_header_text(*known.bytes());
   const size_t names = text.find(kNamesKey);
   const std::string own_id = fmt::format("{}{},", kIdKey, known_.shard_id);
