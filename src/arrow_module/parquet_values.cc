@@ -92,7 +92,7 @@ class PageDecoder {
     const int64_t batch = std::min<int64_t>(is_flat ? take : place_.stored.entries, 4096);
     definitions_.resize(batch);
     repetitions_.resize(batch);
-    // NOLINTNEXTLINE(modernize-avoid-c-arrays): a vector of bool has no data().
+    // A vector of bool has no data().
     const auto values = std::make_unique<typename Physical::c_type[]>(batch);
     while (row_ < take && reader.HasNext()) {
       int64_t value_count = 0;

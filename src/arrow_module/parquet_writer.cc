@@ -14,8 +14,10 @@ class SinkStream final : public arrow::io::OutputStream {
  public:
   explicit SinkStream(Sink sink) : sink_(std::move(sink)) {}
 
+  void disconnect() { sink_ = nullptr; }
+
   arrow::Status Close() override {
-    sink_ = nullptr;
+    disconnect();
     return {};
   }
   bool closed() const override { return !sink_; }
@@ -48,6 +50,7 @@ parquet::schema::NodePtr to_node(const Field& field, parquet::Repetition::type r
         physical_type(field.kind));
   }
   parquet::schema::NodeVector children;
+  children.reserve(field.children.size());
   for (const Field& child : field.children) {
     children.push_back(to_node(
         child, field.is_list() ? parquet::Repetition::REQUIRED : parquet::Repetition::OPTIONAL));
@@ -132,7 +135,7 @@ class ParquetWriter final : public TableWriter {
         properties_for(schema, writer), pairs);
   }
   // Arrow's writer would end the file as if it were whole.
-  ~ParquetWriter() override { stream_->Close().Warn(); }
+  ~ParquetWriter() override { stream_->disconnect(); }
 
   void write_group(std::span<const Entries> leaves) override {
     with_statuses([&] {

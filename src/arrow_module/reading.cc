@@ -114,7 +114,7 @@ arrow::Result<BufferPtr> InputWindow::Read(int64_t length) {
     position_ += available(length);
     extent_.length = position_;
   }
-  const BufferPtr bytes = checked(arrow::AllocateBuffer(available(length), memory_.pool()));
+  BufferPtr bytes = checked(arrow::AllocateBuffer(available(length), memory_.pool()));
   checked(Read(bytes->size(), bytes->mutable_data()));
   return bytes;
 }

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <exception>
 #include <stdexcept>
+#include <tuple>
 
 #include "base/cache.h"
 #include "base/fail.h"

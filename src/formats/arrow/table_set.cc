@@ -229,7 +229,7 @@ std::vector<std::string> TableSet::warnings() const {
     if (!shard->damage().empty()) {
       lines.push_back(shard->damage());
     } else if (!shard->table().warning.empty()) {
-      lines.push_back(shard->bytes().path() + ": " + shard->table().warning);
+      lines.push_back(fmt::format("{}: {}", shard->bytes().path(), shard->table().warning));
     }
   }
   return lines;
