@@ -1,7 +1,229 @@
+#include <algorithm>
+#include <array>
+#include <ctime>
+
+#include "base/fail.h"
+#include "base/log.h"
+#include "base/text.h"
 #include "cli/command.h"
+#include "cli/output.h"
+#include "cli/progress_bar.h"
+#include "cli/source.h"
+#include "daemon/daemon_client.h"
+#include "daemon/saved_state.h"
+#include "formats/mindrecord/history/commit_log.h"
+#include "formats/mindrecord/history/prune.h"
+#include "ingest/edits/edit_set.h"
+#include "ingest/edits/pending_commit.h"
+#include "query/select.h"
 
 namespace shardfs {
+namespace {
 
-void add_editing_commands(Commands& /*commands*/) {}
+struct EditingOptions {
+  EditRequest edit;
+  std::vector<std::string> drop_steps;
+  std::string message;
+  std::string keep = "1";
+};
+
+uint64_t commit_count(std::string_view what, const std::string& text) {
+  const auto count = parse_integer<uint64_t>(text);
+  if (!count || *count == 0) refuse("{}: {} is not a whole number from 1 up", what, quote(text));
+  return *count;
+}
+
+// The set as its only writer has it. Pending edits were made for the set as it is, so they must go
+// in or be discarded first.
+WritableSet hold_for_editing(const Arguments& arguments) {
+  const std::vector<std::string> sets = whole_sets(arguments.sets);
+  for (const std::string& spelling : sets) require_outside_mounts(spelling);
+  WritableSet target{nullptr, ShardSet::open(sets), {}};
+  const SetName name = target.set->name();
+  if (const std::string why = target.set->read_only_reason(); !why.empty()) fail(EROFS, "{}", why);
+  const auto daemon = DaemonClient::connect_when_idle(name);
+  if (daemon && !arguments.dry_run) {
+    fail(EBUSY, "{}: it is mounted for writing at {}; unmount it first, or mount it with -o ro",
+         name.path(), daemon->mount_point());
+  }
+  if (!arguments.dry_run) target = WritableSet::acquire(sets[0], WriteMode::kAppend);
+  require_no_pending_edits(name, daemon ? daemon->staging() : SavedState(name).staging());
+  for (const std::string& warning : target.set->warnings()) log_line(warning);
+  return target;
+}
+
+CommitRequest editing_request(const Arguments& arguments, const EditingOptions& options,
+                              const Progress& progress) {
+  CommitRequest request;
+  request.settings = parse_settings(arguments.settings);
+  request.is_dry_run = arguments.dry_run;
+  request.progress = progress;
+  request.message = options.message;
+  return request;
+}
+
+// Under @commit, those of the samples of that time that are still there.
+void add_selected(const DatasetPtr& set, const std::string& steps, std::vector<uint32_t>& samples) {
+  const Selected selected = in_context("--drop-steps", [&] { return select(set, steps); });
+  for (const Member& member : selected.members) {
+    if (const auto sample = set->find(selected.set->name_of(member.sample)))
+      samples.push_back(*sample);
+  }
+}
+
+void check_edit(const Arguments& arguments, const EditingOptions& options) {
+  const EditRequest& edit = options.edit;
+  // An unset shell variable must not select, and so drop, everything.
+  for (const std::string& steps : options.drop_steps) {
+    if (steps.find_first_not_of("./") == std::string::npos) refuse("--drop-steps names no step");
+  }
+  if (std::ranges::count(edit.drop_lists, "") > 0) refuse("--drop names no list");
+  if (edit.drop_lists.empty() && options.drop_steps.empty() && edit.update.empty() &&
+      edit.dropped_columns.empty() && !arguments.settings.contains("default")) {
+    refuse("edit needs --drop, --drop-steps, --update, --drop-column or --default");
+  }
+}
+
+ExitCode run_edit(const Arguments& arguments, const EditingOptions& options) {
+  WritableSet target = hold_for_editing(arguments);
+  const Report report = [&] {
+    ProgressBar bar;
+    EditRequest request = options.edit;
+    request.commit = editing_request(arguments, options, bar.progress());
+    for (const std::string& steps : options.drop_steps)
+      add_selected(target.set, steps, request.dropped);
+    return edit_set(target, std::move(request));
+  }();
+  return print_report(report_json(report), arguments.json);
+}
+
+std::optional<uint64_t> commit_to_restore(const Arguments& arguments) {
+  if (arguments.path.empty()) return std::nullopt;
+  return commit_count("N", arguments.path);
+}
+
+ExitCode run_revert(const Arguments& arguments, const EditingOptions& options) {
+  WritableSet target = hold_for_editing(arguments);
+  const Report report = revert(target, commit_to_restore(arguments),
+                               editing_request(arguments, options, ProgressBar().progress()));
+  return print_report(report_json(report), arguments.json);
+}
+
+ExitCode run_prune(const Arguments& arguments, const EditingOptions& options) {
+  WritableSet target = hold_for_editing(arguments);
+  const Pruned pruned = prune(target, commit_count("--keep", options.keep), arguments.dry_run);
+  const std::string path = target.set->name().path();
+  if (arguments.json) {
+    print_json({{"set", path},
+                {"dry_run", arguments.dry_run},
+                {"forgotten", pruned.forgotten},
+                {"kept", pruned.kept},
+                {"freed_bytes", pruned.freed_bytes}});
+    return kDone;
+  }
+  print_line(fmt::format(
+      "{}: {} {}, {} {} and {} {}", path, arguments.dry_run ? "would forget" : "forgot",
+      count_of(pruned.forgotten, "commit"), arguments.dry_run ? "keep" : "kept", pruned.kept,
+      arguments.dry_run ? "free about" : "freed", size_text(pruned.freed_bytes)));
+  return kDone;
+}
+
+std::string utc_text(const timespec& time) {
+  std::tm parts{};
+  std::array<char, 64> text{};
+  if (::gmtime_r(&time.tv_sec, &parts) == nullptr) return "";
+  return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", &parts)};
+}
+
+ExitCode run_log(const Arguments& arguments) {
+  const auto set = ShardSet::open(whole_sets(arguments.sets));
+  const CommitLog log = commit_log(*set);
+  if (arguments.json) {
+    Json commits = Json::array();
+    for (const CommitRecord& commit : log.commits) {
+      commits.push_back({{"commit", commit.number},
+                         {"time", utc_text(commit.time)},
+                         {"added", commit.added},
+                         {"dropped", commit.dropped},
+                         {"changed", commit.changed},
+                         {"samples", commit.samples},
+                         {"message", commit.message}});
+    }
+    print_json({{"set", set->name().path()},
+                {"commits", std::move(commits)},
+                {"history_bytes", log.history_bytes},
+                {"notes", log.notes}});
+    return kDone;
+  }
+  constexpr std::string_view kRow = "{:>6}  {:<20}  {:>8}  {:>8}  {:>8}  {:>8}{}";
+  print_line(
+      fmt::format(kRow, "commit", "time", "added", "dropped", "changed", "samples", "  message"));
+  for (const CommitRecord& commit : log.commits) {
+    print_line(fmt::format(kRow, commit.number, utc_text(commit.time), commit.added, commit.dropped,
+                           commit.changed, commit.samples,
+                           commit.message.empty() ? "" : "  " + commit.message));
+  }
+  print_line("history: " + (log.history_bytes == 0 ? "none" : size_text(log.history_bytes)));
+  for (const std::string& note : log.notes) print_line("note: " + note);
+  return kDone;
+}
+
+std::vector<SettingHelp> edit_settings() {
+  std::vector<SettingHelp> all = {
+      {"default", "COL=VALUE", "Fill a new column where the table does not; repeatable"}};
+  constexpr auto kKeys = std::to_array<std::string_view>(
+      {"encoding", "format", "separator", "decimal", "ignore", "categorical"});
+  for (const SettingHelp& setting : table_settings()) {
+    if (std::ranges::count(kKeys, setting.key) > 0) all.push_back(setting);
+  }
+  return all;
+}
+
+}  // namespace
+
+void add_editing_commands(Commands& commands) {
+  const Arguments& arguments = commands.arguments();
+  const auto options = std::make_shared<EditingOptions>();
+  const auto with_options = [options](ExitCode (*run)(const Arguments&, const EditingOptions&)) {
+    return [options, run](const Arguments& given) { return run(given, *options); };
+  };
+  commands
+      .add("edit", with_options(run_edit), "Drop samples and change values or columns, in place",
+           "train.mindrecord --drop blurry.list --update labels.csv -m 'First review'")
+      .set("The set to change")
+      .repeatable("--drop", "LIST", options->edit.drop_lists,
+                  "Samples to drop: a file of names or file names, or 3,5,8; repeatable")
+      .repeatable("--drop-steps", "STEPS", options->drop_steps,
+                  "Drop the samples of this view; repeatable")
+      .option("--update", "TABLE", options->edit.update,
+              "New values, keyed by a `sample` or `file_name` column")
+      .flag("--add-columns", options->edit.adds_columns, "Add the columns that the set lacks")
+      .repeatable("--drop-column", "COL", options->edit.dropped_columns,
+                  "Remove a column; repeatable")
+      .option("-m,--message", "TEXT", options->message, "A line for the log")
+      .dry_run()
+      .settings(edit_settings())
+      .validate([&arguments, options] { check_edit(arguments, *options); })
+      .writes();
+  commands.add("log", run_log, "List a set's commits", "train.mindrecord").set("The set");
+  commands
+      .add("revert", with_options(run_revert), "Bring back an earlier commit, as a new one",
+           "train.mindrecord 3")
+      .set("The set to change")
+      .path("N", "The commit, as `log` numbers it (the one before the last)")
+      .optional("N")
+      .option("-m,--message", "TEXT", options->message, "A line for the log")
+      .dry_run()
+      .validate([&arguments] { commit_to_restore(arguments); })
+      .writes();
+  commands
+      .add("prune", with_options(run_prune), "Forget old commits, and free their bytes",
+           "train.mindrecord --keep 5")
+      .set("The set")
+      .option("--keep", "N", options->keep, "How many of the last commits stay (1)")
+      .dry_run()
+      .validate([options] { commit_count("--keep", options->keep); })
+      .writes();
+}
 
 }  // namespace shardfs

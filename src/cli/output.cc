@@ -28,9 +28,11 @@ void print_summary(const Json& report) {
                                                     size_text(count_member(report, "bytes")));
   std::string result = fmt::format("the set has {} in {}", samples, count_of(shards, "shard"));
   if (shards == 0) result = "there is no set yet";
-  if (is_dry_run && added > 0) result = "the set would have " + samples;
-  print_line(fmt::format("{}: {} {}; {}", text_member(report, "set"),
-                         is_dry_run ? "would add" : "added", what, result));
+  const bool is_edit = added == 0 && report.value("commit", uint64_t{0}) > 1;
+  if (is_dry_run && (added > 0 || is_edit)) result = "the set would have " + samples;
+  const std::string deed = is_edit ? (is_dry_run ? "would be edited" : "edited")
+                                   : (is_dry_run ? "would add " : "added ") + what;
+  print_line(fmt::format("{}: {}; {}", text_member(report, "set"), deed, result));
 }
 
 void print_files(std::string_view heading, const Json& files) {
@@ -112,6 +114,8 @@ ExitCode print_report(const Json& report, bool as_json) {
     if (!report.contains(key)) continue;
     print_line(fmt::format("{}: {}", key, count_of(count_member(report, key), "sample")));
   }
+  if (const auto commit = report.value("commit", uint64_t{0}); commit > 1)
+    print_line(fmt::format("commit: {}", commit));
   // A report that release 0.1.0 saved has none of these three.
   print_classes(report);
   print_boxes(report.value("boxes", Json::array()));

@@ -1,0 +1,198 @@
+#include "ingest/edits/edit_set.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "dataset/schema.h"
+#include "ingest/edits/complete_changes.h"
+#include "ingest/edits/drop_list.h"
+#include "ingest/edits/sample_keys.h"
+#include "ingest/edits/update_table.h"
+#include "ingest/tables/read/table_reader.h"
+
+namespace shardfs {
+namespace {
+
+constexpr std::string_view kAddAdvice = "--add-columns adds it";
+
+// Works out the changes that a request means.
+class EditPlanner {
+ public:
+  EditPlanner(const Dataset& set, EditRequest& request)
+      : set_(set),
+        request_(request),
+        changes_(request.commit.changes),
+        schema_(set.schema()),
+        cursor_(set.cursor()) {
+    for (const Column& column : set.schema().columns) stored_.emplace(column.name, stored_.size());
+  }
+
+  // Fills in the request's changes, and returns notes for the report.
+  std::vector<std::string> plan() {
+    const TableOptions& options = request_.commit.settings.table;
+    drop_samples(options);
+    drop_columns();
+    std::optional<UpdateTable> table;
+    if (!request_.update.empty()) table.emplace(request_.update, options, set_);
+    add_columns(table && request_.adds_columns ? table->unknown_columns(schema_)
+                                               : std::vector<KeyedTable::Heading>());
+    in_context(set_.path(), [&] { validate_schema(schema_); });
+    if (table) take_values(*table);
+    require_new_values();
+    std::ranges::move(complete_changes(set_, changes_), std::back_inserter(notes_));
+    count_new_values();
+    return std::move(notes_);
+  }
+
+ private:
+  void drop_samples(const TableOptions& options) {
+    std::vector<uint32_t>& samples = request_.dropped;
+    for (const std::string& list : request_.drop_lists)
+      std::ranges::copy(read_drops(list, options, set_, notes_), std::back_inserter(samples));
+    std::ranges::sort(samples);
+    samples.erase(std::unique(samples.begin(), samples.end()), samples.end());
+    for (const uint32_t sample : samples) changes_.dropped.insert(set_.name_of(sample));
+    if (std::string note = dropped_files_note(set_, samples); !note.empty())
+      notes_.push_back(std::move(note));
+  }
+
+  void drop_columns() {
+    for (const std::string& given : request_.dropped_columns) {
+      const std::string& name =
+          in_context(set_.path(), [&] {
+            const auto found = find_ignoring_case(set_.schema(), given);
+            return &set_.schema().columns[found ? *found : require_column(set_.schema(), given)];
+          })->name;
+      if (stored_.erase(name) == 0) continue;
+      std::erase_if(schema_.columns, [&](const Column& column) { return column.name == name; });
+      std::erase(schema_.index, name);
+      changes_.dropped_columns.push_back(name);
+      notes_.push_back("dropped the column " + name);
+    }
+  }
+
+  void add_columns(std::vector<KeyedTable::Heading> headings) {
+    std::map<std::string, std::string> fills;  // By heading.
+    for (const auto& entry : request_.commit.settings.defaults) {
+      if (find_ignoring_case(schema_, entry.first)) {
+        notes_.push_back(fmt::format("default: every sample has {} already", entry.first));
+        continue;
+      }
+      if (!request_.adds_columns)
+        refuse("default: no column {}; {}", quote(entry.first), kAddAdvice);
+      auto heading = std::ranges::find_if(headings, [&](const KeyedTable::Heading& each) {
+        return equal_ignoring_case(each.name, entry.first);
+      });
+      if (heading == headings.end()) heading = headings.insert(heading, {entry.first});
+      fills[heading->name] = entry.second;
+    }
+    for (KeyedTable::Heading& heading : headings) {
+      const auto fill = fills.find(heading.name);
+      add_column(heading, fill == fills.end() ? std::nullopt : std::optional(fill->second));
+    }
+  }
+
+  void add_column(KeyedTable::Heading& heading, const std::optional<std::string>& fill) {
+    const bool is_list = fill && fill->starts_with('[') && heading.guess.column("").is_array();
+    const Field field = is_list ? parse_json_field(*fill) : Field{fill.value_or("")};
+    if (fill) heading.guess.observe(field);
+    AddedColumn added{heading.is_text ? Column{heading.name, Type::kString}
+                                      : heading.guess.column(heading.name)};
+    added.is_indexed = !added.column.is_float() || heading.guess.survives_index();
+    if (fill) {
+      added.fill =
+          in_context("default: " + heading.name, [&] { return to_value(added.column, field); });
+    }
+    notes_.push_back(fmt::format("added the column {}, {}", heading.name, describe(added.column)));
+    schema_.columns.push_back(added.column);
+    changes_.added_columns.push_back(std::move(added));
+  }
+
+  bool is_stored(uint32_t sample, std::string_view column, const Value& value) const {
+    const auto found = stored_.find(column);
+    try {
+      return found != stored_.end() && cursor_->has(sample, found->second) &&
+             same_value(copy_of(cursor_->value(sample, found->second)), value);
+    } catch (const Error& error) {
+      if (error.is_unavailable()) throw;
+      return false;  // A new value mends it.
+    }
+  }
+
+  // Keeps only what differs, since a table may well hold the whole set.
+  void take_values(const UpdateTable& table) {
+    uint64_t overruled = 0;
+    table.read(schema_, kAddAdvice, notes_, [&](uint32_t sample, Updates::mapped_type values) {
+      const auto name_of = [&](const auto& entry) -> const std::string& {
+        return schema_.columns[entry.first].name;
+      };
+      const auto is_old = [&](const auto& entry) {
+        return is_stored(sample, name_of(entry), entry.second);
+      };
+      if (std::ranges::all_of(values, is_old)) return;
+      if (changes_.dropped.contains(set_.name_of(sample))) return void(++overruled);
+      for (auto& entry : values) {
+        // Half of a class counts as set even if it stays, so that it does not follow the other.
+        const bool is_class = name_of(entry) == "label" || name_of(entry) == "class_name";
+        if (is_class || !is_old(entry))
+          changes_.values[set_.name_of(sample)][name_of(entry)] = std::move(entry.second);
+      }
+    });
+    if (overruled > 0) {
+      notes_.push_back(
+          fmt::format("dropped {} that the table would change", count_of(overruled, "sample")));
+    }
+  }
+
+  void require_new_values() const {
+    for (const AddedColumn& added : changes_.added_columns) {
+      if (added.fill) continue;
+      const std::string& name = added.column.name;
+      const auto has_it = [&](const auto& entry) { return entry.second.contains(name); };
+      const uint64_t given = std::ranges::count_if(changes_.values, has_it);
+      const uint64_t kept = set_.size() - changes_.dropped.size();
+      if (given == kept) continue;
+      refuse("{0}: it gives {1} for {2} of {3}; --default {1}=VALUE fills the others",
+             request_.update, name, given, count_of(kept, "sample"));
+    }
+  }
+
+  // So that a column that a spreadsheet has spoilt does not go unseen.
+  void count_new_values() {
+    std::map<std::string_view, uint64_t> counts;
+    for (const auto& [name, values] : changes_.values) {
+      const uint32_t sample = set_.find(name).value();
+      for (const auto& [column, value] : values) {
+        if (!is_stored(sample, column, std::get<Value>(value))) ++counts[column];
+      }
+    }
+    std::vector<std::string> parts;
+    parts.reserve(counts.size());
+    for (const auto& [column, count] : counts) parts.push_back(fmt::format("{} {}", column, count));
+    if (!parts.empty()) notes_.push_back("new values, by column: " + some_of(parts));
+  }
+
+  const Dataset& set_;
+  EditRequest& request_;
+  Changes& changes_;
+  Schema schema_;                              // As the edit leaves it.
+  std::map<std::string_view, size_t> stored_;  // The columns that stay, by their place in the set.
+  const std::unique_ptr<Cursor> cursor_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace
+
+Report edit_set(WritableSet& target, EditRequest request) {
+  const std::vector<std::string> notes = EditPlanner(*target.set, request).plan();
+  request.commit.settings = {};  // They were about the table, and no set should remember them.
+  Report report = commit_changes(target, request.commit);
+  report.notes.insert(report.notes.begin(), notes.begin(), notes.end());
+  report.dropped = report.dropped.value_or(0);
+  report.changed = report.changed.value_or(0);
+  if (!report.commit) report.notes.emplace_back("nothing differs, so there is no commit");
+  return report;
+}
+
+}  // namespace shardfs

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+#include "dataset/dataset.h"
+#include "ingest/tables/field.h"
+#include "ingest/tables/table_options.h"
+
+namespace shardfs {
+
+// Opens a list or a table that may be a pipe, or `-` for standard input, to be read twice.
+File open_rereadable(const std::string& path);
+
+// A table whose rows each name a sample, in a `sample` column or else in `file_name`. Errors name
+// the line, and leave the file to the caller.
+class KeyedTable {
+ public:
+  struct Heading {
+    std::string name;
+    TypeGuess guess = {};
+    bool is_text = false;  // By `categorical`.
+    bool is_used = true;   // Neither the key nor ignored.
+  };
+  using RowSink = std::function<void(uint32_t sample, const std::vector<Field>& fields)>;
+
+  // Reads it once, and finds each row's sample.
+  KeyedTable(File file, TableOptions options, const Dataset& set);
+
+  const std::vector<Heading>& headings() const { return headings_; }
+  // By row.
+  const std::vector<uint32_t>& samples() const { return samples_; }
+  const std::vector<std::string>& notes() const { return notes_; }
+  // Throws if two rows name one sample.
+  void require_distinct(const Dataset& set) const;
+  // Reads it again. A row of JSON may have fewer fields than there are headings.
+  void read(const RowSink& sink) const;
+
+ private:
+  File reopen() const;
+  void find_samples(const Dataset& set, size_t key, const std::vector<std::string>& keys);
+
+  File file_;
+  TableOptions options_;
+  std::vector<Heading> headings_;
+  std::vector<uint32_t> samples_;
+  std::vector<uint64_t> lines_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace shardfs

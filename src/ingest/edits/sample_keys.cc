@@ -1,0 +1,157 @@
+#include "ingest/edits/sample_keys.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/fail.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "dataset/schema.h"
+#include "ingest/unicode.h"
+
+namespace shardfs {
+namespace {
+
+// The file names that a key may mean: itself, and its path below files/.
+std::vector<std::string_view> file_names_in(std::string_view key) {
+  std::vector<std::string_view> names = {key};
+  if (key.starts_with("./")) names.push_back(key.substr(2));
+  constexpr std::string_view kFiles = "/files/";
+  if (key.starts_with(kFiles.substr(1))) names.push_back(key.substr(kFiles.size() - 1));
+  for (size_t at = 0; (at = key.find(kFiles, at)) != std::string_view::npos; ++at)
+    names.push_back(key.substr(at + kFiles.size()));
+  return names;
+}
+
+std::string_view leading_digits(std::string_view entry) {
+  return entry.substr(0, entry.find_first_of(".+"));
+}
+
+// The name in a path that ends in a listing of a mount, or in a sample's directory there.
+std::optional<std::string_view> name_in_listing(const std::vector<std::string_view>& parts) {
+  // Each with how far below it samples are named.
+  constexpr auto kListings = std::to_array<std::pair<std::string_view, size_t>>(
+      {{"samples", 1}, {"columns", 2}, {"by", 3}, {"bins", 3}, {"folders", 4}});
+  if (std::ranges::count(parts, "files") > 0) return std::nullopt;
+  for (size_t end = parts.size(); end > 0 && end + 1 >= parts.size(); --end) {
+    const std::string_view digits = leading_digits(parts[end - 1]);
+    for (const auto& [listing, depth] : kListings) {
+      if (end > depth && parts[end - 1 - depth] == listing && is_sample_name(digits)) return digits;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+SampleKeys::SampleKeys(const Dataset& set, Form form, const std::vector<std::string_view>& keys)
+    : set_(set), form_(form) {
+  if (form == Form::kName) return;
+  std::unordered_set<std::string_view> paths;
+  for (const std::string_view key : keys) {
+    for (const std::string_view name : file_names_in(key)) paths.insert(name);
+  }
+  paths.erase("");  // That is what a pair says of a member that it lacks.
+  files_ = samples_of_files(set, paths);
+}
+
+uint32_t SampleKeys::find(std::string_view key) {
+  if (form_ == Form::kEither && is_digits(key)) {
+    const uint32_t sample = find_name(key);
+    const auto other = files_.find(std::string(key));
+    if (other != files_.end() && other->second != sample && notes_.empty()) {
+      notes_.push_back(fmt::format("took {0} for a sample's name; ./{0} is the file of sample {1}",
+                                   key, sample_name(set_, other->second)));
+    }
+    return sample;
+  }
+  if (const auto sample = find_file(key)) return *sample;
+  if (form_ == Form::kFile) refuse("the set has no file {}", quote(key));
+  return find_name(key);
+}
+
+std::optional<uint32_t> SampleKeys::find_file(std::string_view key) const {
+  for (const std::string_view path : file_names_in(key)) {
+    const auto [begin, end] = files_.equal_range(nfc(path));
+    for (auto other = begin; other != end; ++other) {
+      if (other->second == begin->second) continue;
+      refuse("samples {} and {} both have the name {}; name the sample",
+             sample_name(set_, begin->second), sample_name(set_, other->second), quote(path));
+    }
+    if (begin != end) return static_cast<uint32_t>(begin->second);
+  }
+  return std::nullopt;
+}
+
+uint32_t SampleKeys::find_name(std::string_view key) {
+  const auto name = name_in(key);
+  if (!name && form_ == Form::kName) refuse("{} is not a sample's name", quote(key));
+  if (!name) refuse("{} is neither a sample's name nor a file_name of the set", quote(key));
+  if (const auto sample = set_.find(*name)) return *sample;
+  if (set_.size() == 0) refuse("no sample {}; the set is empty", *name);
+  const auto last = static_cast<uint32_t>(set_.size() - 1);
+  if (*name < set_.name_of(last)) refuse("no sample {}; it has been dropped", *name);
+  refuse("no sample {}; the set's last is {}", *name, sample_name(set_, last));
+}
+
+std::optional<uint32_t> SampleKeys::name_in(std::string_view key) {
+  std::vector<std::string_view> parts = split(key, '/');
+  std::erase(parts, "");
+  if (parts.empty()) return std::nullopt;
+  if (key.find_first_of("/.") == std::string_view::npos) {
+    const size_t plus = key.find('+');
+    if (plus != std::string_view::npos && !is_digits(key.substr(plus + 1))) return std::nullopt;
+    return parse_integer<uint32_t>(key.substr(0, plus));
+  }
+  if (const auto listed = name_in_listing(parts)) return parse_integer<uint32_t>(*listed);
+  // What `ls` or `find .` prints in a listing, unless it may be a file that the set lacks.
+  const std::string_view digits = leading_digits(parts.back());
+  if (!is_sample_name(digits) || std::ranges::count(parts, "files") > 0 ||
+      has_files_named_like_samples()) {
+    return std::nullopt;
+  }
+  return parse_integer<uint32_t>(digits);
+}
+
+bool SampleKeys::has_files_named_like_samples() {
+  if (has_numbered_files_) return *has_numbered_files_;
+  bool is_found = false;
+  for (size_t i = 0; i < set_.schema().columns.size(); ++i) {
+    const Column& column = set_.schema().columns[i];
+    if (column.type != Type::kString || !column.name.ends_with("file_name")) continue;
+    set_.scan(i, [&](uint64_t /*sample*/, const ValueView& path) {
+      is_found =
+          is_found || is_sample_name(leading_digits(base_name(std::get<std::string_view>(path))));
+    });
+  }
+  return has_numbered_files_.emplace(is_found);
+}
+
+std::string sample_name(const Dataset& set, uint64_t sample) {
+  return fmt::format("{:08}", set.name_of(static_cast<uint32_t>(sample)));
+}
+
+bool is_sample_name(std::string_view text) {
+  const auto name = parse_integer<uint32_t>(text);
+  return name && fmt::format("{:08}", *name) == text;
+}
+
+std::string dropped_files_note(const Dataset& set, const std::vector<uint32_t>& samples) {
+  constexpr size_t kMostShown = 5;
+  const auto column = find_string_column(set.schema(), "file_name");
+  const auto cursor = set.cursor();
+  std::vector<std::string> shown;
+  for (size_t i = 0; column && i < samples.size() && shown.size() < kMostShown; ++i) {
+    try {
+      if (cursor->has(samples[i], *column))
+        shown.emplace_back(std::get<std::string_view>(cursor->value(samples[i], *column)));
+    } catch (const Error& error) {
+      if (error.is_unavailable()) throw;  // Damage is a reason to drop a sample.
+    }
+  }
+  if (shown.empty()) return "";
+  return fmt::format("dropped {}{}", join(shown, ", "),
+                     samples.size() > shown.size() ? ", ..." : "");
+}
+
+}  // namespace shardfs
