@@ -8,7 +8,8 @@ from support.machine import shell
 from support.program import PROGRAM
 
 SCRIPTS = CHECKOUT / "mount-scripts"
-COMMANDS = "mount unmount commit status pack copy info query check repair".split()
+COMMANDS = "mount unmount commit status discard pack copy edit log revert prune".split()
+COMMANDS += "info query check repair".split()
 
 BASH = """
 source "$1/completion/shardfs.bash"; shift

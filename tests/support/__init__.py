@@ -3,5 +3,5 @@
 import pytest
 
 pytest.register_assert_rewrite(
-    "support.data", "support.machine", "support.mount", "support.program"
+    "support.data", "support.edit_model", "support.machine", "support.mount", "support.program"
 )
