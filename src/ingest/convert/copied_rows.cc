@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "dataset/schema.h"
 #include "ingest/class_numbers.h"
+#include "ingest/edits/drop_list.h"
+#include "ingest/edits/sample_keys.h"
 #include "ingest/remembered.h"
 #include "ingest/tables/read/name_list.h"
 #include "ingest/unicode.h"
@@ -169,34 +171,30 @@ CopiedRows::CopiedRows(const Dataset& source, CopyRequest& request, Report& repo
     });
   }
   if (!request.drop.empty()) drop(report);
-  if (!request.update.empty())
-    updates_ = read_updates(request.update, settings.table, source, schema_, report.notes);
+  if (!request.update.empty()) {
+    UpdateTable(request.update, settings.table, source)
+        .read(schema_, "--default COL=VALUE adds one", report.notes,
+              [&](uint32_t sample, Updates::mapped_type values) {
+                updates_[sample] = std::move(values);
+              });
+  }
   settings = settings_for(source, settings);
   if (!settings.classes.empty()) renumber(report);
   survey(report);
 }
 
 void CopiedRows::drop(Report& report) {
-  const std::vector<bool> is_dropped = read_drops(request_.drop, source_);
-  // File names show at a glance whether the list was made for this numbering.
-  const auto names = find_string_column(source_.schema(), "file_name");
-  constexpr size_t kMostShown = 5;
-  std::vector<std::string> shown;
-  const auto reader = source_.cursor();
-  report.dropped = std::erase_if(request_.samples, [&](uint32_t sample) {
-    if (!is_dropped[sample] || !names || shown.size() == kMostShown)
-      return bool{is_dropped[sample]};
-    try {
-      if (reader->has(sample, *names))
-        shown.emplace_back(std::get<std::string_view>(reader->value(sample, *names)));
-    } catch (const Error& error) {
-      if (error.is_unavailable()) throw;  // Damage is a reason to drop a sample.
-    }
-    return true;
+  const std::vector<uint32_t> listed =
+      read_drops(request_.drop, request_.commit.settings.table, source_, report.notes);
+  std::vector<uint32_t> dropped;
+  std::erase_if(request_.samples, [&](uint32_t sample) {
+    const bool is_listed = std::ranges::binary_search(listed, sample);
+    if (is_listed) dropped.push_back(sample);
+    return is_listed;
   });
-  if (shown.empty()) return;
-  report.notes.push_back(fmt::format("dropped {}{}", join(shown, ", "),
-                                     *report.dropped > shown.size() ? ", ..." : ""));
+  report.dropped = dropped.size();
+  if (std::string note = dropped_files_note(source_, dropped); !note.empty())
+    report.notes.push_back(std::move(note));
 }
 
 // Gives each class its label, and leaves out the samples of a class outside the list.

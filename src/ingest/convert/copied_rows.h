@@ -7,7 +7,7 @@
 
 #include "formats/common/shard_writer.h"
 #include "ingest/copy.h"
-#include "ingest/copy_edits.h"
+#include "ingest/edits/update_table.h"
 
 namespace shardfs {
 
