@@ -20,6 +20,8 @@ class Command {
   virtual Command& set(const std::string& help) = 0;
   virtual Command& sets() = 0;
   virtual Command& sets_and(const std::string& last, const std::string& help) = 0;
+  // Lets the last operand be left out.
+  virtual Command& optional(const std::string& operand) = 0;
 
   virtual Command& flag(const std::string& names, bool& given, const std::string& help) = 0;
   virtual Command& option(const std::string& names, const std::string& argument, std::string& value,

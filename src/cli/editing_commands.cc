@@ -205,7 +205,7 @@ void add_editing_commands(Commands& commands) {
       .settings(edit_settings())
       .validate([&arguments, options] { check_edit(arguments, *options); })
       .writes();
-  commands.add("log", run_log, "List a set's commits", "train.mindrecord").set("The set");
+  commands.add("log", run_log, "List a set's commits", "train.mindrecord").set("The set").access();
   commands
       .add("revert", with_options(run_revert), "Bring back an earlier commit, as a new one",
            "train.mindrecord 3")

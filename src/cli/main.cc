@@ -168,6 +168,11 @@ class Subcommand final : public Command {
                     split_off);
   }
 
+  Command& optional(const std::string& operand) override {
+    app_.get_option(operand)->required(false);
+    return *this;
+  }
+
   Command& flag(const std::string& names, bool& given, const std::string& help) override {
     app_.add_flag(names, given, help);
     return *this;
@@ -346,7 +351,7 @@ class CommandLine final : public Commands {
   }
 
  private:
-  CLI::App app_{"MindRecord datasets as directories of files.", "shardfs"};
+  CLI::App app_{"Sharded datasets as directories of files.", "shardfs"};
   Parsed parsed_;
   std::list<Subcommand> commands_;
 };
