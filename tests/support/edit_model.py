@@ -24,7 +24,8 @@ def read_state(view):
     state = {}
     for line in (view / "@names/tables/data.jsonl").read_text().split("\n")[:-1]:
         row = json.loads(line)
-        state[int(row.pop("sample"))] = row | {"data": Path(row["data"]).read_bytes()}
+        name = int(row.pop("sample"))
+        state[name] = row | {"data": Path(row["data"]).read_bytes()}
     assert os.listdir(view / "samples") == sample_names(state) == sample_names(sorted(state))
     return state
 
