@@ -15,6 +15,8 @@ import zlib
 import pytest
 from support.data import noise, read_tree
 from support.mount import read_samples
+from support.servers import WebServer, reach_only_loopback
+from support.servers_proxy import Proxy, Reply
 from support.streams import put, record_bytes, tar_bytes
 
 FILES = {f"{i:03}.bin": noise(900, i) for i in range(20)}
@@ -158,3 +160,23 @@ def test_a_huge_member_is_read_in_pieces_and_not_at_once(fs):
     with open(fs.mount("set.tar") / "files/film.mp4", "rb") as film:
         assert os.pread(film.fileno(), 9, (1 << 40) - 5) == bytes(5)
     assert re.search("sparse member.*holes", fs.error("copy", "set.tar", "new", "--to=tfrecord"))
+
+
+def test_remote_offsets_spare_the_shard_and_hold_no_secret_and_no_outage(fs):
+    reach_only_loopback(fs)
+    files = {f"{i:03}.bin": noise(100_000, i) for i in range(30)}
+    with WebServer(fs.dir / "server") as server, Proxy(server.url) as proxy:
+        (server.root / "set.tar").write_bytes(tar_bytes(files))
+        url = f"{proxy.url}/set.tar?signature=hush"
+        proxy.fault = lambda request: Reply(403) if len(proxy.requests) > 2 else None
+        assert "403" in fs.mount_error(url, options="salvage")
+        assert offsets_files(fs) == []
+
+        proxy.fault = lambda request: None
+        fs.run("info", url)
+        (kept,) = offsets_files(fs)
+        assert b"hush" not in kept.read_bytes() and b"set.tar" not in kept.read_bytes()
+        proxy.reset()
+        mount = fs.mount(url, options=f"disk_cache_dir={fs.fresh('blocks')}")
+        assert (mount / "files/017.bin").read_bytes() == files["017.bin"]
+        assert proxy.data_sent < 1_000_000

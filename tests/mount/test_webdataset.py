@@ -143,7 +143,7 @@ def test_a_cut_anywhere_is_named_and_salvage_gives_whole_members(fs):
     for length in [300, *range(512, 2 * member, 512), member + 700, 4 * member - 1, 4 * member]:
         path = put(fs, "cut.tar", whole[:length])
         assert re.search("cut.tar: cut short.*salvage", fs.error("info", path)), length
-    for length, kept in [(4 * member, 4), (4 * member - 600, 2), (2 * member + 100, 2)]:
+    for length, kept in [(4 * member, 4), (4 * member - 600, 2), (3 * member, 2)]:
         path = put(fs, f"cut{length}.tar", whole[:length])
         mount = fs.mount(path, options="salvage")
         assert read_tree(mount / "files") == dict(list(files.items())[:kept])

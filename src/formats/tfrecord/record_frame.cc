@@ -1,22 +1,17 @@
 #include "formats/tfrecord/record_frame.h"
 
-#include <isa-l/crc.h>
-
 #include <bit>
 
 #include "base/bytes.h"
+#include "base/crc32c.h"
 
 namespace shardfs {
 namespace {
 
 uint32_t masked_crc(std::span<const std::string_view> pieces) {
-  uint32_t crc = UINT32_MAX;
-  for (const std::string_view piece : pieces) {
-    // ISA-L only reads them.
-    auto* bytes = reinterpret_cast<unsigned char*>(const_cast<char*>(piece.data()));
-    if (!piece.empty()) crc = crc32_iscsi(bytes, static_cast<int>(piece.size()), crc);
-  }
-  return std::rotr(~crc, 15) + 0xa282ead8;
+  uint32_t crc = 0;
+  for (const std::string_view piece : pieces) crc = crc32c(piece, crc);
+  return std::rotr(crc, 15) + 0xa282ead8;
 }
 
 bool is_followed_by_its_crc(std::string_view data) {

@@ -70,7 +70,7 @@ class TarScan {
       if (!walk.cut_name().empty()) cut_key_ = MemberName(walk.cut_name()).key;
     }
     for (HeldMember& held : held_) add_held(held);
-    if (draft_.key != cut_key_) end_draft();
+    if (!is_draft_cut_off()) end_draft();
     for (const SampleDraft& draft : drafts_) pass_on(draft);
     if (!seen_.has_repeat()) return true;
     find_untidy();
@@ -82,6 +82,12 @@ class TarScan {
     TarMember member;
     MemberEntries entries;  // A symlink has none until all members are known.
   };
+
+  // Where the fault is between members, only a count can tell.
+  bool is_draft_cut_off() const {
+    if (cut_key_) return draft_.key == *cut_key_;
+    return !scan_.summary().fault.empty() && draft_.slots.size() < previous_members_;
+  }
 
   void find_untidy() {
     if (!scan_.summary().recorded_schema.empty()) throw ShardScan::Misfit();
@@ -186,6 +192,7 @@ class TarScan {
       pass_on(draft_);
       if (seen_.add_and_find_repeat(draft_.key)) find_untidy();
     }
+    previous_members_ = draft_.slots.size();
     draft_.slots.clear();
     draft_.implied.clear();
     draft_.stated.clear();
@@ -220,7 +227,8 @@ class TarScan {
   MemberEntries entries_;
   SampleDraft draft_;
   std::string row_;
-  std::optional<std::string> cut_key_;  // Its sample is known to lack a member.
+  std::optional<std::string> cut_key_;  // Of the member in which the tar ends.
+  size_t previous_members_ = 0;
   SeenKeys seen_;
   bool is_untidy_ = false;
 
