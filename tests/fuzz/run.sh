@@ -12,8 +12,13 @@ if ((${#targets[@]} == 0)); then
   for source in tests/fuzz/*_fuzz.cc; do targets+=("$(basename "$source" _fuzz.cc)"); done
 fi
 
-CXX=clang++ cmake -S . -B build-fuzz -G Ninja -DSHARDFS_FUZZ=ON -DSHARDFS_SANITIZE=address,undefined
-cmake --build build-fuzz --target "${targets[@]/%/_fuzz}"
+# shellcheck source=mount-scripts/common.sh
+source mount-scripts/common.sh
+need_arrow
+
+CXX=clang++ cmake -S . -B build-fuzz -G Ninja -DSHARDFS_FUZZ=ON -DSHARDFS_SANITIZE=address,undefined \
+  -DSHARDFS_ARROW="$SHARDFS_ARROW"
+cmake --build build-fuzz --target shardfs_arrow "${targets[@]/%/_fuzz}"
 /usr/bin/python3 tests/fuzz/make_seeds.py build-fuzz/corpus
 PYTHONPATH=tests /usr/bin/python3 tests/fuzz/make_stream_seeds.py build-fuzz/corpus
 

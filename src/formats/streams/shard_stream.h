@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "formats/streams/block_pool.h"
+#include "formats/streams/compressed/block_pool.h"
 #include "io/handle_pool.h"
 
 namespace shardfs {

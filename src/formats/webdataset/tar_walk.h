@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "formats/streams/archive_reader.h"
+#include "formats/streams/compressed/archive_reader.h"
 #include "formats/streams/shard_stream.h"
 
 struct archive_entry;

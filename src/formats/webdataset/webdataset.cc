@@ -11,7 +11,7 @@
 #include "formats/streams/stream_format.h"
 #include "formats/webdataset/member_index.h"
 #include "formats/webdataset/tar_scan.h"
-#include "formats/webdataset/tar_writer.h"
+#include "formats/webdataset/write/tar_writer.h"
 
 namespace shardfs {
 namespace {

@@ -1,4 +1,4 @@
-#include "formats/webdataset/tar_writer.h"
+#include "formats/webdataset/write/tar_writer.h"
 
 #include <algorithm>
 #include <unordered_set>
@@ -12,7 +12,7 @@
 #include "formats/common/foreign_schema.h"
 #include "formats/streams/json_values.h"
 #include "formats/webdataset/recorded_members.h"
-#include "formats/webdataset/tar_output.h"
+#include "formats/webdataset/write/tar_output.h"
 
 namespace shardfs {
 namespace {

@@ -1,4 +1,4 @@
-#include "formats/streams/archive_reader.h"
+#include "formats/streams/compressed/archive_reader.h"
 
 #include <archive.h>
 

@@ -1,4 +1,4 @@
-#include "formats/streams/decompressor.h"
+#include "formats/streams/compressed/decompressor.h"
 
 #include <archive.h>
 #include <isa-l/igzip_lib.h>
@@ -7,7 +7,7 @@
 #include <array>
 
 #include "base/fail.h"
-#include "formats/streams/archive_reader.h"
+#include "formats/streams/compressed/archive_reader.h"
 
 namespace shardfs {
 namespace {

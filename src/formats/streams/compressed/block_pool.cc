@@ -1,4 +1,4 @@
-#include "formats/streams/block_pool.h"
+#include "formats/streams/compressed/block_pool.h"
 
 #include <algorithm>
 #include <chrono>

@@ -1,4 +1,4 @@
-#include "formats/webdataset/tar_output.h"
+#include "formats/webdataset/write/tar_output.h"
 
 #include <archive.h>
 #include <archive_entry.h>

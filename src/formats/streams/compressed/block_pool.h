@@ -7,7 +7,7 @@
 #include <mutex>
 #include <optional>
 
-#include "formats/streams/decompressor.h"
+#include "formats/streams/compressed/decompressor.h"
 #include "shardfs/error.h"
 
 namespace shardfs {
