@@ -83,6 +83,15 @@ def test_random_reads_of_more_than_is_kept_decompressed(fs):
         assert all(read)
 
 
+def test_many_compressed_shards_are_read_side_by_side(fs):
+    shards = [{f"{n}-{i}.bin": noise(2000, n * 9 + i) * 350 for i in range(5)} for n in range(20)]
+    for n, files in enumerate(shards):
+        put(fs, f"set/{n:02}.tar", zlib.compress(tar_bytes(files), 1))
+    mount = fs.mount("set")
+    for row in zip(*(files.items() for files in shards), strict=True):
+        assert all((mount / "files" / name).read_bytes() == content for name, content in row)
+
+
 def test_a_bomb_meets_the_limit(fs):
     zeros = gzip.compress(bytes(8 << 20))
     bomb = put(fs, "bomb.tgz", gzip.compress(tar_bytes(FILES)) + zeros * 1200)

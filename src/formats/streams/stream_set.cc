@@ -309,7 +309,7 @@ std::function<void()> StreamSet::will_read(std::span<const Cell> cells) const {
 ScannedShards scan_shards(const StreamFormat& format, const OpenRequest& request) {
   uint64_t total = 0;
   for (const ShardBytes& file : request.shards) total += file->status().size;
-  const auto pool = std::make_shared<BlockPool>(total);
+  const auto pool = std::make_shared<BlockPool>(total, request.threads);
   ScannedShards shards(request.shards.size());
   std::mutex mutex;
   uint64_t done = 0;

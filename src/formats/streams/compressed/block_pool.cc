@@ -10,8 +10,8 @@
 namespace shardfs {
 namespace {
 
-constexpr size_t kKeptBlocks = 48;
-constexpr size_t kIdleLanes = 16;
+constexpr size_t kKeptBlocks = 32;
+constexpr size_t kIdleLanes = 32;
 constexpr uint64_t kRestartPoints = 512;  // Each takes 86 KiB.
 
 std::shared_ptr<const BlockPool::Block> next_block(Decompressor& decompressor, uint64_t number) {
@@ -36,8 +36,9 @@ std::shared_ptr<const BlockPool::Block> next_block(Decompressor& decompressor, u
 
 }  // namespace
 
-BlockPool::BlockPool(uint64_t compressed_bytes)
-    : restart_spacing_(std::max<uint64_t>(compressed_bytes / kRestartPoints, 64 << 10)) {}
+BlockPool::BlockPool(uint64_t compressed_bytes, size_t scanners)
+    : restart_spacing_(std::max<uint64_t>(compressed_bytes / kRestartPoints, 64 << 10)),
+      idle_lanes_(std::max(kIdleLanes, scanners)) {}
 
 // Each round decodes one block, so that threads that want neighbours share one decompressor.
 std::shared_ptr<const BlockPool::Block> BlockPool::get(const ByteSource& file,
@@ -67,13 +68,13 @@ std::shared_ptr<const BlockPool::Block> BlockPool::get(const ByteSource& file,
       throw;
     }
     if (block->bytes.size() == kBlockSize) {
-      *lane = {{&file, place.second + 1}, std::move(decompressor)};
+      *lane = {{&file, place.second + 1}, std::move(decompressor), {block, lane->behind[0]}};
       lanes_.splice(lanes_.begin(), lanes_, lane);
     } else {
       lanes_.erase(lane);
     }
     size_t idle = 0;
-    lanes_.remove_if([&](const Lane& other) { return other.decompressor && ++idle > kIdleLanes; });
+    lanes_.remove_if([&](const Lane& other) { return other.decompressor && ++idle > idle_lanes_; });
     has_advanced_.notify_all();
     if (place.second == number) return block;
   }
@@ -83,9 +84,16 @@ std::shared_ptr<const BlockPool::Block> BlockPool::find(Place place) {
   const auto end = ends_.find(place.first);
   if (end != ends_.end() && place.second > end->second.first) return end->second.second;
   const auto found = std::ranges::find(blocks_, place, &decltype(blocks_)::value_type::first);
-  if (found == blocks_.end()) return nullptr;
-  blocks_.splice(blocks_.begin(), blocks_, found);
-  return found->second;
+  if (found != blocks_.end()) {
+    blocks_.splice(blocks_.begin(), blocks_, found);
+    return found->second;
+  }
+  for (const Lane& lane : lanes_) {
+    if (lane.next.first != place.first || lane.next.second <= place.second) continue;
+    const uint64_t age = lane.next.second - 1 - place.second;
+    if (age < lane.behind.size() && lane.behind[age]) return lane.behind[age];
+  }
+  return nullptr;
 }
 
 // The one with the least to decode before `place`, which may be a new one.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <condition_variable>
 #include <list>
 #include <map>
@@ -28,8 +29,8 @@ class BlockPool {
     std::optional<Error> fault;
   };
 
-  // Takes the size of all the set's files.
-  explicit BlockPool(uint64_t compressed_bytes);
+  // Takes the size of all the set's files, and how many of them are scanned at once.
+  BlockPool(uint64_t compressed_bytes, size_t scanners);
 
   // Past the last block, gives an empty one with the same fault. The file must outlive the pool.
   std::shared_ptr<const Block> get(const ByteSource& file, Compression compression,
@@ -41,6 +42,8 @@ class BlockPool {
   struct Lane {
     Place next;
     std::unique_ptr<Decompressor> decompressor;  // Null while a thread has it.
+    // The two before `next`: readers of other shards must not push them out.
+    std::array<std::shared_ptr<const Block>, 2> behind = {};
   };
 
   std::shared_ptr<const Block> find(Place place);
@@ -48,6 +51,7 @@ class BlockPool {
   void keep(Place place, std::shared_ptr<const Block> block, const Decompressor& decompressor);
 
   const uint64_t restart_spacing_;
+  const size_t idle_lanes_;
   std::mutex mutex_;
   std::condition_variable has_advanced_;
   std::list<std::pair<Place, std::shared_ptr<const Block>>> blocks_;  // Newest first, as are lanes.
