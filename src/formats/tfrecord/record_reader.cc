@@ -1,23 +1,14 @@
 #include "formats/tfrecord/record_reader.h"
 
-#include <openssl/evp.h>
-
 #include "base/cache.h"
 #include "base/fail.h"
 #include "formats/streams/json_values.h"
 #include "formats/tfrecord/record_frame.h"
 #include "formats/tfrecord/record_scan.h"
+#include "io/remote/digest.h"
 
 namespace shardfs {
 namespace {
-
-std::string base64_text(std::string_view bytes) {
-  std::string text((bytes.size() + 2) / 3 * 4 + 1, '\0');
-  text.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
-                              reinterpret_cast<const unsigned char*>(bytes.data()),
-                              static_cast<int>(bytes.size())));
-  return text;
-}
 
 Type element_type_of(const FeatureFacts& facts) {
   return facts.kind == FeatureKind::kFloat ? Type::kFloat32 : Type::kInt64;
@@ -146,7 +137,7 @@ class RecordValueReader final : public ValueReader {
         const Type type = element_type_of(facts);
         append_json_value(out, type, element_at(type, values_.numbers, i));
       } else if (is_binary) {
-        append_json_value(out, Type::kString, base64_text(values_.bytes[i]));
+        append_json_value(out, Type::kString, as_base64(values_.bytes[i]));
       } else {
         append_json_value(out, Type::kString, values_.bytes[i]);
       }
