@@ -217,6 +217,11 @@ CheckResult check_set(const ShardSet& set, const Progress& progress) {
 std::vector<std::string> repair_set(const std::vector<std::string>& as_typed,
                                     const Progress& progress, bool adds_checksums) {
   const auto whole = ShardSet::open(as_typed);
+  // A mount lends its key, and the new index would be written unencrypted.
+  if (std::ranges::any_of(whole->shards(),
+                          [](const auto& shard) { return shard->file.is_costly(); })) {
+    fail(EROFS, "{}", whole->read_only_reason());
+  }
   std::vector<std::string> mended;
   for (size_t id = 0; id < whole->shards().size(); ++id) {
     const Shard& first = *whole->shards()[id];
