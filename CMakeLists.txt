@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(shardfs VERSION 0.1.0 DESCRIPTION "A FUSE filesystem for MindRecord datasets" LANGUAGES CXX)
+project(shardfs VERSION 0.1.0 DESCRIPTION "A FUSE filesystem for sharded datasets" LANGUAGES CXX)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -73,7 +73,7 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION utils)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
-  "Mounts MindRecord shard sets as folders, and commits files copied into them.
+  "Mounts MindRecord, WebDataset, TFRecord, Parquet and Arrow shards as folders.
 Includes the mount helpers, a systemd unit and the C++ library.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS fuse3)

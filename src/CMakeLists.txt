@@ -76,8 +76,10 @@ set(targets shardfs_library shardfs_core shardfs_fuse shardfs)
 set_target_properties(${targets} PROPERTIES UNITY_BUILD ${SHARDFS_UNITY} UNITY_BUILD_MODE GROUP)
 foreach(source IN LISTS library_sources core_sources fuse_sources program_sources)
   file(RELATIVE_PATH path ${CMAKE_CURRENT_SOURCE_DIR} ${source})
-  string(REGEX MATCH "^[^/]+" layer ${path})
-  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${layer})
+  # The two largest layers are halved, so that no core waits long for another.
+  string(REGEX MATCH "^(formats/mindrecord|ingest/(tables|layouts)|[^/]+)" group ${path})
+  string(REGEX REPLACE "/.*" "_rest" group ${group})
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
 endforeach()
 
 if(SHARDFS_ODR)
