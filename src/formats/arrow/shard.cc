@@ -1,5 +1,7 @@
 #include "formats/arrow/shard.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -18,6 +20,15 @@ namespace shardfs::columnar {
 namespace {
 
 constexpr uint64_t kDecodedBudget = 128 << 20;
+
+// What the cache drops goes back to the heap of the thread that decoded it, and stays there. With
+// several threads that would come to several times the budget.
+void release_freed_memory(uint64_t decoded) {
+  constexpr uint64_t kStep = kDecodedBudget / 2;
+  static std::atomic<uint64_t> total = 0;
+  const uint64_t before = total.fetch_add(decoded);
+  if (before / kStep != (before + decoded) / kStep) ::malloc_trim(0);
+}
 
 // Damage is kept too, or each row of a bad page would decode it again.
 template <typename T>
@@ -46,6 +57,7 @@ std::shared_ptr<const T> decoded_once(const std::array<uint64_t, 4>& key, const 
     } catch (const std::exception&) {
       made->failure = std::current_exception();
     }
+    release_freed_memory(size);
     // One huge page and a sample's small ones must not push each other out.
     return Cache::Item{made, 512 + std::min(size, kDecodedBudget * 2 / 5)};
   });
