@@ -1,0 +1,26 @@
+// Keeps the offsets of the tests' shards out of the user's own cache.
+
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <optional>
+
+#include "support/scratch.h"
+
+namespace shardfs {
+namespace {
+
+class PrivateCache final : public testing::Environment {
+ public:
+  void SetUp() override { ::setenv("XDG_CACHE_HOME", folder_.emplace().path().c_str(), 1); }
+  void TearDown() override { folder_.reset(); }
+
+ private:
+  std::optional<Scratch> folder_;
+};
+
+[[maybe_unused]] const testing::Environment* const kPrivateCache =
+    testing::AddGlobalTestEnvironment(new PrivateCache);
+
+}  // namespace
+}  // namespace shardfs
