@@ -1,7 +1,6 @@
 #include "ingest/convert/convert.h"
 
 #include <algorithm>
-#include <mutex>
 
 #include "base/fail.h"
 #include "base/parallel.h"
@@ -34,17 +33,7 @@ std::vector<uint64_t> shard_bounds(const CopiedRows& rows, Layout layout, Report
     report.notes.push_back(
         fmt::format("{}, so that none is empty", count_of(*layout.shards, "shard")));
   }
-  std::vector<uint64_t> bounds = {0};
-  for (uint64_t id = 1; id < layout.shards.value_or(0); ++id)
-    bounds.push_back(id * (rows.size() / *layout.shards) +
-                     std::min(id, rows.size() % *layout.shards));
-  ShardSplitter splitter(layout.shard_size.value_or(1 << 30), report.bytes);
-  for (uint64_t row = 0; !layout.shards && row < rows.size(); ++row) {
-    if (splitter.starts_shard()) bounds.push_back(row);
-    splitter.count(rows.bytes_of(row));
-  }
-  bounds.push_back(rows.size());
-  return bounds;
+  return split_rows(rows, report.bytes, layout);
 }
 
 // A MindRecord set called train, whose shards are train0 and on, comes before a directory train.
@@ -74,18 +63,16 @@ std::vector<std::string> write_shards(const NewFolder& folder, const std::string
                                       const Progress& progress) {
   const size_t count = bounds.size() - 1;
   std::vector<std::vector<std::string>> notes(count);
-  std::mutex mutex;
-  uint64_t done = 0;
+  RowCounter counter(progress, rows.size());
   parallel_for(count, threads_for(rows), [&](size_t id) {
     const std::string name = numbered_shard_name(id, count, format.extension);
     FileSink file(folder.create(name), join_path(path, name));
     const auto writer = format.write(plan, file);
     rows.read_cells(bounds[id], bounds[id + 1], [&](uint64_t row, Cells cells) {
       writer->add(row, cells);
-      if (!progress) return;
-      const std::lock_guard lock(mutex);
-      progress("writing", ++done, rows.size());
+      counter.count();
     });
+    counter.report();
     notes[id] = writer->finish();
     file.close();
   });
