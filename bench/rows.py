@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench.jobs import (
+    editing,
     formats,
     from_python,
     layouts,
@@ -181,8 +182,5 @@ def against_build(row: Row, program: Path) -> Row:
 
 def all_rows(sizes: Sizes) -> list[Row]:
     groups = _reading(sizes), _writing(), _tables(sizes), _many_rows(sizes), _memory(sizes)
-    return [
-        row
-        for group in (*groups, formats.rows(), remote.rows(), _layouts(sizes), _growth(sizes))
-        for row in group
-    ]
+    features = editing.rows(sizes), formats.rows(), remote.rows(), _layouts(sizes)
+    return [row for group in (*groups, *features, _growth(sizes)) for row in group]

@@ -11,7 +11,6 @@
 #include "dataset/schema.h"
 #include "formats/common/check_values.h"
 #include "formats/mindrecord/write/check.h"
-#include "io/location.h"
 #include "query/select.h"
 #include "tree/directories/set_info.h"
 
@@ -155,12 +154,7 @@ ExitCode run_check(const Arguments& arguments) {
 
 ExitCode run_repair(const Arguments& arguments, bool adds_checksums) {
   const std::vector<std::string> sets = whole_sets(arguments.sets);
-  for (const std::string& spelling : sets) {
-    if (is_url(spelling))
-      fail(EROFS, "{}: a remote set is only read; `shardfs copy` makes a sound one of it",
-           spelling);
-    require_outside_mounts(spelling);
-  }
+  for (const std::string& spelling : sets) require_outside_mounts(spelling);
   const std::string path = ShardSet::open(sets)->name().path();
   const std::vector<std::string> mended =
       repair_set(sets, ProgressBar().progress(), adds_checksums);

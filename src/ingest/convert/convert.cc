@@ -48,9 +48,10 @@ void note_namesake(Report& report) {
   }
 }
 
-// A writer holds up to 64 MiB, its reader may hold as much, and each has the row.
+// To stay within 512 MiB, of which the readers' shared caches may take the rest. Each thread has a
+// writer's and a reader's buffers, and the row.
 size_t threads_for(const CopiedRows& rows) {
-  constexpr uint64_t kMemory = 448 << 20;
+  constexpr uint64_t kMemory = 320 << 20;
   constexpr uint64_t kBuffers = 96 << 20;
   return std::min<uint64_t>(std::max<size_t>(core_count(), 2),
                             kMemory / (kBuffers + 3 * rows.largest_record()));
