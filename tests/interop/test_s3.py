@@ -1,12 +1,14 @@
 """A real S3 server: signatures, credentials, listings and multipart uploads."""
 
 import json
+import os
 import re
 import shutil
 import signal
 import threading
 from email.utils import formatdate
 
+import pyarrow as pa
 import pytest
 from support.data import image_files, noise, read_tree, write_tree
 from support.machine import PATIENCE, mount_table, wait_until
@@ -82,11 +84,21 @@ def test_each_format_goes_to_a_bucket_and_mounts_from_it(fs, bucket, photos, to)
     assert fs.files(bucket / "new") == PHOTOS
 
 
+def test_arrow_files_mount_from_a_bucket(fs, bucket):
+    table = pa.table({"file_name": list(PHOTOS), "data": list(PHOTOS.values())})
+    for number, write in enumerate((pa.ipc.new_file, pa.ipc.new_stream)):
+        sink = pa.BufferOutputStream()
+        with write(sink, table.schema) as writer:
+            writer.write(table.slice(6 * number, 6))
+        bucket.put(f"part-{number}.arrow", sink.getvalue().to_pybytes())
+    assert fs.files(bucket / "part-{0..1}.arrow") == PHOTOS
+
+
 def test_a_listing_goes_on_past_a_thousand_keys_or_fails(fs, s3, bucket, proxy, photos):
     bucket.put("photos.mindrecord-note", b"")
     note = s3.dir / "data" / bucket.name / "photos.mindrecord-note"
     for i in range(1010):  # Far quicker than as many requests.
-        shutil.copytree(note, f"{note}{i}")
+        shutil.copytree(note, f"{note}{i}", copy_function=os.link)
     fs.run("copy", photos, bucket / KEY, "--shards", 2)
     assert fs.json("info", bucket / KEY)["samples"] == len(PHOTOS)
     proxy.fault = lambda request: Reply(503) if "continuation-token" in request.path else None

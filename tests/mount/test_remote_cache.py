@@ -61,13 +61,16 @@ def test_a_second_mount_fetches_no_data_and_only_the_owner_can_read_it(fs, site,
 
 
 def test_a_sequential_reader_has_concurrent_requests_ahead_of_it(fs, site, values):
-    pair = threading.Barrier(2)
+    held = set()
     met = threading.Event()
 
     def hold_until_another_comes(request):
-        if not met.is_set() and int(request.headers["range"][6:].split("-")[0]) > 5_000_000:
-            pair.wait(PATIENCE)
-            met.set()
+        first = int(request.headers["range"].removeprefix("bytes=").split("-")[0])
+        if first > 8_000_000:
+            held.add(first)
+            if len(held) > 1:
+                met.set()
+            met.wait(PATIENCE)
 
     with fs.mount(site.set, options="prefetch=0") as mount:
         paths = data_files(mount)
@@ -114,6 +117,7 @@ def test_a_new_version_is_not_served_from_the_old_ones_blocks(fs, site, values):
 
 def test_the_cache_may_be_removed_unusable_or_off(fs, site, values, cache):
     with fs.mount(site.set, options="prefetch=0") as mount:
+        assert data_files(mount)[0].read_bytes() == values[0]
         shutil.rmtree(cache)
         assert read_data(mount) == values and space_of(cache) > BOUND
     (fs.dir / "file").touch()

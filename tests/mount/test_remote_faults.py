@@ -48,15 +48,18 @@ def test_concurrent_readers_get_through_passing_faults(fs, site, values, fault):
     site.fault = every(3, fault)
     with fs.mount(site.set) as mount, ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda path: path.read_bytes(), data_files(mount))) == values
-    assert site.data_sent < 1.1 * sum(map(len, values))
+    assert site.data_sent < (site.server.root / NAME).stat().st_size
 
 
 def test_a_cut_or_stalled_body_goes_on_where_it_stopped(fs, site, values):
     with fs.mount(site.set, options="prefetch=0,timeout=8") as mount:
         path = data_files(mount)[9]
+        assert data_files(mount)[0].read_bytes() == values[0]
         faults = itertools.chain([Stall(5000)], itertools.repeat(Cut(30_000)))
         site.fault = lambda request: next(faults)
+        site.reset()
         assert path.read_bytes() == values[9]
+    assert 200_000 / 30_000 < len(site.requests) and site.data_sent < 500_000
 
 
 @pytest.mark.parametrize(
@@ -97,7 +100,6 @@ def test_an_outage_is_eio_and_reading_resumes(fs, site, values):
     with fs.mount(site.set, options="prefetch=0,timeout=2") as mount:
         site.fault = lambda request: Reply(503)
         with fails_with(errno.EIO):
-            os.listdir(mount / "files/1")
             (mount / "files/1/009.jpg").read_bytes()
         assert "HTTP 503" in mount.log
         site.fault = lambda request: None
@@ -106,14 +108,22 @@ def test_an_outage_is_eio_and_reading_resumes(fs, site, values):
 
 
 @pytest.mark.parametrize("ending", ["unmount", "signal"])
-@pytest.mark.parametrize("fault", [Stall(), Reply(503)], ids=["silent", "failing"])
-def test_a_concurrent_wait_holds_up_neither_ctrl_c_nor_the_end(fs, site, ending, fault):
-    mount = fs.mount(site.set, options="timeout=100000")
-    path = data_files(mount)[9]
-    site.fault = lambda request: fault
-    site.reset()
-    with subprocess.Popen(["cat", path], stdout=subprocess.DEVNULL) as reader:
-        wait_until(lambda: site.requests, "the read")
+@pytest.mark.parametrize(("fault", "options"), [(Stall(), "prefetch=0"), (Reply(503), "ro")])
+def test_a_concurrent_wait_holds_up_neither_ctrl_c_nor_the_end(fs, site, ending, fault, options):
+    spoiled = []
+
+    def spoil_the_middle(request):
+        first, last = map(int, request.headers["range"].removeprefix("bytes=").split("-"))
+        if first <= 1_950_000 <= last:
+            spoiled.append(request)
+            return fault
+        return None
+
+    site.fault = spoil_the_middle
+    mount = fs.mount(site.set, options=f"timeout=100000,{options}")
+    command = ["sh", "-c", 'exec cat "$0"/columns/data/*', mount]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as reader:
+        wait_until(lambda: spoiled, "the read")
         if ending == "unmount":
             reader.send_signal(signal.SIGINT)
             assert reader.wait(PATIENCE) == -signal.SIGINT
@@ -184,7 +194,8 @@ def test_a_token_stays_with_its_host_and_an_expired_redirect_is_asked_for_again(
             assert data_files(mount)[0].read_bytes() == values[0]
             valid.update(token="renewed", query="?Signature=2")
             (fs.dir / "token").write_text("renewed")
-            assert read_data(mount) == values
+            front.reset()
+            assert read_data(mount) == values and front.requests
             assert_no_secret(fs, mount, fs.run("info", mount).stdout)
     assert not [request for request in site.requests if "authorization" in request.headers]
     assert len(front.requests) < len(site.requests)
@@ -192,17 +203,23 @@ def test_a_token_stays_with_its_host_and_an_expired_redirect_is_asked_for_again(
 
 def test_a_signed_url_is_shown_nowhere_and_its_mount_point_stands_for_it(fs, site, values):
     query = f"?Expires=1&Signature={SECRET}"
-    site.fault = lambda request: None if request.path.endswith(query) else Reply(403)
-    with fs.mount(site.set + query, options="prefetch=0,disk_cache=1M") as mount:
+
+    def admit(request):
+        return None if request.path.endswith(query) else Reply(403)
+
+    site.fault = admit
+    with fs.mount(site.set + query, options="prefetch=0") as mount:
+        paths = data_files(mount)
+        assert paths[0].read_bytes() == values[0]
+        site.fault = lambda request: s3_error(403, "AccessDenied", f"Request has expired {query}")
+        with fails_with(errno.EIO):
+            paths[12].read_bytes()
+        assert "the signed URL has expired" in mount.log
+        site.fault = admit
         assert fs.json("info", mount)["samples"] == 16
         assert len(fs.run("query", mount / "label=1", "@head=3").stdout.split()) == 3
         fs.run("copy", mount / "label=0", "copied.mindrecord")
         assert list(fs.files(fs.dir / "copied.mindrecord").values()) == values[:8]
-        path = data_files(mount)[12]
-        site.fault = lambda request: s3_error(403, "AccessDenied", f"Request has expired {query}")
-        with fails_with(errno.EIO):
-            path.read_bytes()
-        assert "the signed URL has expired" in mount.log
         mistakes = [("info",), ("pack", "."), ("status", "."), ("repair",), ("copy", mount)]
         said = [fs.run(*words, site.set + query, code=None) for words in mistakes]
         assert_no_secret(fs, mount, [(result.stdout, result.stderr) for result in said])

@@ -12,13 +12,16 @@ from support.servers_proxy import Proxy
 NAME = "set.mindrecord"
 
 
+def file_names(count):
+    return [f"{2 * i // count}/{i:03}.jpg" for i in range(count)]
+
+
 def make_set(directory, count, size=200_000):
     """Returns the values of the column `data`, and the folder of one shard that holds them."""
-    values = [b"\xff\xd8\xff" + noise(size, i) for i in range(count)]
-    files = {f"{i % 2}/{i:03}.jpg": value for i, value in enumerate(values)}
+    files = {name: b"\xff\xd8\xff" + noise(size, name) for name in file_names(count)}
     with Shardfs(directory) as maker:
         path = maker.pack(files, "--compact", "--shards", 1, name=NAME)
-    return [files[name] for name in sorted(files)], path.parent
+    return list(files.values()), path.parent
 
 
 @contextlib.contextmanager
@@ -32,8 +35,8 @@ def site_of(fs, folder, **options):
 
 
 def data_files(mount):
-    folder = mount / "columns/data"
-    return [folder / name for name in sorted(os.listdir(folder))]
+    """Without listing them, which would fetch a part of each."""
+    return [mount / "files" / name for name in file_names(len(os.listdir(mount / "samples")))]
 
 
 def read_data(mount):

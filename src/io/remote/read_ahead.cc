@@ -58,7 +58,7 @@ std::vector<ReadAhead::Range> ReadAhead::note_read(Range read) {
 
   const uint64_t window = std::min(run->length / 5, kMaxAhead);
   const uint64_t due = window - std::min(window, used_bytes({run->end, run->fetched_to}));
-  if (is_first || due < std::clamp(window / 2, kRemoteBlockSize, kWorthARequest)) return {};
+  if (is_first || due < std::clamp(window / 4, kRemoteBlockSize, kWorthARequest)) return {};
   std::vector<Range> parts = used_parts({run->fetched_to, file_size_}, due);
   if (!parts.empty()) run->fetched_to = parts.back().end;
   return parts;
