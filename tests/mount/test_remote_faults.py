@@ -107,6 +107,17 @@ def test_an_outage_is_eio_and_reading_resumes(fs, site, values):
         assert read_data(mount) == values
 
 
+def test_an_outage_is_no_empty_directory_and_is_not_remembered(fs, site):
+    sizes = {"files": 2, "by/label": 2, "label=1/samples": 8, "columns/data": 16}
+    with fs.mount(site.set, options="timeout=0.2") as mount:
+        site.fault = lambda request: Reply(503)
+        for folder in sizes:
+            with fails_with(errno.EIO):
+                os.listdir(mount / folder)
+        site.fault = lambda request: None
+        assert {folder: len(os.listdir(mount / folder)) for folder in sizes} == sizes
+
+
 @pytest.mark.parametrize("ending", ["unmount", "signal"])
 @pytest.mark.parametrize(("fault", "options"), [(Stall(), "prefetch=0"), (Reply(503), "ro")])
 def test_a_concurrent_wait_holds_up_neither_ctrl_c_nor_the_end(fs, site, ending, fault, options):
