@@ -369,8 +369,10 @@ TEST_F(FaultInjection, RemovingASyncFailsTheProof) {
   for (const Scenario& scenario : {kAppend, kEdit}) {
     Proof proof(scenario);
     ASSERT_GT(proof.syncs(), 1U);
-    // The last one only keeps a finished journal from coming back.
-    for (size_t sync = 0; sync + 1 < proof.syncs(); ++sync) {
+    // The last one only keeps a finished journal from coming back. An edit's own come first: those
+    // of the history, and of two shards with their indexes.
+    const size_t end = scenario.files == with_edits ? 5 : proof.syncs() - 1;
+    for (size_t sync = 0; sync < end; ++sync) {
       EXPECT_ERROR(proof.try_power_failures({}, {}, sync), "after a power failure")
           << scenario.name << ", sync " << sync;
     }

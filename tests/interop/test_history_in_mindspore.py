@@ -15,7 +15,7 @@ from interop.test_mindspore import (
     reader_rows,
     their_append,
 )
-from support.data import sample_names
+from support.data import sample_files, sample_names, staging_of, write_tree
 
 
 def drop(fs, path, names):
@@ -33,8 +33,7 @@ def test_emptied_shards(fs, dropped):
     drop(fs, path, dropped)
     left = [row for i, row in enumerate(rows[:6]) if i not in dropped]
     assert reader_rows(path, FILES) == plain(left, FILES)
-    if left:
-        assert dataset_rows(path, FILES) == plain(left, FILES)
+    assert dataset_rows(path, FILES) == plain(left, FILES)
     their_append(path, rows[6:])
     spread = dataset_rows(path, FILES)
     assert by_name(spread) == by_name(plain(left + rows[6:], FILES))
@@ -67,7 +66,9 @@ def test_their_set_is_edited_and_reverted(fs):
 
 def test_their_append_ends_the_history(fs):
     rows = [file_row(i, 100) for i in range(8)]
-    path = pack_rows(fs, FILES, rows[:4], "--shards", 2, "-m", "first", *SMALL)
+    path = fs.fresh("set") / "set.mindrecord"
+    write_tree(staging_of(path), sample_files(rows[:4], {"columns": FILES}))
+    fs.run("commit", path, "--shards", 2, "-m", "first", *SMALL)
     drop(fs, path, [0])
     our_append(fs, path, rows[4:5])
     assert_all_read(fs, path, FILES, rows[1:5])

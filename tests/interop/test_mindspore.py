@@ -35,7 +35,8 @@ def plain(rows, schema):
 
 
 def first_shard(path):
-    return str(min(index.with_suffix("") for index in path.parent.glob(f"{path.name}*.db")))
+    indexes = set(path.parent.glob(f"{path.name}*.db")) - set(path.parent.glob("*.history*.db"))
+    return str(min(index.with_suffix("") for index in indexes))
 
 
 def dataset_rows(source, schema, **options):

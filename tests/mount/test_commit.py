@@ -111,8 +111,8 @@ def test_an_append_touches_only_the_last_shard(fs):
     write_tree(staging_of(packed), NEW)
     fs.run("commit", packed)
     after = read_tree(packed.parent)
-    assert after.keys() == before.keys()
-    changed = {name for name in after if after[name] != before[name]}
+    assert after.keys() == {*before, f"{packed.name}.history.db"}
+    changed = {name for name in before if after[name] != before[name]}
     assert changed == {f"{packed.name}2", f"{packed.name}2.db"}
     assert list(fs.files(packed)) == [*OLD, *NEW]
 

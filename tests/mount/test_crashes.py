@@ -68,7 +68,8 @@ def assert_old_or_new(fs, packed, old):
     assert fs.files(packed) == {**old, **NEW}
     fs.verify(packed)
     shards = shards_of(packed)
-    assert set(packed.parent.iterdir()) == {*shards, *map(index_of, shards)}
+    history = [packed.with_name(f"{packed.name}.history.db")] if old else []
+    assert set(packed.parent.iterdir()) == {*shards, *map(index_of, shards), *history}
 
 
 @pytest.mark.parametrize("command", ["commit", "unmount"])

@@ -103,7 +103,7 @@ def test_an_append_keeps_the_modes_of_the_set(fs, photos):
     for path in photos.parent.iterdir():
         path.chmod(0o640)
     fs.run("pack", write_tree(fs.fresh("source"), {"cat/new": "x"}), photos, "--append")
-    assert [stat.S_IMODE(path.stat().st_mode) for path in photos.parent.iterdir()] == [0o640] * 2
+    assert [stat.S_IMODE(path.stat().st_mode) for path in photos.parent.iterdir()] == [0o640] * 3
 
 
 @pytest.fixture

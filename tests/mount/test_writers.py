@@ -27,6 +27,7 @@ int fsync(int fd) {
   return syscall(SYS_fsync, fd);
 }
 """
+APPENDED = ["set", "set.db", "set.history.db"]
 
 
 @contextlib.contextmanager
@@ -142,7 +143,7 @@ def test_the_claim_of_another_host_is_named_and_never_broken(fs, packed):
 def test_a_dead_writer_of_this_host_is_no_obstacle(fs, packed, changes):
     forge_claim(fs, packed, **changes)
     fs.run("pack", source(fs, OTHER), packed, "--append")
-    assert names_beside(packed) == ["set", "set.db"]
+    assert names_beside(packed) == APPENDED
 
 
 def test_a_writer_whose_claim_was_deleted_commits_nothing(fs, packed):
@@ -159,7 +160,7 @@ def test_eight_appends_wait_their_turn(fs, packed):
         _, error = append.communicate(timeout=PATIENCE)
         assert append.returncode == 0, error
     assert fs.files(packed) == OLD | NEW
-    assert names_beside(packed) == ["set", "set.db"]
+    assert names_beside(packed) == APPENDED
 
 
 @pytest.mark.parametrize("command", ["repair", "commit", "mount", "pack"])
@@ -305,4 +306,4 @@ def test_every_writing_command_works_on(fs, packed, filesystem):
         assert fs.files(folder / "copy") == OLD | NEW
         assert fs.files(path) == OTHER
         fs.verify(folder / "copy")
-        assert names_beside(path) == ["copy0", "copy0.db", "copy1", "copy1.db", "set", "set.db"]
+        assert names_beside(path) == ["copy0", "copy0.db", "copy1", "copy1.db", *APPENDED]

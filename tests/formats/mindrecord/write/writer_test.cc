@@ -234,7 +234,9 @@ TEST_F(WriterTest, AnInterruptLeavesNoByteOrTheWholeCommit) {
     }
     set_io_hook({});
     ASSERT_EQ(scratch.read("set") == before, was_interrupted) << point;
-    ASSERT_EQ(names_in(scratch), (std::vector<std::string>{"set", "set.db"})) << point;
+    std::vector<std::string> expected = {"set", "set.db"};
+    if (!was_interrupted) expected.emplace_back("set.history.db");
+    ASSERT_EQ(names_in(scratch), expected) << point;
     ASSERT_TRUE(was_interrupted || point > 5);
   }
 }
