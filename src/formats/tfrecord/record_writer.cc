@@ -24,9 +24,9 @@ std::string field_start(uint32_t number, uint64_t length) {
   return start;
 }
 
-class RecordWriter final : public ShardWriter {
+class ExampleWriter final : public ShardWriter {
  public:
-  RecordWriter(const OutputPlan& plan, ByteSink& file)
+  ExampleWriter(const OutputPlan& plan, ByteSink& file)
       : schema_(plan.schema), file_(file), unwritten_schema_(recorded_schema_text(plan.schema)) {
     if (plan.samples == 0)
       refuse("a TFRecord file cannot keep the columns of a set with no samples");
@@ -124,7 +124,7 @@ class RecordWriter final : public ShardWriter {
 }  // namespace
 
 std::unique_ptr<ShardWriter> make_record_writer(const OutputPlan& plan, ByteSink& file) {
-  return std::make_unique<RecordWriter>(plan, file);
+  return std::make_unique<ExampleWriter>(plan, file);
 }
 
 }  // namespace shardfs
