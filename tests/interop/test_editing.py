@@ -15,8 +15,9 @@ from support.edit_model import EditModel
 from support.machine import mount_table, require_fuse, shell
 
 
-def test_the_walk_of_the_manual(fs):
+def test_the_walk_of_the_manual(fs, monkeypatch):
     require_fuse()
+    monkeypatch.setattr("interop.test_recipes.COUNT", 300)
     page = (CHECKOUT / "docs" / "editing.md").read_text()
     by_mount, by_table, reading, back = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
     kitchen = Kitchen(fs)
