@@ -3,7 +3,6 @@
 #include <ctime>
 
 #include "base/fail.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
@@ -48,7 +47,7 @@ WritableSet hold_for_editing(const Arguments& arguments) {
   }
   if (!arguments.dry_run) target = WritableSet::acquire(sets[0], WriteMode::kAppend);
   require_no_pending_edits(name, daemon ? daemon->staging() : SavedState(name).staging());
-  for (const std::string& warning : target.set->warnings()) log_line(warning);
+
   return target;
 }
 

@@ -23,9 +23,10 @@ void print_summary(const Json& report) {
   const uint64_t added = count_member(report, "added");
   const uint64_t shards = count_member(report, "shards");
   const std::string samples = count_of(count_member(report, "samples"), "sample");
-  const std::string what = added == 0 ? "nothing"
-                                      : fmt::format("{} ({})", count_of(added, "sample"),
-                                                    size_text(count_member(report, "bytes")));
+  const uint64_t bytes = count_member(report, "bytes");
+  std::string what = added == 0 ? "nothing" : count_of(added, "sample");
+  // A revert does not say what the samples that come back take.
+  if (added > 0 && bytes > 0) what += fmt::format(" ({})", size_text(bytes));
   std::string result = fmt::format("the set has {} in {}", samples, count_of(shards, "shard"));
   if (shards == 0) result = "there is no set yet";
   const bool is_edit = added == 0 && report.value("commit", uint64_t{0}) > 1;

@@ -1,7 +1,9 @@
 """`shardfs edit`: its lists and tables, classes, and columns."""
 
 import json
+import os
 import subprocess
+import tarfile
 
 import pytest
 from support.data import FIXTURES, image_files, read_tree, sample_files, sample_names, write_tree
@@ -262,3 +264,23 @@ def test_only_shards_with_a_change_are_rewritten(fs):
 def test_a_union_is_not_edited(fs):
     union = write_tree(fs.fresh("union"), read_tree(FIXTURES / "union"))
     assert "union" in fs.error("edit", union, "--drop", "0").partition(": ")[2].partition(": ")[2]
+
+
+def test_absent_values_are_gaps_in_filters_bins_and_tables_that_come_back(fs):
+    files = {"a.cls": "1", "a.json": '{"w": 0.5, "t": "x"}', "b.json": "{}", "c.cls": "2"}
+    with tarfile.open(fs.dir / "set.tar", "w") as tar:
+        for name in files:
+            tar.add(write(fs, files[name], name), name)
+    view = fs.mount("set.tar") / "@columns=label,json_w,json_t"
+    assert [names(fs, "set.tar", steps) for steps in ("label=0..", "label!=1")] == [[0, 2], [1, 2]]
+    assert [os.listdir(each) for each in (view / "bins/json_w").iterdir()] == [["00000000"]]
+    assert table(fs, "set.tar", view.name) == {
+        0: {"label": 1, "json_w": 0.5, "json_t": "x"},
+        1: {"label": None, "json_w": None, "json_t": None},
+        2: {"label": 2, "json_w": None, "json_t": None},
+    }
+    assert (view / "tables/data.tsv").read_text().splitlines()[1] == "nan\tnan\tnan"
+    flags = ["--steps", view.name, "--update", view / "@names/tables/data.csv"]
+    fills = ["--default=label=9", "--default=json_w=0", "--default=json_t=-"]
+    assert fs.json("copy", "set.tar", "new", *flags, *fills)["changed"] == 0
+    assert fs.samples("new")[1] == {"label": 9, "json_w": 0, "json_t": "-"}

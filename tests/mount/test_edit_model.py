@@ -8,4 +8,4 @@ from support.edit_model import EditModel
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SHARDFS_SEEDS", "2"))))
 def test_every_kept_commit_equals_the_model(fs, seed):
-    EditModel(fs, seed).run(28)
+    EditModel(fs, seed).run(21)

@@ -123,7 +123,8 @@ class EditPlanner {
   // Keeps only what differs, since a table may well hold the whole set.
   void take_values(const UpdateTable& table) {
     uint64_t overruled = 0;
-    table.read(schema_, kAddAdvice, notes_, [&](uint32_t sample, Updates::mapped_type values) {
+    const std::string advice = fmt::format("{}, and --ignore passes over it", kAddAdvice);
+    table.read(schema_, advice, notes_, [&](uint32_t sample, Updates::mapped_type values) {
       const auto name_of = [&](const auto& entry) -> const std::string& {
         return schema_.columns[entry.first].name;
       };
