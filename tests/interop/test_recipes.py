@@ -188,7 +188,8 @@ def test_two_ranks_fetch_a_half_each_and_then_nothing(kitchen, monkeypatch):
     results = re.findall(r"rank \d epoch 1: (\d+) of (\d+) right", output)
     assert [int(count) for _, count in results] == [(COUNT + 1) // 2] * 2
     assert all(int(right) > 0.6 * int(count) for right, count in results)
-    first, second = ([r.sent for r in epoch if "range" in r.headers] for epoch in epochs)
+    files = re.compile(r"train\.mindrecord\d(\.db)?$")
+    first, second = ([r.sent for r in epoch if files.search(r.path)] for epoch in epochs)
     assert sum(first) < 1.25 * stored and epochs[1] and second == []
     for rank in range(2):
         cached = sum(path.stat().st_blocks * 512 for path in (kitchen / f"cache{rank}").rglob("*"))

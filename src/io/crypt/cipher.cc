@@ -35,14 +35,14 @@ const EVP_CIPHER* aes_of(AesMode mode, size_t key_size) {
   return kCiphers.at(static_cast<size_t>(mode)).at(key_size / 8 - 2)();
 }
 
-CipherContext start_aes(AesMode mode, std::string_view key, const AesBlock& nonce, bool encrypts) {
+CipherContext start_aes(AesMode mode, std::string_view key, std::string_view nonce, bool encrypts) {
   CipherContext owned(EVP_CIPHER_CTX_new());
   EVP_CIPHER_CTX* context = owned.get();
   check_openssl(context != nullptr && EVP_CipherInit_ex(context, aes_of(mode, key.size()), nullptr,
                                                         nullptr, nullptr, encrypts) == 1);
   if (mode == AesMode::kGcm) {
-    check_openssl(EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_GCM_SET_IVLEN, kAesBlockSize, nullptr) ==
-                  1);
+    check_openssl(EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_GCM_SET_IVLEN,
+                                      static_cast<int>(nonce.size()), nullptr) == 1);
   }
   check_openssl(EVP_CipherInit_ex(context, nullptr, nullptr, as_unsigned(key.data()),
                                   as_unsigned(nonce.data()), encrypts) == 1);
@@ -84,7 +84,7 @@ AesBlock random_block() {
 
 void FreeCipher::operator()(evp_cipher_ctx_st* context) const { EVP_CIPHER_CTX_free(context); }
 
-GcmMessage::GcmMessage(std::string_view key, const AesBlock& nonce, Way way)
+GcmMessage::GcmMessage(std::string_view key, std::string_view nonce, Way way)
     : context_(start_aes(AesMode::kGcm, key, nonce, way == Way::kEncrypt)) {}
 
 void GcmMessage::apply(std::span<char> bytes) { run_aes(context_, bytes); }
@@ -99,7 +99,7 @@ bool GcmMessage::has_tag(AesBlock expected) {
 
 // GCM derives its counter from a long nonce, and OpenSSL does not tell it. But the first block of
 // the keystream is that counter, encrypted.
-GcmKeystream::GcmKeystream(std::string_view key, const AesBlock& nonce) : key_(key) {
+GcmKeystream::GcmKeystream(std::string_view key, std::string_view nonce) : key_(key) {
   run_aes(start_aes(AesMode::kGcm, key, nonce, false), first_counter_);
   run_aes(start_aes(AesMode::kEcb, key, {}, false), first_counter_);
 }
@@ -115,7 +115,8 @@ void GcmKeystream::apply(uint64_t offset, std::span<char> bytes) const {
     std::memcpy(&counter[kCountAt], &stored, sizeof stored);
     const uint64_t before_wrap = ((uint64_t{1} << 32) - count) * kAesBlockSize;
     const uint64_t length = std::min<uint64_t>(bytes.size(), before_wrap);
-    run_aes(start_aes(AesMode::kCtr, key_, counter, false), bytes.first(length));
+    run_aes(start_aes(AesMode::kCtr, key_, {counter.data(), counter.size()}, false),
+            bytes.first(length));
     bytes = bytes.subspan(length);
     offset += length;
   }
@@ -123,7 +124,8 @@ void GcmKeystream::apply(uint64_t offset, std::span<char> bytes) const {
 
 uint64_t private_digest(std::string_view bytes) {
   static const AesBlock key = random_block();
-  const CipherContext context = start_aes(AesMode::kGcm, {key.data(), key.size()}, {}, true);
+  const CipherContext context =
+      start_aes(AesMode::kGcm, {key.data(), key.size()}, "never shown.", true);
   run_aes(context, bytes, nullptr);
   return load_little<uint64_t>(finish_with_tag(context).data());
 }

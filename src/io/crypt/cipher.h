@@ -25,7 +25,7 @@ class GcmMessage {
  public:
   enum class Way : uint8_t { kDecrypt, kEncrypt };
 
-  GcmMessage(std::string_view key, const AesBlock& nonce, Way way);
+  GcmMessage(std::string_view key, std::string_view nonce, Way way);
 
   void apply(std::span<char> bytes);
   // Each ends the message: the first one that is encrypted, the second one that is decrypted.
@@ -40,7 +40,7 @@ class GcmMessage {
 class GcmKeystream {
  public:
   // `key` must outlive it.
-  GcmKeystream(std::string_view key, const AesBlock& nonce);
+  GcmKeystream(std::string_view key, std::string_view nonce);
 
   // `offset` is a multiple of 16.
   void apply(uint64_t offset, std::span<char> bytes) const;

@@ -45,12 +45,13 @@ std::string trailer_of(const ByteSource& stored) {
 
 class DecryptedSource final : public ByteSource {
  public:
-  DecryptedSource(std::shared_ptr<ByteSource> stored, Frames frames, KeyPtr key)
-      : stored_(std::move(stored)), frames_(frames), key_(std::move(key)) {
+  DecryptedSource(std::shared_ptr<ByteSource> stored, Frames frames, KeyPtr key, size_t nonce_size)
+      : stored_(std::move(stored)), frames_(frames), key_(std::move(key)), nonce_size_(nonce_size) {
     const Status file = stored_->status();
     // What is cached holds the key, so no other can have its address.
-    cache_key_ = fmt::format("{} {} {} {} {} {} ", stored_->path(), file.identity.first,
-                             file.identity.second, file.size, file.changed, fmt::ptr(key_.get()));
+    cache_key_ = fmt::format("{} {} {} {} {} {} {} ", stored_->path(), file.identity.first,
+                             file.identity.second, file.size, file.changed, fmt::ptr(key_.get()),
+                             nonce_size);
   }
 
   const std::string& path() const override { return stored_->path(); }
@@ -98,9 +99,9 @@ class DecryptedSource final : public ByteSource {
     advise_blocks(block, block);
     const uint64_t length = frames_.length(block);
     const FrameHead head = frame_head_at(*stored_, frames_.start(block)).value_or(FrameHead{});
-    AuthenticBlock found{key_, {key_->bytes(), head.nonce}, {}};
+    AuthenticBlock found{key_, {key_->bytes(), head.used_nonce(nonce_size_)}, {}};
     if (head.length != length) return found;
-    GcmMessage message(key_->bytes(), head.nonce, GcmMessage::Way::kDecrypt);
+    GcmMessage message(key_->bytes(), head.used_nonce(nonce_size_), GcmMessage::Way::kDecrypt);
     std::string piece;
     for (uint64_t offset = 0; offset < length; offset += piece.size()) {
       piece.resize(std::min(kDecryptedAtOnce, length - offset));
@@ -154,6 +155,7 @@ class DecryptedSource final : public ByteSource {
   std::shared_ptr<ByteSource> stored_;
   Frames frames_;
   KeyPtr key_;
+  size_t nonce_size_;
   std::string cache_key_;
 };
 
@@ -168,9 +170,11 @@ std::shared_ptr<ByteSource> decrypted(std::shared_ptr<ByteSource> stored) {
     damaged("{}: cut short or added to: it does not end as an encrypted file does", stored->path());
   // Only a block that a key opens shows it to be the right one, and the first may be damaged.
   for (const uint64_t block : {uint64_t{0}, frames->count() - 1}) {
-    for (const KeyPtr& key : keys) {
-      auto source = std::make_shared<DecryptedSource>(stored, *frames, key);
-      if (source->is_authentic(block)) return source;
+    for (const size_t nonce_size : {kNonceSize, kOldNonceSize}) {
+      for (const KeyPtr& key : keys) {
+        auto source = std::make_shared<DecryptedSource>(stored, *frames, key, nonce_size);
+        if (source->is_authentic(block)) return source;
+      }
     }
   }
   if (!has_key()) refuse_if_encrypted(*stored);

@@ -103,7 +103,7 @@ class EncryptedFile final : public FileCoding {
     const uint64_t start = frames_.start(number);
     const auto head = FrameHead::parse(stored_.read(start, kFrameHeadSize)).value_or(FrameHead{});
     std::string bytes = stored_.read(start + kFrameHeadSize, sealed_lengths_[number]);
-    GcmMessage message(key_->bytes(), head.nonce, GcmMessage::Way::kDecrypt);
+    GcmMessage message(key_->bytes(), head.used_nonce(), GcmMessage::Way::kDecrypt);
     message.apply(bytes);
     if (!message.has_tag(head.tag)) fail(EIO, "{}: changed while it was written", stored_.path());
     return bytes;
@@ -115,7 +115,7 @@ class EncryptedFile final : public FileCoding {
     check_interrupt();
     head.nonce = random_block();
     sealed_.assign(block.bytes).resize(head.length);
-    GcmMessage message(key_->bytes(), head.nonce, GcmMessage::Way::kEncrypt);
+    GcmMessage message(key_->bytes(), head.used_nonce(), GcmMessage::Way::kEncrypt);
     message.apply(sealed_);
     head.tag = message.tag();
     stored_.write(frames_.start(block.number), head.bytes());

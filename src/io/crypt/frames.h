@@ -15,6 +15,11 @@ constexpr uint64_t kFrameHeadSize = 52;
 constexpr uint64_t kLargestFrameBlock = 64 << 20;
 constexpr std::string_view kFramesTrailer("\0\0\0\0AES-GCMENCRYPT", 18);
 
+// A head has 16 random bytes. MindSpore 2.10 takes the first 12 as the nonce, as we do; its earlier
+// source takes all.
+constexpr size_t kNonceSize = 12;
+constexpr size_t kOldNonceSize = 16;
+
 struct FrameHead {
   uint64_t length = 0;  // Of the block.
   AesBlock tag = {};
@@ -23,6 +28,7 @@ struct FrameHead {
   // Empty unless the bytes start with one.
   static std::optional<FrameHead> parse(std::string_view bytes);
   std::string bytes() const;
+  std::string_view used_nonce(size_t size = kNonceSize) const { return {nonce.data(), size}; }
 };
 
 // All blocks but the last have one length, so a file's first head and its size place every frame.

@@ -23,12 +23,13 @@ class EncryptionTest : public testing::Test {
   }
 
   // With blocks far smaller than any writer's.
-  std::string write_frames(std::string_view plain, size_t block_size) {
+  std::string write_frames(std::string_view plain, size_t block_size,
+                           size_t nonce_size = kNonceSize) {
     std::string file;
     for (size_t at = 0; at < plain.size(); at += block_size) {
       std::string block(plain.substr(at, block_size));
       FrameHead head{block.size(), {}, random_block()};
-      GcmMessage message(kTestKey, head.nonce, GcmMessage::Way::kEncrypt);
+      GcmMessage message(kTestKey, head.used_nonce(nonce_size), GcmMessage::Way::kEncrypt);
       message.apply(block);
       head.tag = message.tag();
       file += head.bytes() + block;
@@ -50,7 +51,8 @@ class EncryptionTest : public testing::Test {
 TEST_F(EncryptionTest, ReadsAnyRangeOfAnyFrames) {
   for (const size_t size : {1, 50'001, 100'002, 170'000}) {
     const std::string plain = noise(size);
-    const auto source = open_bytes(write_frames(plain, 50'001));
+    const auto source =
+        open_bytes(write_frames(plain, 50'001, size % 2 == 0 ? kNonceSize : kOldNonceSize));
     ASSERT_EQ(source->status().size, size);
     for (int round = 0; round < 50; ++round) {
       const uint64_t offset = random_() % (size + 1);
@@ -67,6 +69,8 @@ TEST_F(EncryptionTest, AFlippedBitAnywhereInAFrameFailsThatBlockAlone) {
   const std::string plain = noise(30);
   const Frames frames{10, plain.size()};
   for (uint64_t at = frames.start(1); at < frames.start(2); ++at) {
+    if (at >= frames.start(1) + 44 && at < frames.start(1) + 48)
+      continue;  // The nonce's unused end.
     const std::string path = scratch_ / std::to_string(at);
     rename_file(write_frames(plain, 10), path);
     flip(path, at);
@@ -87,7 +91,7 @@ TEST_F(EncryptionTest, BytesThatChangeAfterTheirBlockWasAuthenticatedAreNotServe
 
 TEST_F(EncryptionTest, TheKeystreamWrapsItsCounterAsGcmDoes) {
   // Under this key, the last 32 bits of this nonce's counter wrap within the first 64 KiB.
-  AesBlock nonce = {};
+  std::string nonce(kOldNonceSize, '\0');
   std::string_view("1576040").copy(nonce.data(), nonce.size());
   std::string expected(64 << 10, '\0');
   GcmMessage(kTestKey, nonce, GcmMessage::Way::kEncrypt).apply(expected);
