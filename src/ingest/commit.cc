@@ -202,10 +202,7 @@ Report commit_changes(WritableSet& target, const CommitRequest& request) {
 Report revert(WritableSet& target, std::optional<uint64_t> commit, const CommitRequest& request) {
   require_writable(target, request);
   const uint64_t last = last_commit(*target.set);
-  if (!commit && last == 1) {
-    refuse("{}: there is no commit before the last{}", target.set->path(),
-           target.set->history().problems.empty() ? "" : "; " + target.set->history().problems[0]);
-  }
+  if (!commit && last == 1) refuse("{}: there is no commit before the last", target.set->path());
   const uint64_t wanted = commit.value_or(last - 1);
   const auto past = past_set(target.set, wanted);
   Report report = blank_report(*target.set, request.is_dry_run);

@@ -68,7 +68,8 @@ def test_their_append_ends_the_history(fs):
     rows = [file_row(i, 100) for i in range(8)]
     path = fs.fresh("set") / "set.mindrecord"
     write_tree(staging_of(path), sample_files(rows[:4], {"columns": FILES}))
-    fs.run("commit", path, "--shards", 2, "-m", "first", *SMALL)
+    fs.run("commit", path, "-m", "first")
+    assert_all_read(fs, path, FILES, rows[:4])
     drop(fs, path, [0])
     our_append(fs, path, rows[4:5])
     assert_all_read(fs, path, FILES, rows[1:5])
@@ -76,5 +77,5 @@ def test_their_append_ends_the_history(fs):
     with fs.mount(path, options="ro") as mount:
         assert "named by position" in mount.messages
         assert sorted(os.listdir(mount / "samples")) == sample_names(range(7))
-    assert "no commit before the last" in fs.error("revert", path)
+    assert "no commit before the last" in fs.run("revert", path, code=1).stderr
     assert_all_read(fs, path, FILES, dataset_rows(path, FILES))

@@ -36,7 +36,7 @@ def test_a_name_that_ends_in_a_number_is_split_into_shards(fs):
         with fs.mount(spelling) as again:
             write_tree(again.staging, NEW)
             assert again.unmount()["samples"] == len(OLD) + 1
-    assert len(os.listdir(mount.set.parent)) == 4
+    assert len(os.listdir(mount.set.parent)) == 5  # Two shards, their indexes and the history.
 
 
 def test_a_set_inside_its_source_is_not_packed_into_itself(fs):

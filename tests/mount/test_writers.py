@@ -301,9 +301,12 @@ def test_every_writing_command_works_on(fs, packed, filesystem):
         assert path.stat().st_size == size
         index_of(path).unlink()
         fs.run("repair", path)
+        assert fs.json("edit", path, "--drop", "0,1")["dropped"] == 2
+        fs.run("revert", path)
+        assert fs.json("prune", path)["forgotten"] == 3
         fs.run("copy", path, folder / "copy", *SMALL, "--shards", 2)
         fs.run("pack", source(fs, OTHER), path, *SMALL, "--overwrite")
         assert fs.files(folder / "copy") == OLD | NEW
         assert fs.files(path) == OTHER
         fs.verify(folder / "copy")
-        assert names_beside(path) == ["copy0", "copy0.db", "copy1", "copy1.db", *APPENDED]
+        assert names_beside(path) == ["copy0", "copy0.db", "copy1", "copy1.db", "set", "set.db"]
