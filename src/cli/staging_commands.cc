@@ -17,6 +17,7 @@
 #include "ingest/edits/pending_commit.h"
 #include "ingest/edits/pending_drafts.h"
 #include "ingest/report.h"
+#include "io/location.h"
 
 namespace shardfs {
 namespace {
@@ -28,6 +29,10 @@ constexpr std::string_view kDaemonGoesOn =
 // What DIR|SET leads to, once no commit is due.
 struct Subject {
   explicit Subject(const Arguments& arguments) : mount(named_mount(arguments.path)) {
+    if (is_url(arguments.path)) {
+      fail(EROFS, "{}: a remote set is read-only; `shardfs copy` writes a changed one",
+           safe_location(arguments.path));
+    }
     if (!mount) require_writable_format(arguments.path);
     if (!mount) wait_for_commits(arguments.path);
     name = mount ? set_of(*mount) : ShardSet::open_or_empty(arguments.path)->name();
