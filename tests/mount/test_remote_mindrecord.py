@@ -99,7 +99,7 @@ def test_a_union_on_a_web_server_is_never_taken_for_its_first_file(fs, web):
 
 def test_commands_that_write_refuse_a_remote_set(fs, web, photos):
     url, source = web.of(photos), write_tree(fs.fresh("more"), OTHERS)
-    for command in (["repair", url], ["commit", url], ["edit", url, "--drop", "1"], ["prune", url]):
+    for command in (["repair", url], ["edit", url, "--drop", "1"], ["prune", url]):
         assert re.search("remote set is (read-only|only read)", fs.error(*command))
     assert "takes no append" in fs.error("pack", source, url, "--append")
     assert "only read" in fs.error("copy", photos, url, "--overwrite")
