@@ -147,6 +147,7 @@ class PageDecoder {
         out_.add_little_endian_decimal(bytes);
       } else if (kind_ == Kind::kImpalaTimestamp) {
         out_.add_copy(bytes);
+        // NOLINTNEXTLINE(bugprone-branch-clone): Clang 14 finds discarded branches equal.
       } else if constexpr (std::is_same_v<Number, bool>) {
         out_.add_number<int32_t>(value);
       } else if constexpr (std::is_same_v<Number, int32_t>) {

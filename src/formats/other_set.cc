@@ -113,6 +113,7 @@ DatasetPtr OtherSet::open(IfCutShort if_cut_short, const Progress& progress) con
   if (!set->exists()) refuse("{}: it has no sample that would tell its columns", path_);
   if (shards_.warnings.empty() && files[0].split.empty()) return set;
   std::vector<std::string> splits;
+  splits.reserve(files.size());
   for (const FoundFile& file : files) splits.push_back(file.split);
   return annotate(std::move(set), std::move(splits), shards_.warnings);
 }

@@ -36,22 +36,41 @@ bool try_checksum_query(const Shard& shard, const std::function<void(const Datab
   }
 }
 
-// Whether the index was made for rows of other sizes. Their values cannot tell: enough flipped bits
-// look like other rows, but never change a size.
-bool is_of_other_rows(const ShardSet& set, size_t shard_id) {
+bool blobs_agree(RowReader& reader, uint64_t sample, std::span<const uint32_t> sums) {
+  const std::vector<Column>& columns = reader.set().schema().columns;
+  for (size_t column = 0; column < sums.size(); ++column) {
+    if (!columns[column].is_blob()) continue;
+    if (checksum_of(reader.peek(sample, column, UINT64_MAX)) != sums[column]) return false;
+  }
+  return std::ranges::any_of(columns, &Column::is_blob);
+}
+
+// Whether the index was made for other rows. Their values alone cannot tell, as enough flipped bits
+// look like other rows. But those change neither a row's size nor the number of rows.
+bool is_of_other_rows(const ShardSet& set, size_t shard_id, const ChecksumLayout& layout) {
   constexpr uint64_t kMostProbed = 16;
   const Shard& shard = *set.shards()[shard_id];
-  const uint64_t probes = std::min(kMostProbed, shard.file.rows());
+  uint64_t indexed_rows = 0;
+  try_checksum_query(shard, [&](const Database& index) {
+    Statement last(index, "SELECT ROW_ID FROM INDEXES ORDER BY ROW_ID DESC LIMIT 1");
+    if (last.step()) indexed_rows = static_cast<uint64_t>(last.integer(0)) + 1;
+  });
+  const uint64_t rows = std::min(indexed_rows, shard.file.rows());
+  const uint64_t probes = std::min(kMostProbed, rows);
   RowReader reader(set);
   int64_t lead_of_differing = 0;
   for (uint64_t probe = 0; probe < probes; ++probe) {
-    const uint64_t row = probe * shard.file.rows() / probes;
+    const uint64_t row = probe * rows / probes;
+    const uint64_t sample = set.first_sample(shard_id) + row;
     try_checksum_query(shard, [&](const Database& index) {
       Statement select(index, fmt::format("{} WHERE ROW_ID={}", ShardIndex::select_sql(), row));
       if (!select.step()) return;
       const RowPosition at = ShardIndex::read_position(select);
       const uint64_t size = at.raw.end - at.raw.begin + at.blob.end - at.blob.begin;
-      lead_of_differing += size == reader.sample_size(set.first_sample(shard_id) + row) ? -1 : 1;
+      const bool fits = size == reader.sample_size(sample) &&
+                        (indexed_rows == shard.file.rows() ||
+                         blobs_agree(reader, sample, read_checksums(index, layout, row).of(row)));
+      lead_of_differing += fits ? -1 : 1;
     });
   }
   return lead_of_differing > 0;
@@ -75,7 +94,8 @@ std::span<const uint32_t> ChecksumFinder::of(size_t shard_id, uint64_t row) {
       });
       const bool is_sound = shard.index.problem().empty();
       table.is_damaged = !is_read && is_sound;
-      if (table.layout && !is_sound && is_of_other_rows(set_, shard_id)) table.layout.reset();
+      if (table.layout && !is_sound && is_of_other_rows(set_, shard_id, *table.layout))
+        table.layout.reset();
       return std::pair(std::move(table), set_.schema().columns.size() * sizeof(uint32_t));
     });
     shard_ = shard_id;
