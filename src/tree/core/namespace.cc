@@ -40,8 +40,8 @@ bool is_sample(Inode inode) { return (inode & (kCellBit | kSampleBit)) == kSampl
 DirectoryPtr root_directory(DatasetPtr set, const TreeOptions& options,
                             std::shared_ptr<const Overlay> overlay = nullptr) {
   auto snapshot = std::make_shared<Snapshot>(*set, options, std::move(overlay));
-  return view_directory({std::move(snapshot), View::of_all(std::make_shared<Catalog>(
-                                                  std::move(set), options.cache_size))});
+  auto catalog = std::make_shared<Catalog>(std::move(set), options.cache_size);
+  return view_directory({std::move(snapshot), View::of_all(std::move(catalog))});
 }
 
 // The directory that a child is, if it is one.
