@@ -37,10 +37,11 @@ uint32_t position_of(const Dataset& set, uint32_t name) {
 
 bool is_sample(Inode inode) { return (inode & (kCellBit | kSampleBit)) == kSampleBit; }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): no caller is to keep an old snapshot open.
 DirectoryPtr root_directory(DatasetPtr set, const TreeOptions& options,
                             std::shared_ptr<const Overlay> overlay = nullptr) {
   auto snapshot = std::make_shared<Snapshot>(*set, options, std::move(overlay));
-  auto catalog = std::make_shared<Catalog>(std::move(set), options.cache_size);
+  auto catalog = std::make_shared<Catalog>(set, options.cache_size);
   return view_directory({std::move(snapshot), View::of_all(std::move(catalog))});
 }
 
