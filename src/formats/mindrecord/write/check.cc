@@ -67,6 +67,7 @@ std::string index_fault(const ShardSet& set, size_t id, bool exactly) {
   const Schema& schema = set.schema();
   const std::vector<std::string>& indexed_fields = shard.file.header().schema.index;
   std::vector<size_t> fields;
+  fields.reserve(indexed_fields.size());
   for (const std::string& field : indexed_fields) fields.push_back(require_column(schema, field));
   try {
     shard.index.query([&](const Database& database) {
