@@ -77,6 +77,7 @@ struct Subject {
   const char* name;
   DatasetPtr (*make)(const Scratch&);  // Holds the first kSamples rows.
   bool lacks_some_cells = false;
+  bool records_index = true;
 };
 
 void PrintTo(const Subject& subject, std::ostream* out) { *out << subject.name; }
@@ -107,6 +108,9 @@ constexpr auto kSubjects = std::to_array<Subject>({
      true},
     {"TFRecord", [](const Scratch& scratch) { return with_gaps_as("tfrecord", scratch); }, true},
     {"Parquet", [](const Scratch& scratch) { return with_gaps_as("parquet", scratch); }, true},
+    {"Arrow",
+     [](const Scratch&) { return open_dataset({SHARDFS_TESTS_DIR "/dataset/every_type.arrow"}); },
+     true, false},
     {"MemoryWithGaps",
      [](const Scratch&) {
        std::vector<uint32_t> names(kSamples);
@@ -138,7 +142,9 @@ INSTANTIATE_TEST_SUITE_P(Datasets, Conformance, testing::ValuesIn(kSubjects),
                          testing::PrintToStringParamName());
 
 TEST_P(Conformance, DescribesItself) {
-  EXPECT_EQ(set_->schema(), every_type());
+  Schema right = every_type();
+  if (!GetParam().records_index) right.index = {"label", "id"};
+  EXPECT_EQ(set_->schema(), right);
   EXPECT_EQ(set_->size(), kSamples);
   uint64_t samples = 0;
   for (const ShardFacts& shard : set_->shard_facts()) samples += shard.samples;
