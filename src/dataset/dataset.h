@@ -13,6 +13,8 @@
 
 namespace shardfs {
 
+constexpr uint64_t kMaxSamples = 2'000'000'000;
+
 // One column of one sample, both by position.
 struct Cell {
   uint32_t sample = 0;

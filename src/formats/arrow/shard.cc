@@ -13,8 +13,8 @@
 #include "base/fail.h"
 #include "base/interrupt.h"
 #include "base/text.h"
+#include "dataset/dataset.h"
 #include "formats/arrow/loader.h"
-#include "formats/mindrecord/read/shard_set.h"
 
 namespace shardfs::columnar {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "dataset/dataset.h"
 #include "formats/arrow/text.h"
-#include "formats/mindrecord/read/shard_set.h"
 
 namespace shardfs::columnar {
 namespace {

@@ -13,14 +13,15 @@ namespace {
 
 // `build` gives the object and about what it takes.
 template <typename T, typename Build>
-std::shared_ptr<const T> remembered(std::array<uint64_t, 4> key, const Build& build) {
-  constexpr uint64_t kBudget = 4 << 20;
+std::shared_ptr<const T> remembered(const ShardSet& set, std::array<uint64_t, 3> key,
+                                    const Build& build) {
   constexpr uint64_t kEntryBytes = 400;
-  static Cache& recent = *new Cache(kBudget);  // Threads may outlive the statics.
-  return recent.get<T>({reinterpret_cast<const char*>(key.data()), sizeof key}, [&] {
-    auto [object, bytes] = build();
-    return Cache::Item{std::make_shared<T>(std::move(object)), bytes + kEntryBytes};
-  });
+
+  return set.recent_checksums().get<T>(
+      {reinterpret_cast<const char*>(key.data()), sizeof key}, [&] {
+        auto [object, bytes] = build();
+        return Cache::Item{std::make_shared<T>(std::move(object)), bytes + kEntryBytes};
+      });
 }
 
 enum RememberedKind : uint8_t { kRememberedTable, kRememberedBlock, kRememberedPieces };
@@ -87,7 +88,7 @@ std::span<const uint32_t> ChecksumFinder::of(size_t shard_id, uint64_t row) {
   const Shard& shard = *set_.shards()[shard_id];
   if (!table_ || shard_id != shard_) {
     block_.reset();
-    table_ = remembered<Table>({kRememberedTable, set_.serial(), shard_id}, [&] {
+    table_ = remembered<Table>(set_, {kRememberedTable, shard_id}, [&] {
       Table table;
       const bool is_read = try_checksum_query(shard, [&](const Database& index) {
         if (has_checksum_table(index)) table.layout.emplace(set_.schema());
@@ -105,7 +106,7 @@ std::span<const uint32_t> ChecksumFinder::of(size_t shard_id, uint64_t row) {
 
   const ChecksumLayout& layout = *table_->layout;
   const uint64_t first = row - row % layout.rows_per_block();
-  block_ = remembered<ChecksumBlock>({kRememberedBlock, set_.serial(), shard_id, first}, [&] {
+  block_ = remembered<ChecksumBlock>(set_, {kRememberedBlock, shard_id, first}, [&] {
     ChecksumBlock block{first, std::vector<bool>(layout.rows_per_block()), {}, true};
     try_checksum_query(shard,
                        [&](const Database& index) { block = read_checksums(index, layout, row); });
@@ -126,7 +127,7 @@ bool ChecksumFinder::has_lost_some() const {
 
 std::shared_ptr<const ChecksumFinder::PieceSums> ChecksumFinder::of_pieces(
     uint64_t sample, size_t column, const std::function<PieceSums()>& compute) const {
-  return remembered<PieceSums>({kRememberedPieces, set_.serial(), sample, column}, [&] {
+  return remembered<PieceSums>(set_, {kRememberedPieces, sample, column}, [&] {
     PieceSums sums = compute();
     const uint64_t bytes = sums.size() * sizeof(uint32_t);
     return std::pair(std::move(sums), bytes);

@@ -4,14 +4,13 @@
 #include <string>
 #include <vector>
 
+#include "base/cache.h"
 #include "dataset/dataset.h"
 #include "formats/mindrecord/codec/blob_record.h"
 #include "formats/mindrecord/codec/raw_record.h"
 #include "formats/mindrecord/read/shard.h"
 
 namespace shardfs {
-
-constexpr uint64_t kMaxSamples = 2'000'000'000;
 
 struct History;
 
@@ -49,6 +48,8 @@ class ShardSet final : public Dataset, public std::enable_shared_from_this<Shard
   const History& history() const { return *history_; }
   uint64_t first_sample(size_t shard) const { return first_samples_[shard]; }
   size_t shard_of(uint64_t sample) const;
+  // Of ChecksumFinder. It goes with the snapshot.
+  Cache& recent_checksums() const { return checksums_; }
   const RawCodec& raw_codec() const { return raw_codec_; }
   const BlobCodec& blob_codec(const Shard& shard) const;
   // Whether new rows have their integer arrays packed: an append keeps the last shard's version.
@@ -65,6 +66,7 @@ class ShardSet final : public Dataset, public std::enable_shared_from_this<Shard
   std::vector<uint64_t> first_samples_ = {0};
   Schema schema_;
   std::shared_ptr<const History> history_;
+  mutable Cache checksums_{4 << 20};
   RawCodec raw_codec_{schema_};
   BlobCodec plain_codec_{schema_, false};
   BlobCodec packing_codec_{schema_, true};
