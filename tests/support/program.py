@@ -20,7 +20,10 @@ SANITIZER_OPTIONS = {
     "ASAN_OPTIONS": "handle_abort=1",
     "UBSAN_OPTIONS": "halt_on_error=1:abort_on_error=1:print_stacktrace=1",
     "TSAN_OPTIONS": "second_deadlock_stack=1",
+    "LSAN_OPTIONS": f"print_suppressions=0:suppressions='{CHECKOUT}/tests/support/leaks.supp'",
 }
+# LeakSanitizer says this of a thread that a daemon's parent had. It reports any leak besides.
+LOST_THREAD = r"==\d+==Running thread \d+ was not suspended.*\n"
 
 
 @functools.cache
@@ -59,7 +62,8 @@ class Shardfs:
         for mount in reversed(self._mounts):
             mount.close()
         reports = [path.read_text(errors="replace") for path in self.dir.glob("sanitizer.*")]
-        assert not reports, "\n".join(reports)
+        text = re.sub(LOST_THREAD, "", "".join(reports))
+        assert not text, text
 
     def _kill_daemons(self):
         for mount in self._mounts:
