@@ -17,7 +17,7 @@ std::string bytes_to_store(const Column& column, const Value& value) {
   return value_bytes(is_number ? convert_number(view_of(value), column.type) : view_of(value));
 }
 
-class NewValues final : public Overlay {
+class NewValues final : public ValueOverlay {
  public:
   NewValues(const Changes& changes, const Schema& schema, std::string set)
       : changes_(changes), schema_(schema), set_(std::move(set)) {}

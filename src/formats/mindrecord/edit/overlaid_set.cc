@@ -103,7 +103,7 @@ class OverlaidCursor final : public Cursor {
 
   const OverlaidSet& overlaid_;
   std::unique_ptr<Cursor> base_;
-  std::unique_ptr<Overlay> overlay_;
+  std::unique_ptr<ValueOverlay> overlay_;
   uint64_t sample_ = UINT64_MAX;  // The next four are about it.
   uint32_t name_ = 0;
   std::optional<uint32_t> in_base_;

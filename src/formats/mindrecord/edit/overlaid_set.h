@@ -12,9 +12,9 @@ namespace shardfs {
 
 // Values that stand in for a set's own, by name and column, as value_bytes() gives them. For one
 // thread.
-class Overlay {
+class ValueOverlay {
  public:
-  virtual ~Overlay() = default;
+  virtual ~ValueOverlay() = default;
 
   virtual bool has(uint32_t name, size_t column) = 0;
   virtual uint64_t size(uint32_t name, size_t column) = 0;
@@ -26,7 +26,7 @@ class Overlay {
 // A set that differs from a stored one in some samples or columns: as it was, or as it is to be.
 class OverlaidSet final : public Dataset {
  public:
-  using OpenOverlay = std::function<std::unique_ptr<Overlay>(const Schema& schema)>;
+  using OpenOverlay = std::function<std::unique_ptr<ValueOverlay>(const Schema& schema)>;
 
   // Only the samples of `touched` may differ from the base's, or have values in the overlay.
   OverlaidSet(std::shared_ptr<const ShardSet> base, Schema schema, NameRuns touched,
@@ -38,7 +38,7 @@ class OverlaidSet final : public Dataset {
   // The base's column of the same name and type.
   std::optional<size_t> base_column(size_t column) const { return base_columns_[column]; }
   // It must not outlive the set.
-  std::unique_ptr<Overlay> overlay() const { return open_overlay_(schema_); }
+  std::unique_ptr<ValueOverlay> overlay() const { return open_overlay_(schema_); }
   // The same, but these samples are as the base has them, or lacks them.
   std::shared_ptr<const OverlaidSet> sparing(const NameRuns& spared) const;
 

@@ -8,7 +8,7 @@
 namespace shardfs {
 namespace {
 
-class PastValues final : public Overlay {
+class PastValues final : public ValueOverlay {
  public:
   PastValues(const HistoryFile& file, const Schema& schema, uint64_t commit, bool has_new_columns)
       : file_(file), schema_(schema), commit_(commit), has_new_columns_(has_new_columns) {}

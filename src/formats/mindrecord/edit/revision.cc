@@ -48,7 +48,7 @@ class SampleComparison {
   }
 
  private:
-  Overlay& overlay() {
+  ValueOverlay& overlay() {
     if (!overlay_) overlay_ = target_.overlay();
     return *overlay_;
   }
@@ -70,7 +70,7 @@ class SampleComparison {
   const OverlaidSet& target_;
   std::vector<std::optional<size_t>> successors_;  // For each column of the base, the target's.
   std::unique_ptr<Cursor> base_ = target_.base().cursor();
-  std::unique_ptr<Overlay> overlay_;
+  std::unique_ptr<ValueOverlay> overlay_;
 };
 
 // Reads the row only if its size leaves a doubt. Damage is for the rewrite to report.
