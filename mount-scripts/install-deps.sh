@@ -17,11 +17,12 @@ declare -A groups=(
   [demo]="python3 dataset-fashion-mnist"
   [test]="python3-pip-whl ca-certificates python3-protobuf
     libgtest-dev python3-pytest python3-pytest-xdist python3-numpy
-    rsync zip unzip vim-tiny procps zsh strace
+    rsync zip unzip zstd vim-tiny procps zsh strace
     python3-fusepy bindfs python3-seccomp exfat-fuse exfatprogs libglib2.0-bin nginx-light openssl"
   [interop]="python3 python3-pip-whl ca-certificates libgomp1 rclone ffmpeg imagemagick squashfuse
     squashfs-tools samba"
-  [bench]="python3 python3-pip-whl ca-certificates libgomp1 squashfs-tools squashfuse sqlite3 time libfuse2"
+  [bench]="python3 python3-pip-whl ca-certificates libgomp1 squashfs-tools squashfuse sqlite3 time libfuse2
+    curl rclone"
   [lint]="python3 python3-pip-whl ca-certificates git clang clang-format clang-tidy shellcheck"
   [package]="git ccache dpkg-dev file man-db systemd bash-completion"
 )
