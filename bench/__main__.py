@@ -27,6 +27,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--repeat-slow", action="store_true", help="repeat the slowest jobs too, which run once")
     add("--data", type=Path, default=BUILD / "bench-data", metavar="DIR", help="needs 30 GB")
     add("--out", type=Path, metavar="DIR", help="for the results; default inside --data")
+    add("--tools", type=Path, default=BUILD / "bench", metavar="DIR", help="holds read_tree")
     add("--against", type=Path, metavar="PROGRAM", help="compare with another build, not the peers")
     add("--tiny", action="store_true", help="use very little data, to try the benchmark itself")
     add("--keep-caches", action="store_true", help="needs no root, but then no pass is cold")
@@ -50,7 +51,7 @@ def _workspace(options: argparse.Namespace) -> Workspace:
     os.environ["XDG_CACHE_HOME"] = str(root / "cache")
     program = Path(os.environ.get("SHARDFS", BUILD / "shardfs")).resolve()
     sizes = TINY if options.tiny else FULL
-    return Workspace(root, sizes, program, BUILD / "bench", options.keep_caches)
+    return Workspace(root, sizes, program, options.tools, options.keep_caches)
 
 
 def main() -> int:

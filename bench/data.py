@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bench import photos
 from bench.system import MIB, Command, run
 from bench.workspace import Workspace
 
@@ -26,7 +27,7 @@ class Digest(NamedTuple):
 def read_tree(
     space: Workspace, root: Path, order: str = "sorted", readers: int = 1, under: Command = ()
 ) -> tuple[Digest, float]:
-    """Reads every file. Returns what was read, and how often the reader waited per file."""
+    """Returns what was read, and the reader's waits per file. For "given", `root` is a list."""
     output = run(*under, space.tools / "read_tree", root, order, readers)
     files, contents, waits = map(int, output.split())
     return Digest(files, contents), waits / max(files, 1)
@@ -39,15 +40,6 @@ def read_classes(root: Path) -> Iterator[tuple[bytes, str, str, int]]:
         for name in sorted(os.listdir(folder)):
             with open(f"{folder}/{name}", "rb", buffering=0) as file:
                 yield file.read(), class_name, name, label
-
-
-def _write_large_files(folder: Path, count: int) -> None:
-    """Random bytes behind a JPEG signature: like photographs, they do not compress."""
-    random = np.random.default_rng(0)
-    for number in range(count):
-        path = folder / str(number * CLASSES // count) / f"{number:05}.jpg"
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(b"\xff\xd8\xff\xe0" + random.bytes(int(random.integers(40_000, 180_000))))
 
 
 def _write_samples(folder: Path, source: Path) -> None:
@@ -66,10 +58,23 @@ def plain(space: Workspace, kind: str) -> Path:
     makers: dict[str, Callable[[Path], object]] = {
         "small": lambda to: run(sys.executable, EXPORTER, to, "--count", sizes.small),
         "fifth": lambda to: run(sys.executable, EXPORTER, to, "--count", sizes.fifth),
-        "large": lambda to: _write_large_files(to, sizes.large),
+        "large": lambda to: photos.write(to, sizes.large, CLASSES),
         "samples": lambda to: _write_samples(to, plain(space, "fifth")),
     }
     return space.cached(f"{kind}-files", makers[kind])
+
+
+def plain_files(space: Workspace, kind: str) -> list[Path]:
+    """In the order of their samples."""
+    return sorted(plain(space, kind).glob("*/*"))
+
+
+def plain_bytes(space: Workspace, kind: str) -> int:
+    def make(folder: Path) -> None:
+        size = sum(path.stat().st_size for path in plain_files(space, kind))
+        (folder / "bytes").write_text(str(size))
+
+    return int((space.cached(f"{kind}-bytes", make) / "bytes").read_text())
 
 
 def digest(space: Workspace, kind: str) -> Digest:
@@ -88,6 +93,15 @@ def packed(space: Workspace, kind: str) -> Path:
         run(space.shardfs, "pack", plain(space, kind), folder / SET_NAME)
 
     return space.cached(f"{kind}-set", make)
+
+
+def view_order(space: Workspace, source: Path, steps: str) -> list[int]:
+    return [int(name) for name in run(space.shardfs, "query", source, steps).split()]
+
+
+def indexes(folder: Path) -> list[Path]:
+    """Each shard's index, without the history, whose name also ends in .db."""
+    return sorted(path for path in folder.glob("*.db") if not path.name.endswith(".history.db"))
 
 
 def squashfs(space: Workspace, kind: str) -> Path:

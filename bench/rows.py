@@ -21,6 +21,7 @@ from bench.system import MIB, Figures
 from bench.workspace import Sizes, Workspace
 
 PLAIN = "plain files"
+SIDES = ("ro", "plain")
 
 
 def _passes(system: str, kind: str = "small", order: str = "sorted", readers: int = 1) -> Job:
@@ -28,23 +29,45 @@ def _passes(system: str, kind: str = "small", order: str = "sorted", readers: in
     return job(reading.passes, system, kind, order, readers, twice)
 
 
-def _against_plain_files(kind: str, in_order: float, at_random: float) -> Iterator[Row]:
+def _against_plain_files(
+    kind: str, in_order: float, at_random: float, by_four: float
+) -> Iterator[Row]:
     for name, how, order, readers, factor in (
         ("listing", "listing order", "listing", 1, in_order),
         ("sorted", "sorted order", "sorted", 1, in_order),
         ("random", "random order", "random", 1, at_random),
-        ("random4", "random order, 4 readers", "random", 4, at_random),
+        ("random4", "random order, 4 readers", "random", 4, by_four),
     ):
-        ours, peer = (_passes(system, kind, order, readers) for system in ("ro", "plain"))
+        ours, peer = (_passes(system, kind, order, readers) for system in SIDES)
         work = f"Cold pass, {kind}, {how}"
         yield Row(f"cold-{kind}-{name}", work, PLAIN, faster(factor), ours, peer, "cold")
     ours, peer = _passes("ro", kind), _passes("plain", kind)
     yield Row(f"second-{kind}", f"Second pass, {kind}", PLAIN, at_most(1.1), ours, peer, "second")
 
 
+def _beyond_memory() -> Iterator[Row]:
+    work = "Large, memory a quarter of the set"
+    ours, peer = (job(reading.pass_by_list, each, "large", "@mix=1", True) for each in SIDES)
+    yield Row(
+        "capped-mix", f"{work}, by the list of `@mix`", PLAIN, faster(1.5), ours, peer, "cold"
+    )
+    for name, how, order, readers, target in (
+        ("sorted", "sorted order", "sorted", 1, faster(1.5)),
+        ("random", "random order", "random", 1, at_most(1.25)),
+        ("random4", "random order, 4 readers", "random", 4, at_most(1.25)),
+    ):
+        ours, peer = (job(reading.capped_pass, each, order, readers) for each in SIDES)
+        yield Row(f"capped-{name}", f"{work}, {how}", PLAIN, target, ours, peer, "cold")
+
+
 def _reading(sizes: Sizes) -> Iterator[Row]:
-    yield from _against_plain_files("small", in_order=3, at_random=2)
-    yield from _against_plain_files("large", in_order=2, at_random=1)
+    yield from _against_plain_files("small", in_order=5, at_random=2, by_four=2.5)
+    yield from _against_plain_files("large", in_order=1.8, at_random=1.5, by_four=1)
+    yield from _beyond_memory()
+
+    ours, peer = (job(reading.pass_by_list, each, "small", "@shuffle=1", False) for each in SIDES)
+    work = "Cold pass, small, by the list of `@shuffle`"
+    yield Row("cold-small-list", work, PLAIN, faster(2), ours, peer, "cold")
 
     ours, squash = _passes("ro"), _passes("squashfuse_ll")
     work = "Cold pass, small, sorted order"
@@ -64,16 +87,11 @@ def _reading(sizes: Sizes) -> Iterator[Row]:
     work = f"`tar c` of `samples/`, {sizes.fifth:,} small"
     yield Row("tar-samples", work, "squashfuse_ll", faster(1.5), ours, peer)
 
-    for order in ("sorted", "random"):
-        ours, peer = (job(reading.capped_pass, order, each) for each in ("ro", "ro,prefetch=0"))
-        work = f"Large, {order} order, memory a quarter of the set"
-        yield Row(f"capped-{order}", work, "`prefetch=0`", faster(1), ours, peer, "cold")
-
 
 def _writing() -> Iterator[Row]:
     ours, peer = job(writing.stage_and_unmount, "small"), job(writing.copy_and_sync, "small")
     work = "`cp -r` into staging and unmount, small"
-    yield Row("staging", work, "`cp -r` and `sync`", at_most(3), ours, peer)
+    yield Row("staging", work, "`cp -r` and `sync`", at_most(2.5), ours, peer)
 
     ours, peer = job(writing.pack, "small"), job(from_python.file_writer)
     yield Row("pack-filewriter", "`pack`, small", "FileWriter", faster(3), ours, peer)

@@ -73,7 +73,7 @@ def drop_caches() -> None:
 
 
 def evict_files(folder: Path) -> None:
-    """Drops from the page cache only the files that are directly in `folder`."""
-    for path in folder.iterdir():
+    """Drops from the page cache only the contents of the files under `folder`."""
+    for path in filter(Path.is_file, folder.rglob("*")):
         with path.open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

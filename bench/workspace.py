@@ -15,7 +15,7 @@ from bench.system import drop_caches, run
 @dataclass(frozen=True)
 class Sizes:
     small: int  # Fashion-MNIST images.
-    large: int  # Files of 40 to 180 kB.
+    large: int  # JPEG files of 40 to 180 kB.
     base: int  # Rows; growth is measured at 1, 10 and 100 times this.
     short_table: int  # Rows that CsvToMR finishes in seconds.
     coco: int  # Images of a COCO folder.

@@ -54,7 +54,7 @@ def relabel(space: Workspace, in_place: bool) -> Figures:
 def _without_checksums(space: Workspace, kind: str) -> Path:
     def make(folder: Path) -> None:
         _copy_files(data.packed(space, kind), folder)
-        for path in folder.glob("*.db"):
+        for path in data.indexes(folder):
             with contextlib.closing(sqlite3.connect(path)) as index:
                 index.executescript("DROP TABLE SHARDFS_CHECKSUMS; VACUUM")
 

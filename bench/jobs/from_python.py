@@ -47,7 +47,7 @@ def _check_sum(space: Workspace, kind: str, found: int) -> None:
 
 
 def _check_rows(folder: Path, wanted: int) -> None:
-    counts = (run("sqlite3", each, "SELECT count(*) FROM INDEXES") for each in folder.glob("*.db"))
+    counts = (run("sqlite3", each, "SELECT count(*) FROM INDEXES") for each in data.indexes(folder))
     expect("rows that MindSpore wrote", sum(map(int, counts)), wanted)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench import data, mounts
 from bench.cgroup import memory_cap
-from bench.system import Figures, Stopwatch, evict_files, expect, run
+from bench.system import Command, Figures, Stopwatch, evict_files, expect, run
 from bench.workspace import Workspace
 
 CLASS_FOLDERS = "folders/data/label"
@@ -54,18 +54,65 @@ def passes(
     return figures
 
 
-def capped_pass(space: Workspace, order: str, options: str) -> Figures:
-    """A pass over the large set, with the daemon and the reader held to a quarter of its size."""
-    source, wanted = data.packed(space, "large"), data.digest(space, "large")
-    size = sum(path.stat().st_size for path in data.plain(space, "large").glob("*/*"))
-    space.go_cold(space.shardfs)
+def quarter_cap(space: Workspace, source: Path) -> AbstractContextManager[Command]:
+    """A quarter of the large set's size, for all that runs under it and all that it caches."""
     evict_files(source)  # Under --keep-caches too: pages cached elsewhere would escape the cap.
-    with memory_cap(size // 4) as capped:
+    return memory_cap(data.plain_bytes(space, "large") // 4)
+
+
+def _source(space: Workspace, system: str, kind: str) -> Path:
+    return data.plain(space, kind) if system == "plain" else data.packed(space, kind)
+
+
+def _opened(
+    space: Workspace, system: str, source: Path, under: Command
+) -> AbstractContextManager[Path]:
+    if system == "plain":
+        return nullcontext(source)
+    return _inside(mounts.shardfs(space, source, system, under))
+
+
+def capped_pass(space: Workspace, system: str, order: str, readers: int) -> Figures:
+    """A pass over the large set, with the reader and any daemon in one cap."""
+    source, wanted = _source(space, system, "large"), data.digest(space, "large")
+    with quarter_cap(space, source) as capped:
+        space.go_cold(space.shardfs)
         watch = Stopwatch()
-        with mounts.shardfs(space, source, options, under=capped) as mount:
-            found, waits = data.read_tree(space, mount.path / CLASS_FOLDERS, order, under=capped)
+        with _opened(space, system, source, capped) as root:
+            tree = root if system == "plain" else root / CLASS_FOLDERS
+            found, waits = data.read_tree(space, tree, order, readers, capped)
             seconds = watch.lap()
     expect("the bytes of a capped pass", found, wanted)
+    return {"cold": seconds, "cold_waits": waits}
+
+
+def check_list_order(paths: Path, order: list[int]) -> None:
+    listed = [int(Path(line).stem) for line in paths.read_text().splitlines()]
+    expect(f"{paths} is in the view's order", listed == order, True)
+
+
+def pass_by_list(space: Workspace, system: str, kind: str, steps: str, capped: bool) -> Figures:
+    """Reads a view's list and then its paths. The plain files have a list in the same order."""
+    source, wanted = _source(space, system, kind), data.digest(space, kind)
+    order = data.view_order(space, data.packed(space, kind), steps)
+    with (
+        space.scratch() as folder,
+        quarter_cap(space, source) if capped else nullcontext(()) as cap,
+    ):
+        paths = folder / "data.list"
+        if system == "plain":
+            files = data.plain_files(space, kind)
+            paths.write_text("".join(f"{files[sample]}\n" for sample in order))
+        space.go_cold(space.shardfs)
+        watch = Stopwatch()
+        with _opened(space, system, source, cap) as root:
+            if system != "plain":
+                paths = root / steps / "lists/data.list"
+            found, waits = data.read_tree(space, paths, "given", under=cap)
+            seconds = watch.lap()
+            if system != "plain":
+                check_list_order(paths, order)
+    expect("the bytes of a pass by a list", found, wanted)
     return {"cold": seconds, "cold_waits": waits}
 
 

@@ -55,7 +55,7 @@ def label_queries(space: Workspace, rows: int) -> Figures:
 
 
 def sqlite_grouping(space: Workspace, rows: int) -> Figures:
-    indexes = sorted(data.tiny_rows(space, rows).glob("*.db"))
+    indexes = data.indexes(data.tiny_rows(space, rows))
     space.go_cold("sqlite3")
     figures = {}
     watch = Stopwatch()

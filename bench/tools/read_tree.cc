@@ -1,6 +1,6 @@
-// Lists a tree and reads every file as a data loader does: open, fstat, read to the end, close.
-// Prints the number of files, a digest of their bytes that ignores their order, and how many times
-// it had to wait for the disk or a FUSE daemon.
+// Reads every file of a tree, or of a list of paths, as a data loader does: open, fstat, read to
+// the end, close. Prints the number of files, a digest of their bytes that ignores their order, and
+// how many times it had to wait for the disk or a FUSE daemon.
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -11,9 +11,11 @@
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
+#include <fstream>
 #include <future>
 #include <iostream>
 #include <random>
+#include <stdexcept>
 #include <string>
 #include <system_error>
 #include <vector>
@@ -36,6 +38,14 @@ Paths list_files(const std::string& root, const std::string& order) {
   if (order == "listing") return paths;
   std::ranges::sort(paths);
   if (order == "random") std::ranges::shuffle(paths, std::mt19937_64(paths.size()));
+  return paths;
+}
+
+Paths read_list(const std::string& list) {
+  std::ifstream lines(list);
+  Paths paths;
+  for (std::string path; std::getline(lines, path);) paths.push_back(path);
+  if (!lines.eof()) throw std::runtime_error(list + ": cannot be read");
   return paths;
 }
 
@@ -74,11 +84,13 @@ uint64_t hash_all(const Paths& paths, size_t readers) {
 
 int main(int argc, char** argv) try {
   const std::string order = argc == 4 ? argv[2] : "";
-  if ((order != "listing" && order != "sorted" && order != "random") || std::stoi(argv[3]) < 1) {
-    std::cerr << "usage: read_tree DIR listing|sorted|random READERS\n";
+  const bool of_tree = order == "listing" || order == "sorted" || order == "random";
+  if ((!of_tree && order != "given") || std::stoi(argv[3]) < 1) {
+    std::cerr << "usage: read_tree DIR listing|sorted|random READERS\n"
+                 "       read_tree LIST given READERS\n";
     return 2;
   }
-  const Paths paths = list_files(argv[1], order);
+  const Paths paths = of_tree ? list_files(argv[1], order) : read_list(argv[1]);
   const uint64_t digest = hash_all(paths, std::stoi(argv[3]));
   rusage usage{};
   ::getrusage(RUSAGE_SELF, &usage);

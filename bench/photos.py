@@ -1,0 +1,29 @@
+"""JPEG files with the sizes of ImageNet's, cut from one large picture of clouds and grain."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+SIDE = 2048
+AREAS = (54_000, 245_000)  # Pixels, which give files of 40 to 180 kB.
+
+
+def _picture(random: np.random.Generator) -> Image.Image:
+    pixels = np.full((SIDE, SIDE, 3), 128, np.float32)
+    for cells, strength in ((16, 60), (128, 30), (SIDE, 19)):
+        noise = Image.fromarray(random.integers(0, 256, (cells, cells, 3), np.uint8))
+        layer = np.asarray(noise.resize((SIDE, SIDE), Image.Resampling.BILINEAR), np.float32)
+        pixels += (layer - 128) * (strength / 74)
+    return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+
+
+def write(folder: Path, count: int, classes: int) -> None:
+    random = np.random.default_rng(0)
+    picture = _picture(random)
+    for number in range(count):
+        width = round((random.uniform(*AREAS) * 4 / 3) ** 0.5)
+        left, top = map(int, random.integers(0, SIDE - width, 2))
+        path = folder / str(number * classes // count) / f"{number:05}.jpg"
+        path.parent.mkdir(exist_ok=True)
+        picture.crop((left, top, left + width, top + width * 3 // 4)).save(path, quality=95)
