@@ -21,7 +21,8 @@ std::optional<uint32_t> Dataset::find(uint32_t name) const {
   return name < size() ? std::optional(name) : std::nullopt;
 }
 
-void Dataset::scan_range(size_t column, uint64_t first, uint64_t end, const ValueSink& sink) const {
+uint64_t Dataset::scan_range(size_t column, uint64_t first, uint64_t end,
+                             const ValueSink& sink) const {
   const auto reader = cursor();
   uint64_t failures = 0;
   for (uint64_t sample = first; sample < end; ++sample) {
@@ -38,6 +39,7 @@ void Dataset::scan_range(size_t column, uint64_t first, uint64_t end, const Valu
   }
   if (failures > 1)
     log_line(fmt::format("{}: {} damaged in all", path(), count_of(failures, "row")));
+  return failures;
 }
 
 ValueView Cursor::single_value(uint64_t sample, size_t column) {

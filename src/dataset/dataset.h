@@ -57,6 +57,9 @@ class Dataset {
   bool exists() const { return !schema().columns.empty(); }
   // No other snapshot in this process has the same.
   uint64_t serial() const { return serial_; }
+  // Another snapshot, in any process, has the same only if it has the same values. Empty if there
+  // is no telling, or if nothing made of the values may be written to a disk.
+  virtual std::string fingerprint() const { return ""; }
 
   virtual uint32_t name_of(uint32_t sample) const { return sample; }
   virtual std::optional<uint32_t> find(uint32_t name) const;
@@ -69,16 +72,14 @@ class Dataset {
   // Cheap. It must not outlive the dataset.
   virtual std::unique_ptr<Cursor> cursor() const = 0;
   // Gives a single-valued column in order, less absent values and damaged ones, which are logged.
-  virtual void scan(size_t column, const ValueSink& sink) const {
-    scan_range(column, 0, size(), sink);
-  }
+  void scan(size_t column, const ValueSink& sink) const { scan_range(column, 0, size(), sink); }
+  // The same for some of the samples. Returns how many values were damaged.
+  virtual uint64_t scan_range(size_t column, uint64_t first, uint64_t end,
+                              const ValueSink& sink) const;
   // A hint that these sorted cells will be wanted. Call the result once they have been read.
   virtual std::function<void()> will_read(std::span<const Cell> /*cells*/) const {
     return [] {};
   }
-
- protected:
-  void scan_range(size_t column, uint64_t first, uint64_t end, const ValueSink& sink) const;
 
  private:
   static uint64_t next_serial();

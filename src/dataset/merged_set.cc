@@ -162,14 +162,30 @@ MergedSet::MergedSet(std::string set_path, std::vector<DatasetPtr> parts,
   if (size() > INT32_MAX) refuse("{}: more than {} samples in all", path_, INT32_MAX);
 }
 
-void MergedSet::scan(size_t column, const ValueSink& sink) const {
-  for (size_t id = 0; id < parts_.size(); ++id) {
+std::string MergedSet::fingerprint() const {
+  std::string all;
+  for (const DatasetPtr& part : parts_) {
+    const std::string own = part->fingerprint();
+    if (own.empty()) return "";
+    all += own + '\n';
+  }
+  return all;
+}
+
+uint64_t MergedSet::scan_range(size_t column, uint64_t first, uint64_t end,
+                               const ValueSink& sink) const {
+  uint64_t failures = 0;
+  for (size_t id = part_of(first); id < parts_.size() && first_samples_[id] < end; ++id) {
     const auto own = own_column(id, column);
     if (!own) continue;
-    parts_[id]->scan(*own, [&](uint64_t sample, const ValueView& value) {
-      sink(first_samples_[id] + sample, widened(value, schema_.columns[column]));
-    });
+    const uint64_t start = first_samples_[id];
+    failures += parts_[id]->scan_range(
+        *own, std::max(first, start) - start, std::min(end, first_samples_[id + 1]) - start,
+        [&](uint64_t sample, const ValueView& value) {
+          sink(start + sample, widened(value, schema_.columns[column]));
+        });
   }
+  return failures;
 }
 
 std::function<void()> MergedSet::will_read(std::span<const Cell> cells) const {

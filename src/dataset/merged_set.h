@@ -17,9 +17,11 @@ class MergedSet final : public Dataset {
   std::vector<std::string> warnings() const override { return warnings_; }
   const Schema& schema() const override { return schema_; }
   uint64_t size() const override { return first_samples_.back(); }
+  std::string fingerprint() const override;
   timespec modified(uint64_t sample) const override;
   std::unique_ptr<Cursor> cursor() const override;
-  void scan(size_t column, const ValueSink& sink) const override;
+  uint64_t scan_range(size_t column, uint64_t first, uint64_t end,
+                      const ValueSink& sink) const override;
   std::function<void()> will_read(std::span<const Cell> cells) const override;
 
  private:

@@ -91,9 +91,10 @@ class EditedSet final : public Dataset {
     return std::make_unique<EditedCursor>(*this, *stored_, *edits_);
   }
 
-  void scan(size_t column, const ValueSink& sink) const override {
+  uint64_t scan_range(size_t column, uint64_t first, uint64_t end,
+                      const ValueSink& sink) const override {
     const auto reader = cursor();
-    stored_->scan(column, [&](uint64_t sample, const ValueView& value) {
+    return stored_->scan_range(column, first, end, [&](uint64_t sample, const ValueView& value) {
       const auto edit = edits_->find(sample);
       if (edit != edits_->end() && edit->second.is_gone(schema())) return;
       const bool is_set = edit != edits_->end() && edit->second.values.contains(column);

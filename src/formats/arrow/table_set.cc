@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "dataset/dataset.h"
 #include "formats/arrow/text.h"
+#include "formats/common/stamp.h"
 
 namespace shardfs::columnar {
 namespace {
@@ -32,11 +33,13 @@ class TableSet final : public Dataset {
   std::vector<std::string> warnings() const override;
   const Schema& schema() const override { return part_.schema; }
   uint64_t size() const override { return first_samples_.back(); }
+  std::string fingerprint() const override;
   timespec modified(uint64_t sample) const override {
     return locate(sample).shard.status().modified;
   }
   std::unique_ptr<Cursor> cursor() const override;
-  void scan(size_t column, const ValueSink& sink) const override;
+  uint64_t scan_range(size_t column, uint64_t first, uint64_t end,
+                      const ValueSink& sink) const override;
   std::function<void()> will_read(std::span<const Cell> cells) const override;
 
  private:
@@ -235,13 +238,23 @@ std::vector<std::string> TableSet::warnings() const {
   return lines;
 }
 
-void TableSet::scan(size_t column, const ValueSink& sink) const {
+std::string TableSet::fingerprint() const {
+  std::string stamps;
+  for (const ShardPtr& shard : part_.shards) {
+    if (!add_stamp(stamps, shard->bytes())) return "";
+  }
+  return stamps;
+}
+
+uint64_t TableSet::scan_range(size_t column, uint64_t first, uint64_t end,
+                              const ValueSink& sink) const {
   constexpr uint64_t kBytesAhead = 16 << 20;
   constexpr uint64_t kLeastCost = 128 << 10;  // Of a request, however small.
   const uint32_t leaf = part_.sources[column].field->first_leaf;
-  for (uint64_t first = 0, end = 0; first < size(); first = end) {
-    for (uint64_t advised = 0; advised < kBytesAhead && end < size();) {
-      const auto [shard, row] = locate(end);
+  uint64_t failures = 0;
+  for (uint64_t next = first; next < end; first = next) {
+    for (uint64_t advised = 0; advised < kBytesAhead && next < end;) {
+      const auto [shard, row] = locate(next);
       const size_t group = shard.group_of(row);
       const Extent stored = shard.table().facts(group, leaf).stored;
       if (stored.length > 0) {
@@ -249,10 +262,11 @@ void TableSet::scan(size_t column, const ValueSink& sink) const {
                              ByteSource::Advice::kWillRead);
       }
       advised += std::max(stored.length, kLeastCost);
-      end += shard.table().groups[group].rows;
+      next += shard.first_rows()[group + 1] - row;
     }
-    scan_range(column, first, end, sink);
+    failures += Dataset::scan_range(column, first, std::min(next, end), sink);
   }
+  return failures;
 }
 
 std::function<void()> TableSet::will_read(std::span<const Cell> cells) const {

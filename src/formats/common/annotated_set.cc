@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/text.h"
 
 namespace shardfs {
 namespace {
@@ -37,9 +38,16 @@ class AnnotatedSet final : public Dataset {
     return shards;
   }
 
-  void scan(size_t column, const ValueSink& sink) const override {
-    if (column != split_column_) return inner_->scan(column, sink);
-    for (uint64_t sample = 0; sample < size(); ++sample) sink(sample, split_of(sample));
+  std::string fingerprint() const override {
+    const std::string inner = inner_->fingerprint();
+    return inner.empty() ? "" : inner + join(splits_, "/");
+  }
+
+  uint64_t scan_range(size_t column, uint64_t first, uint64_t end,
+                      const ValueSink& sink) const override {
+    if (column != split_column_) return inner_->scan_range(column, first, end, sink);
+    for (uint64_t sample = first; sample < end; ++sample) sink(sample, split_of(sample));
+    return 0;
   }
 
   std::function<void()> will_read(std::span<const Cell> cells) const override {

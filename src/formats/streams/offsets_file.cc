@@ -4,14 +4,13 @@
 #include <xxhash.h>
 
 #include <atomic>
-#include <chrono>
-#include <thread>
 #include <utility>
 
 #include "base/bytes.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/user_folders.h"
+#include "formats/common/stamp.h"
 
 namespace shardfs {
 namespace {
@@ -34,23 +33,7 @@ std::string offsets_path(const ByteSource& shard) {
 }
 
 std::string stamp_of_shard(const ByteSource& shard, std::string_view format) {
-  const ByteSource::Status status = shard.status();
-  return fmt::format("{} {} {} {} {} {} {} {}", kOffsetsVersion, format, status.size,
-                     status.modified.tv_sec, status.modified.tv_nsec, status.changed,
-                     status.identity.first, status.identity.second);
-}
-
-// Whether any later change would give the shard another stamp. File times move in steps of up to
-// 10 ms, which this waits out, or on some filesystems of 2 s.
-bool has_telling_stamp(const ByteSource& shard) {
-  using namespace std::chrono;
-  const ByteSource::Status status = shard.status();
-  if (shard.is_remote()) return status.modified.tv_sec != 0;
-  const auto age =
-      system_clock::now().time_since_epoch() - std::chrono::nanoseconds(status.changed);
-  if (status.changed % 1'000'000'000 == 0) return abs(age) > 2s;
-  if (abs(age) < 20ms) std::this_thread::sleep_for(20ms);
-  return true;
+  return fmt::format("{} {} {}", kOffsetsVersion, format, stamp_of(shard.status()));
 }
 
 // Removes what killed scans left, and the offsets that no one has used for three months.
@@ -69,7 +52,7 @@ void sweep_offsets(const std::string& folder) {
 
 OffsetsFile::OffsetsFile(const ByteSource& shard, std::string_view format)
     : stamp_(stamp_of_shard(shard, format)) {
-  if (shard.is_encrypted() || !has_telling_stamp(shard)) return;
+  if (shard.is_encrypted() || !has_telling_stamp(shard.status(), shard.is_remote())) return;
   try {
     path_ = offsets_path(shard);
     const std::string folder(parent_of(path_));

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "dataset/unite.h"
 #include "formats/common/foreign_schema.h"
+#include "formats/common/stamp.h"
 #include "formats/streams/scanned_shard.h"
 
 namespace shardfs {
@@ -30,6 +31,7 @@ class StreamSet final : public Dataset {
   std::vector<std::string> warnings() const override;
   const Schema& schema() const override { return columns_.schema; }
   uint64_t size() const override { return first_samples_.back(); }
+  std::string fingerprint() const override;
   timespec modified(uint64_t sample) const override {
     return shards_[shard_of(sample)]->stream().file().status().modified;
   }
@@ -280,6 +282,14 @@ std::vector<std::string> StreamSet::warnings() const {
   }
   for (const std::string& line : columns_.warnings) lines.push_back(path_ + ": " + line);
   return lines;
+}
+
+std::string StreamSet::fingerprint() const {
+  std::string stamps;
+  for (const auto& shard : shards_) {
+    if (!add_stamp(stamps, shard->stream().file())) return "";
+  }
+  return stamps;
 }
 
 std::unique_ptr<Cursor> StreamSet::cursor() const { return std::make_unique<StreamCursor>(*this); }

@@ -150,12 +150,13 @@ std::unique_ptr<Cursor> OverlaidSet::cursor() const {
 }
 
 // The base scans fastest, so only the touched samples are read one by one.
-void OverlaidSet::scan(size_t column, const ValueSink& sink) const {
+uint64_t OverlaidSet::scan_range(size_t column, uint64_t first, uint64_t end,
+                                 const ValueSink& sink) const {
   OverlaidCursor reader(*this);
-  uint64_t next = 0;
+  uint64_t next = first;
   uint64_t failures = 0;
-  const auto catch_up = [&](uint64_t end) {
-    for (; next < end; ++next) {
+  const auto catch_up = [&](uint64_t goal) {
+    for (; next < goal; ++next) {
       ValueView value;
       try {
         value = reader.single_value(next, column);
@@ -167,15 +168,23 @@ void OverlaidSet::scan(size_t column, const ValueSink& sink) const {
       sink(next, value);
     }
   };
+  const auto in_base = [&](uint64_t sample) -> uint64_t {
+    if (sample == size()) return base_->size();
+    const SampleNames* names = base_->history().names();
+    return names != nullptr ? names->count_below(name_of(sample))
+                            : std::min<uint64_t>(name_of(sample), base_->size());
+  };
   if (const auto stored = base_columns_[column]) {
-    base_->scan(*stored, [&](uint64_t sample, const ValueView& value) {
-      const uint32_t name = base_->name_of(sample);
-      if (run_holding(touched_, name) != nullptr) return;
-      catch_up(names_.count_below(name));
-      sink(next++, value);
-    });
+    base_->scan_range(*stored, in_base(first), in_base(end),
+                      [&](uint64_t sample, const ValueView& value) {
+                        const uint32_t name = base_->name_of(sample);
+                        if (run_holding(touched_, name) != nullptr) return;
+                        catch_up(names_.count_below(name));
+                        sink(next++, value);
+                      });
   }
-  catch_up(size());
+  catch_up(end);
+  return failures;
 }
 
 std::function<void()> OverlaidSet::will_read(std::span<const Cell> cells) const {

@@ -51,7 +51,8 @@ class OverlaidSet final : public Dataset {
   std::optional<uint32_t> find(uint32_t name) const override { return names_.find(name); }
   timespec modified(uint64_t sample) const override;
   std::unique_ptr<Cursor> cursor() const override;
-  void scan(size_t column, const ValueSink& sink) const override;
+  uint64_t scan_range(size_t column, uint64_t first, uint64_t end,
+                      const ValueSink& sink) const override;
   std::function<void()> will_read(std::span<const Cell> cells) const override;
 
  private:

@@ -22,9 +22,11 @@ bool is_exact(const Column& column, const std::optional<ValueView>& indexed) {
 // the caller, between batches.
 class IndexedColumn {
  public:
-  IndexedColumn(const Shard& shard, const Column& column)
+  IndexedColumn(const Shard& shard, const Column& column, uint64_t first_row, uint64_t end_row)
       : shard_(shard),
         column_(column),
+        row_(first_row),
+        end_row_(end_row),
         // Floats may have lost digits in the index.
         is_done_(column.is_float() || !shard.index.has_field(column.name)) {
     if (!is_done_) shard.index.will_scan();
@@ -48,7 +50,7 @@ class IndexedColumn {
                                sql_column(column_.name)));
     rows.bind(0, last_key_);
     for (uint64_t bytes = 0; bytes < kBatchBytes; ++row_) {
-      const auto value = row_ < shard_.file.rows() && rows.step() ? rows.value(2) : std::nullopt;
+      const auto value = row_ < end_row_ && rows.step() ? rows.value(2) : std::nullopt;
       is_done_ = !is_exact(column_, value) || std::cmp_not_equal(rows.integer(1), row_);
       if (is_done_) return;
       last_key_ = rows.integer(0);
@@ -60,9 +62,11 @@ class IndexedColumn {
 
   const Shard& shard_;
   const Column& column_;
+  uint64_t row_;
+  uint64_t end_row_;
   bool is_done_;
-  uint64_t row_ = 0;
-  int64_t last_key_ = -1;
+  // Writers insert the rows in order, and SQLite numbers them from 1.
+  int64_t last_key_ = row_ == 0 ? -1 : static_cast<int64_t>(row_);
   std::vector<Value> batch_;
 };
 
@@ -85,16 +89,17 @@ bool try_lookup(const ShardSet& set, size_t shard_id, const std::string& field,
   return true;
 }
 
-}  // namespace
-
-void ShardSet::scan_shard(size_t shard, size_t column, const ValueSink& sink) const {
-  uint64_t sample = first_sample(shard);
-  IndexedColumn indexed(*shards_[shard], schema_.columns[column]);
-  ChecksumFinder checksums(*this);
+// Gives what the index has of these samples of one shard. Returns the first that it did not give.
+uint64_t scan_index(const ShardSet& set, size_t shard, size_t column, uint64_t sample, uint64_t end,
+                    const Dataset::ValueSink& sink) {
+  const uint64_t start = set.first_sample(shard);
+  IndexedColumn indexed(*set.shards()[shard], set.schema().columns[column], sample - start,
+                        end - start);
+  ChecksumFinder checksums(set);
   // False at the first value that fails its checksum: from there on, the pages decide.
   const auto pass_on = [&](const std::vector<Value>& batch) {
     for (const Value& value : batch) {
-      const auto sums = checksums.of(shard, sample - first_sample(shard));
+      const auto sums = checksums.of(shard, sample - start);
       if (!sums.empty() && sums[column] != checksum_of(view_of(value))) return false;
       sink(sample++, view_of(value));
     }
@@ -102,11 +107,22 @@ void ShardSet::scan_shard(size_t shard, size_t column, const ValueSink& sink) co
   };
   while (pass_on(indexed.next())) {
   }
-  scan_range(column, sample, first_sample(shard + 1), sink);
+  return sample;
 }
 
-void ShardSet::scan(size_t column, const ValueSink& sink) const {
-  for (size_t shard = 0; shard < shards_.size(); ++shard) scan_shard(shard, column, sink);
+}  // namespace
+
+uint64_t ShardSet::scan_range(size_t column, uint64_t first, uint64_t end,
+                              const ValueSink& sink) const {
+  uint64_t failures = 0;
+  while (first < end) {
+    const size_t shard = shard_of(first);
+    const uint64_t stop = std::min(end, first_sample(shard + 1));
+    first = scan_index(*this, shard, column, first, stop, sink);
+    failures += Dataset::scan_range(column, first, stop, sink);
+    first = stop;
+  }
+  return failures;
 }
 
 std::vector<uint64_t> samples_holding(const ShardSet& set, size_t column,
@@ -132,9 +148,11 @@ std::vector<uint64_t> samples_holding(const ShardSet& set, size_t column,
     constexpr uint64_t kRowsScannedPerLookup = 16;
     const bool are_few = texts.size() * kRowsScannedPerLookup < set.shards()[shard]->file.rows();
     if (are_few && try_lookup(set, shard, field, samples, lookup)) continue;
-    set.scan_shard(shard, column, [&](uint64_t sample, const ValueView& value) {
-      if (texts.contains(std::get<std::string_view>(value))) samples.push_back(sample);
-    });
+    set.scan_range(column, set.first_sample(shard), set.first_sample(shard + 1),
+                   [&](uint64_t sample, const ValueView& value) {
+                     if (texts.contains(std::get<std::string_view>(value)))
+                       samples.push_back(sample);
+                   });
   }
   std::ranges::sort(samples);
   return samples;

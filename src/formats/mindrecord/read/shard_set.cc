@@ -7,6 +7,7 @@
 
 #include "base/fail.h"
 #include "base/path.h"
+#include "formats/common/stamp.h"
 #include "formats/mindrecord/edit/past_set.h"
 #include "formats/mindrecord/history/history.h"
 #include "formats/mindrecord/read/open_shards.h"
@@ -87,6 +88,19 @@ std::vector<std::string> ShardSet::warnings() const {
   if (std::string advice = repair_advice(); !advice.empty()) lines.push_back(std::move(advice));
   if (history_->has_lost_edits) std::ranges::copy(history_->problems, std::back_inserter(lines));
   return lines;
+}
+
+std::string ShardSet::fingerprint() const {
+  std::string stamps;
+  for (const auto& shard : shards_) {
+    const ShardFile& file = shard->file;
+    if (file.is_encrypted() || !has_telling_stamp(file.status(), file.is_remote())) return "";
+    // An append writes its rows before its header, and `repair` changes only the index.
+    const auto index = file.is_remote() ? std::nullopt : stat_path(index_path(file.path()));
+    stamps += fmt::format("{} {} {} {}\n", file.path(), stamp_of(file.status()), file.rows(),
+                          index ? nanoseconds(index->st_ctim) : 0);
+  }
+  return stamps;
 }
 
 std::unique_ptr<Cursor> ShardSet::cursor() const { return std::make_unique<RowReader>(*this); }

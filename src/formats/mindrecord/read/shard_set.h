@@ -33,6 +33,7 @@ class ShardSet final : public Dataset, public std::enable_shared_from_this<Shard
   std::vector<std::string> warnings() const override;
   const Schema& schema() const override { return schema_; }
   uint64_t size() const override { return first_samples_.back(); }
+  std::string fingerprint() const override;
   uint32_t name_of(uint32_t sample) const override;
   std::optional<uint32_t> find(uint32_t name) const override;
   timespec modified(uint64_t sample) const override;
@@ -40,8 +41,8 @@ class ShardSet final : public Dataset, public std::enable_shared_from_this<Shard
   uint64_t history_bytes() const override;
   std::unique_ptr<Cursor> cursor() const override;
   // From the index where that is exact, and from the pages otherwise.
-  void scan(size_t column, const ValueSink& sink) const override;
-  void scan_shard(size_t shard, size_t column, const ValueSink& sink) const;
+  uint64_t scan_range(size_t column, uint64_t first, uint64_t end,
+                      const ValueSink& sink) const override;
   std::function<void()> will_read(std::span<const Cell> cells) const override;
 
   const std::vector<std::unique_ptr<Shard>>& shards() const { return shards_; }
