@@ -62,7 +62,7 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/shardfs)
 install(TARGETS shardfs_library EXPORT shardfsTargets)
 install(DIRECTORY include/shardfs TYPE INCLUDE)
 install(EXPORT shardfsTargets NAMESPACE shardfs:: DESTINATION ${package_folder})
-write_basic_package_version_file(shardfsConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(shardfsConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 configure_file(mount-scripts/shardfsConfig.cmake shardfsConfig.cmake @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/shardfsConfig.cmake ${PROJECT_BINARY_DIR}/shardfsConfigVersion.cmake
   DESTINATION ${package_folder})
@@ -77,6 +77,8 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
 Includes the mount helpers, a systemd unit and the C++ library.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS fuse3)
+# Loaded at the first TIFF image and the first audio, so dpkg-shlibdeps does not see them.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libtiff6 | libtiff5, libsndfile1")
 # Only shardfs-add-arrow and programs that link the library need these.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "g++, cmake, make, python3-pip, \
 libfmt-dev, libspdlog-dev, libsqlite3-dev, pkg-config, \

@@ -11,6 +11,7 @@ from pathlib import Path
 LAYERS = [
     "shardfs",
     "base",
+    "media",
     "io",
     "dataset",
     "formats",
@@ -24,9 +25,11 @@ LAYERS = [
 ]
 # What a folder must not know of, even through another header, though the order would allow it.
 BARRED = {
-    "dataset/": ("io/",),
-    "arrow_module/": ("shardfs/", "base/", "io/", "dataset/"),
-    "formats/mindrecord/codec/": ("base/file.h", "io/"),
+    "io/": ("media/",),
+    "dataset/": ("media/", "io/"),
+    "arrow_module/": ("shardfs/", "base/", "media/", "io/", "dataset/"),
+    "formats/mindrecord/codec/": ("base/file.h", "media/", "io/"),
+    "formats/": ("media/",),
     "query/": ("io/", "formats/", "ingest/"),
     "tree/": ("io/", "formats/", "ingest/"),
     "fuse/": ("formats/",),
@@ -36,6 +39,7 @@ CONFINED = {
     "fuse": "fuse/",
     "sqlite3": "formats/mindrecord/index/",
     "CLI/": "cli/",
+    **dict.fromkeys(["jpeglib", "png.h", "webp/", "tiff", "stb/", "libexif/", "sndfile"], "media/"),
     "arrow/": "arrow_module/",
     "parquet/": "arrow_module/",
 }

@@ -13,14 +13,15 @@ declare -A groups=(
     libfmt-dev libspdlog-dev libcli11-dev libxxhash-dev libfast-float-dev libutfcpp-dev libcsv-dev
     libutf8proc-dev libarchive-dev libprotozero-dev zlib1g-dev libzstd-dev libisal-dev
     libcurl4-openssl-dev libssl-dev
-    libmount-dev rapidjson-dev libpugixml-dev libyaml-dev libstb-dev libexif-dev libwebp-dev"
+    libmount-dev rapidjson-dev libpugixml-dev libyaml-dev libstb-dev libexif-dev libwebp-dev
+    libjpeg-dev libpng-dev libtiff-dev libsndfile1-dev"
   [demo]="python3 dataset-fashion-mnist"
   [test]="python3-pip-whl ca-certificates python3-protobuf
-    libgtest-dev python3-pytest python3-pytest-xdist python3-numpy
+    libgtest-dev python3-pytest python3-pytest-xdist python3-numpy python3-pil
     rsync zip unzip zstd vim-tiny procps zsh strace
     python3-fusepy bindfs python3-seccomp exfat-fuse exfatprogs libglib2.0-bin nginx-light openssl"
   [interop]="python3 python3-pip-whl ca-certificates libgomp1 rclone ffmpeg imagemagick squashfuse
-    squashfs-tools samba"
+    squashfs-tools samba chromium chromium-driver"
   [bench]="python3 python3-pip-whl ca-certificates libgomp1 squashfs-tools squashfuse sqlite3 time libfuse2
     curl rclone"
   [lint]="python3 python3-pip-whl ca-certificates git clang clang-format clang-tidy shellcheck"

@@ -17,7 +17,11 @@ find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_path(RAPIDJSON_INCLUDE rapidjson/reader.h REQUIRED)
 find_path(STB_INCLUDE stb/stb_image.h REQUIRED)
 find_path(PROTOZERO_INCLUDE protozero/pbf_reader.hpp REQUIRED)
-pkg_check_modules(LAYOUTS REQUIRED IMPORTED_TARGET pugixml yaml-0.1 libexif libwebp)
+pkg_check_modules(LAYOUTS REQUIRED IMPORTED_TARGET pugixml yaml-0.1)
+pkg_check_modules(MEDIA REQUIRED IMPORTED_TARGET libjpeg libpng libwebp libexif)
+# These two are loaded at their first use, so only their headers are needed.
+find_path(TIFF_INCLUDE tiffio.h REQUIRED)
+find_path(SNDFILE_INCLUDE sndfile.h REQUIRED)
 pkg_check_modules(SHARDFS_STORAGE REQUIRED IMPORTED_TARGET ${storage_packages})
 
 # What every source file needs to compile. The header-only libraries stay out of the package.
@@ -43,17 +47,17 @@ target_link_libraries(shardfs_library PRIVATE
   PkgConfig::SHARDFS_STORAGE ${CMAKE_DL_LIBS})
 
 # The layers that need no FUSE, which the fuzzers link.
-file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ingest/*.cc query/*.cc tree/*.cc)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS media/*.cc ingest/*.cc query/*.cc tree/*.cc)
 add_library(shardfs_core STATIC ${core_sources})
 target_link_libraries(shardfs_core PUBLIC shardfs_headers shardfs_library fmt::fmt ${CSV_LIBRARY}
   ${UTF8PROC_LIBRARY})
-target_link_libraries(shardfs_core PRIVATE PkgConfig::LAYOUTS)
-target_include_directories(shardfs_core SYSTEM PRIVATE ${STB_INCLUDE})
+target_link_libraries(shardfs_core PRIVATE PkgConfig::LAYOUTS PkgConfig::MEDIA ${CMAKE_DL_LIBS})
+target_include_directories(shardfs_core SYSTEM PRIVATE ${STB_INCLUDE} ${TIFF_INCLUDE} ${SNDFILE_INCLUDE})
 # Each holds a header-only library, whose macros and names the others should not see.
-set_source_files_properties(ingest/layouts/detection/image_size.cc ingest/layouts/coco_file.cc
+set_source_files_properties(media/bitmaps.cc ingest/layouts/coco_file.cc
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # GCC warns of stb's own code once that is inlined, though it is in a system header.
-set_source_files_properties(ingest/layouts/detection/image_size.cc
+set_source_files_properties(media/bitmaps.cc
   PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
 # The daemon and its clients, which the unit tests link.

@@ -13,8 +13,8 @@
 #include "formats/registry.h"
 #include "ingest/convert/convert.h"
 #include "io/location.h"
+#include "media/content_type.h"
 #include "query/select.h"
-#include "tree/core/content_type.h"
 #include "tree/core/extensions.h"
 
 namespace shardfs {

@@ -4,8 +4,8 @@
 
 #include "base/fail.h"
 #include "base/parallel.h"
+#include "media/content_type.h"
 #include "shardfs/error.h"
-#include "tree/core/content_type.h"
 
 namespace shardfs {
 namespace {

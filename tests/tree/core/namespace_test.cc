@@ -6,11 +6,11 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "dataset/npy.h"
+#include "media/content_type.h"
 #include "support/expect.h"
 #include "support/make_set.h"
 #include "support/memory_dataset.h"
 #include "support/scratch.h"
-#include "tree/core/content_type.h"
 #include "tree/directories/names.h"
 
 namespace shardfs {

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "ingest/layouts/detection/image_finder.h"
-#include "ingest/layouts/detection/image_size.h"
 #include "ingest/layouts/layout_reading.h"
+#include "media/image_header.h"
 
 namespace shardfs {
 

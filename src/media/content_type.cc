@@ -1,4 +1,4 @@
-#include "tree/core/content_type.h"
+#include "media/content_type.h"
 
 #include <algorithm>
 #include <array>

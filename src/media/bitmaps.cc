@@ -1,0 +1,127 @@
+// BMP, GIF and PNM, through stb.
+
+#define STB_IMAGE_IMPLEMENTATION
+#define STB_IMAGE_STATIC
+#define STBI_NO_STDIO
+#define STBI_NO_LINEAR
+#define STBI_NO_SIMD
+#define STBI_ONLY_BMP
+#define STBI_ONLY_GIF
+#define STBI_ONLY_PNM
+
+#include <stb/stb_image.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+
+#include "base/bytes.h"
+#include "media/codecs.h"
+
+namespace shardfs {
+namespace {
+
+// stb takes zeros for what a file lacks, so its reads are watched.
+struct WatchedInput {
+  std::string_view rest;
+  const char* buffer = nullptr;  // stb's own, which it fills first and need not fill whole.
+  bool is_cut_off = false;
+
+  static int read(void* self, char* out, int wanted) {
+    auto& input = *static_cast<WatchedInput*>(self);
+    if (input.buffer == nullptr) input.buffer = out;
+    const auto length = static_cast<int>(input.rest.copy(out, wanted));
+    input.rest.remove_prefix(length);
+    input.is_cut_off |= length < (out == input.buffer ? 1 : wanted);
+    return length;
+  }
+
+  static void skip(void* self, int length) {
+    auto& input = *static_cast<WatchedInput*>(self);
+    input.rest.remove_prefix(std::min<size_t>(length, input.rest.size()));
+  }
+
+  static int is_at_end(void* self) {
+    return static_cast<WatchedInput*>(self)->rest.empty() ? 1 : 0;
+  }
+};
+
+constexpr stbi_io_callbacks kWatchedCalls = {WatchedInput::read, WatchedInput::skip,
+                                             WatchedInput::is_at_end};
+
+bool is_compressed_bmp(std::string_view file) {
+  if (!file.starts_with("BM") || file.size() < 34 || load_little<uint32_t>(&file[14]) < 40)
+    return false;
+  const auto method = load_little<uint32_t>(&file[30]);
+  return method == 1 || method == 2 || method == 4 || method == 5;
+}
+
+// Walks the blocks of all frames, of which stb reads only the first.
+void require_whole_gif(std::string_view rest) {
+  const auto take = [&](size_t length) {
+    if (length > rest.size()) cut_off_image();
+    const auto last = static_cast<uint8_t>(rest[length - 1]);
+    rest.remove_prefix(length);
+    return last;
+  };
+  const auto take_palette = [&](uint8_t flags) {
+    if ((flags & 0x80) != 0) take(size_t{6} << (flags & 7));
+  };
+  const uint8_t screen_flags = take(11);
+  take(2);
+  take_palette(screen_flags);
+  for (uint8_t kind = take(1); kind != ';'; kind = take(1)) {
+    if (kind == 0) continue;  // Some encoders pad.
+    if (kind != ',' && kind != '!') broken_image("it has a block of no known kind");
+    if (kind == ',') take_palette(take(9));
+    take(1);
+    while (const uint8_t length = take(1)) take(length);
+  }
+}
+
+}  // namespace
+
+std::optional<ImageHeader> bitmap_header(std::string_view start) {
+  if (is_compressed_bmp(start))
+    return header_of(load_little<int32_t>(&start[18]), load_little<int32_t>(&start[22]));
+  WatchedInput input{start};
+  int width = 0;
+  int height = 0;
+  if (stbi_info_from_callbacks(&kWatchedCalls, &input, &width, &height, nullptr) == 0 ||
+      input.is_cut_off) {
+    return std::nullopt;
+  }
+  // A BMP whose rows run from the top has a negative height.
+  return header_of(width, std::abs(int64_t{height}));
+}
+
+GreyImage decode_bitmap(std::string_view file) {
+  if (is_compressed_bmp(file)) {
+    if (load_little<uint32_t>(&file[2]) > file.size()) cut_off_image();
+    unsupported_image("is compressed, which shardfs does not decode");
+  }
+  const auto header = bitmap_header(file);
+  if (!header) broken_image("its header is damaged or cut off");
+  require_few_pixels(header->size.width, header->size.height);
+  WatchedInput input{file};
+  int width = 0;
+  int height = 0;
+  int channels = 0;
+  const std::unique_ptr<uint8_t, void (*)(void*)> pixels(
+      stbi_load_from_callbacks(&kWatchedCalls, &input, &width, &height, &channels, 0),
+      stbi_image_free);
+  if (input.is_cut_off) cut_off_image();
+  if (!pixels) {
+    const char* reason = stbi_failure_reason();
+    if (reason != nullptr && std::string_view(reason) == "outofmem") throw std::bad_alloc();
+    broken_image(reason == nullptr ? "it has no picture" : reason);
+  }
+  return grey_image(pixels.get(), width, height, channels);
+}
+
+GreyImage decode_gif(std::string_view file) {
+  require_whole_gif(file);
+  return decode_bitmap(file);
+}
+
+}  // namespace shardfs

@@ -1,0 +1,153 @@
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <memory>
+
+// clang-format off: the first needs <cstdio>, and the second needs the first.
+#include <jerror.h>
+#include <jpeglib.h>
+// clang-format on
+#include <libexif/exif-data.h>
+
+#include "media/codecs.h"
+
+namespace shardfs {
+namespace {
+
+// Each scan of a progressive JPEG is a pass over all its pixels. Encoders write about ten.
+constexpr int kMostScans = 500;
+// Scaling down while decoding stops here, where it does not yet move a dhash.
+constexpr unsigned kLeastScaledSide = 128;
+
+int exif_orientation(std::string_view start) {
+  start = start.substr(0, 1 << 20);
+  if (start.find({"Exif\0", 5}) == std::string_view::npos) return 1;
+  const std::unique_ptr<ExifData, void (*)(ExifData*)> exif(
+      exif_data_new_from_data(reinterpret_cast<const uint8_t*>(start.data()), start.size()),
+      exif_data_unref);
+  if (!exif) throw std::bad_alloc();
+  const ExifEntry* entry = exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
+  if (entry == nullptr || entry->format != EXIF_FORMAT_SHORT || entry->size < 2) return 1;
+  const int orientation = exif_get_short(entry->data, exif_data_get_byte_order(exif.get()));
+  return orientation >= 1 && orientation <= 8 ? orientation : 1;
+}
+
+class JpegReader {
+ public:
+  explicit JpegReader(std::string_view bytes) : bytes_(bytes) {
+    jpeg_.err = jpeg_std_error(&errors_);
+    jpeg_.client_data = this;
+    errors_.error_exit = leave;
+    errors_.emit_message = on_message;
+    monitor_.progress_monitor = on_progress;
+  }
+  JpegReader(const JpegReader&) = delete;
+  JpegReader& operator=(const JpegReader&) = delete;
+  ~JpegReader() { jpeg_destroy_decompress(&jpeg_); }
+
+  // The size is known even if what follows it is cut off, or of a kind that libjpeg refuses.
+  std::optional<ImageHeader> header() {
+    runs_through(way_out_, [&] { read_header(); });
+    if (jpeg_.num_components == 0) return std::nullopt;
+    return header_of(jpeg_.image_width, jpeg_.image_height, orientation());
+  }
+
+  GreyImage decode() {
+    run([&] { read_header(); });
+    require_few_pixels(jpeg_.image_width, jpeg_.image_height);
+    const int turned = orientation();
+    const bool is_ink = jpeg_.num_components == 4;
+    jpeg_.out_color_space = is_ink ? JCS_CMYK : JCS_GRAYSCALE;
+    unsigned scale = 8;
+    while (scale > 1 && std::min(jpeg_.image_width, jpeg_.image_height) / scale < kLeastScaledSide)
+      scale /= 2;
+    jpeg_.scale_num = 1;
+    jpeg_.scale_denom = scale;
+    run([&] { jpeg_start_decompress(&jpeg_); });
+
+    const size_t columns = jpeg_.output_width;
+    const size_t rows = jpeg_.output_height;
+    const size_t channels = jpeg_.output_components;
+    std::vector<uint8_t> pixels(columns * rows * channels);
+    run([&] {
+      while (jpeg_.output_scanline < rows) {
+        uint8_t* row = &pixels[jpeg_.output_scanline * columns * channels];
+        jpeg_read_scanlines(&jpeg_, &row, 1);
+      }
+      jpeg_finish_decompress(&jpeg_);
+    });
+    if (is_ink) ink_to_rgba(pixels);
+    GreyImage image = grey_image(pixels.data(), columns, rows, channels);
+    image.width = static_cast<double>(jpeg_.image_width) / scale;
+    image.height = static_cast<double>(jpeg_.image_height) / scale;
+    image.orientation = turned;
+    return image;
+  }
+
+ private:
+  static JpegReader& of(j_common_ptr jpeg) { return *static_cast<JpegReader*>(jpeg->client_data); }
+
+  // NOLINTNEXTLINE(cert-err52-cpp): libjpeg's way to fail.
+  static void leave(j_common_ptr jpeg) { std::longjmp(of(jpeg).way_out_, 1); }
+
+  // libjpeg only warns of lost pixels, and paints them grey.
+  static void on_message(j_common_ptr jpeg, int level) {
+    const int code = jpeg->err->msg_code;
+    if (level < 0 && (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER ||
+                      code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC)) {
+      leave(jpeg);
+    }
+  }
+
+  static void on_progress(j_common_ptr jpeg) {
+    if (of(jpeg).jpeg_.input_scan_number > kMostScans) leave(jpeg);
+  }
+
+  // JPEG files hold CMYK inverted.
+  static void ink_to_rgba(std::vector<uint8_t>& pixels) {
+    for (size_t at = 0; at < pixels.size(); at += 4) {
+      for (size_t colour = at; colour < at + 3; ++colour)
+        pixels[colour] = static_cast<uint8_t>((pixels[colour] * pixels[at + 3] + 127) / 255);
+      pixels[at + 3] = 255;
+    }
+  }
+
+  void read_header() {
+    jpeg_create_decompress(&jpeg_);
+    jpeg_.progress = &monitor_;
+    jpeg_mem_src(&jpeg_, reinterpret_cast<const uint8_t*>(bytes_.data()), bytes_.size());
+    jpeg_read_header(&jpeg_, TRUE);
+  }
+
+  int orientation() const { return exif_orientation(bytes_); }
+
+  void run(const std::function<void()>& work) {
+    if (runs_through(way_out_, work)) return;
+    if (jpeg_.input_scan_number > kMostScans)
+      unsupported_image("has more than " + std::to_string(kMostScans) + " scans");
+    const int code = errors_.msg_code;
+    if (code == JWRN_JPEG_EOF) cut_off_image();
+    if (code == JERR_OUT_OF_MEMORY) throw std::bad_alloc();
+    std::array<char, JMSG_LENGTH_MAX> text{};
+    errors_.format_message(reinterpret_cast<j_common_ptr>(&jpeg_), text.data());
+    if (code == JERR_SOF_UNSUPPORTED || (code == JERR_BAD_PRECISION && jpeg_.data_precision == 12))
+      unsupported_image(std::string("is of a kind that shardfs does not decode: ") + text.data());
+    broken_image(text.data());
+  }
+
+  std::string_view bytes_;
+  jpeg_decompress_struct jpeg_{};
+  jpeg_error_mgr errors_{};
+  jpeg_progress_mgr monitor_{};
+  std::jmp_buf way_out_{};
+};
+
+}  // namespace
+
+std::optional<ImageHeader> jpeg_header(std::string_view start) {
+  return JpegReader(start).header();
+}
+
+GreyImage decode_jpeg(std::string_view file) { return JpegReader(file).decode(); }
+
+}  // namespace shardfs
