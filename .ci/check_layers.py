@@ -39,10 +39,13 @@ CONFINED = {
     "fuse": "fuse/",
     "sqlite3": "formats/mindrecord/index/",
     "CLI/": "cli/",
+    "gallery_assets.h": "tree/gallery/",
     **dict.fromkeys(["jpeglib", "png.h", "webp/", "tiff", "stb/", "libexif/", "sndfile"], "media/"),
     "arrow/": "arrow_module/",
     "parquet/": "arrow_module/",
 }
+# Made by CMake, and treated like a library's.
+GENERATED = {"gallery_assets.h"}
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])(.+?)[>"]')
 
 
@@ -51,7 +54,7 @@ def includes_of(name: str) -> Iterator[tuple[int, str, bool]]:
     path = Path("include" if name.startswith("shardfs/") else "src", name)
     for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), 1):
         if match := INCLUDE.match(line):
-            yield number, match[2], match[1] == '"'
+            yield number, match[2], match[1] == '"' and match[2] not in GENERATED
 
 
 @functools.cache

@@ -60,6 +60,17 @@ set_source_files_properties(media/bitmaps.cc ingest/layouts/coco_file.cc
 set_source_files_properties(media/bitmaps.cc
   PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
+# The gallery's style and script as a header. It is made while configuring, as .ci/check_sources.py
+# builds nothing.
+file(GLOB gallery_assets CONFIGURE_DEPENDS tree/gallery/assets/*)
+set(embed_assets ${CMAKE_CURRENT_SOURCE_DIR}/tree/gallery/embed_assets.cmake)
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${embed_assets} ${gallery_assets})
+file(MAKE_DIRECTORY ${generated})
+execute_process(COMMAND ${CMAKE_COMMAND} -DOUT=${generated}/gallery_assets.h -P ${embed_assets}
+  COMMAND_ERROR_IS_FATAL ANY)
+target_include_directories(shardfs_core PRIVATE ${generated})
+
 # The daemon and its clients, which the unit tests link.
 file(GLOB_RECURSE fuse_sources CONFIGURE_DEPENDS fuse/*.cc daemon/*.cc)
 add_library(shardfs_fuse STATIC ${fuse_sources})

@@ -11,12 +11,12 @@ LateLibrary::LateLibrary(std::initializer_list<const char*> names, const char* p
     handle_ = ::dlopen(name, RTLD_NOW | RTLD_LOCAL);
     if (handle_ != nullptr) return;
   }
-  unavailable("{} needs {}, which is not installed", purpose, *names.begin());
+  fail(ELIBACC, "{} needs {}, which is not installed", purpose, *names.begin());
 }
 
 void* LateLibrary::address_of(const char* name) const {
   void* address = ::dlsym(handle_, name);
-  if (address == nullptr) unavailable("the installed library has no function {}", name);
+  if (address == nullptr) fail(ELIBACC, "the installed library has no function {}", name);
   return address;
 }
 
