@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "query/coded_column.h"
@@ -18,6 +19,10 @@ class MemberRuns {
 
   uint64_t size() const { return starts_.empty() ? selection_.size() : starts_.size() - 1; }
   void add_to(Selection& out, uint64_t run) const;
+  // The selection, if it is a computed one and each member is alone. Otherwise null.
+  const Selection* computed() const {
+    return starts_.empty() && selection_.is_computed() ? &selection_ : nullptr;
+  }
 
  private:
   const Selection& selection_;
@@ -31,11 +36,20 @@ struct Share {
 
 // The results are not finished.
 Selection take_range(const Selection& from, uint64_t first, uint64_t end);
-Selection take_per_value(const Selection& from, const CodedColumn& field, uint64_t most);
+// The first `most` of each value, and those that lack one: they repeat nothing.
+Selection take_per_value(const Selection& from, const CodedColumn& field, uint64_t most,
+                         const std::function<bool(uint32_t sample)>& is_absent);
+// All but the first `first` of each value.
+Selection take_beyond(const Selection& from, const CodedColumn& field, uint64_t first);
+// The members whose value another sample has too, side by side.
+Selection take_repeated(const Selection& from, const CodedColumn& field);
+// Stable. Members without a value come last.
+Selection sort_by_value(const Selection& from, const CodedColumn& field, bool is_falling);
 Selection take_part(const MemberRuns& runs, Share share);
 Selection take_block(const MemberRuns& runs, Share share);
 // The order for a seed is a promise to users; docs/tree.md spells it out.
 Selection shuffle(const MemberRuns& runs, uint64_t seed);
+Selection mix(const MemberRuns& runs, uint64_t seed);
 Selection pad_to_multiple(const Selection& from, uint64_t multiple);
 // Moves each member up to the others with its value. Groups come in order of first appearance.
 Selection gather_groups(const Selection& from, const CodedColumn& group);

@@ -65,9 +65,15 @@ std::optional<Member> parse_member_name(const Dataset& set, std::string_view nam
 }
 
 bool Selection::contains(Member member) const {
+  if (is_computed()) return position_of(member).has_value();
   if (member.copy != 0) return std::ranges::binary_search(sorted_repeats_, member);
-  if (samples_.empty()) return member.sample < size_;
   return member.sample < has_original_.size() && has_original_[member.sample];
+}
+
+std::optional<uint64_t> Selection::position_of(Member member) const {
+  if (!formula_ && member.copy != 0) return std::nullopt;
+  const std::optional<uint64_t> position = formula_ ? formula_->position_of(member) : member.sample;
+  return position && *position < size_ ? position : std::nullopt;
 }
 
 uint64_t Selection::weight() const {
@@ -77,6 +83,7 @@ uint64_t Selection::weight() const {
 
 void Selection::add(Member member) {
   if (member.copy != 0 || !copies_.empty()) {
+    may_have_repeats_ = true;
     copies_.resize(size_);
     copies_.push_back(member.copy);
   }

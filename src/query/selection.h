@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "query/select.h"
@@ -25,27 +26,46 @@ class Members {
   virtual bool contains(Member member) const = 0;
 };
 
-// The members of a view.
+// Works out a selection's members, and finds them again. The selection cuts it to its size.
+class Formula {
+ public:
+  virtual ~Formula() = default;
+
+  virtual Member at(uint64_t position) const = 0;
+  virtual std::optional<uint64_t> position_of(Member member) const = 0;
+};
+
+// The members of a view: computed, which takes no memory, or stored one by one.
 class Selection final : public Members {
  public:
   Selection() = default;
-  // Samples 0 to count - 1, which take no memory.
+  // Samples 0 to count - 1.
   explicit Selection(uint64_t count) : size_(count) {}
+  Selection(std::shared_ptr<const Formula> formula, uint64_t count, bool may_have_repeats)
+      : size_(count), formula_(std::move(formula)), may_have_repeats_(may_have_repeats) {}
 
   uint64_t size() const override { return size_; }
   Member at(uint64_t position) const override {
+    if (formula_) return formula_->at(position);
     if (samples_.empty()) return {static_cast<uint32_t>(position)};
     return {samples_[position], copies_.empty() ? 0 : copies_[position]};
   }
   bool contains(Member member) const override;
   uint64_t weight() const;
+  bool may_have_repeats() const { return may_have_repeats_; }
 
-  // To build one: add() the members to an empty selection, then finish().
+  bool is_computed() const { return samples_.empty(); }
+  // Only for a computed one.
+  std::optional<uint64_t> position_of(Member member) const;
+
+  // To store one: add() the members to an empty selection, then finish().
   void add(Member member);
   void finish();
 
  private:
   uint64_t size_ = 0;
+  std::shared_ptr<const Formula> formula_;
+  bool may_have_repeats_ = false;
   std::vector<uint32_t> samples_;
   std::vector<uint32_t> copies_;  // Empty without repeats.
   std::vector<bool> has_original_;

@@ -54,9 +54,22 @@ Share parse_share(std::string_view text) {
   return {parse_count(rank, 0, parts - 1), parts};
 }
 
+std::optional<size_t> gathered_group(const Call& call) {
+  return call.settings.is_grouped ? call.settings.roles.group : std::nullopt;
+}
+
+// For a step that orders single members: after @group, each group still stays together.
+Selector keeping_groups(const Call& call, Selector order) {
+  const auto group = gathered_group(call);
+  if (!group) return order;
+  return [&catalog = call.catalog, group, order = std::move(order)](const Selection& from) {
+    return gather_groups(order(from), *catalog.field(*group));
+  };
+}
+
 // For a step that moves whole groups after @group, and single members otherwise.
 Selector moving_runs(const Call& call, std::function<Selection(const MemberRuns&)> move) {
-  const auto group = call.settings.is_grouped ? call.settings.roles.group : std::nullopt;
+  const auto group = gathered_group(call);
   return [&catalog = call.catalog, group, move = std::move(move)](const Selection& from) {
     return move(group ? MemberRuns(from, *catalog.field(*group)) : MemberRuns(from));
   };
@@ -82,6 +95,26 @@ Selector parse_shuffle(const Call& call) {
   return moving_runs(call, [seed](const MemberRuns& runs) { return shuffle(runs, seed); });
 }
 
+Selector parse_mix(const Call& call) {
+  const uint64_t seed = parse_count(call.argument);
+  return moving_runs(call, [seed](const MemberRuns& runs) { return mix(runs, seed); });
+}
+
+Selector parse_sort(const Call& call) {
+  const bool is_falling = call.argument.starts_with('-');
+  const size_t column = parse_field(call.catalog, call.argument.substr(is_falling ? 1 : 0));
+  return keeping_groups(call, [&catalog = call.catalog, column, is_falling](const Selection& from) {
+    return sort_by_value(from, *catalog.field(column), is_falling);
+  });
+}
+
+Selector parse_repeated(const Call& call) {
+  const size_t column = parse_field(call.catalog, call.argument);
+  return keeping_groups(call, [&catalog = call.catalog, column](const Selection& from) {
+    return take_repeated(from, *catalog.field(column));
+  });
+}
+
 Selector parse_part(const Call& call) {
   const Share share = parse_share(call.argument);
   return moving_runs(call, [share](const MemberRuns& runs) { return take_part(runs, share); });
@@ -96,7 +129,17 @@ Selector parse_per(const Call& call) {
   const auto [name, count] = halves(call.argument, ":", "@per=label:10");
   return [&catalog = call.catalog, column = parse_field(call.catalog, name),
           most = parse_count(count)](const Selection& from) {
-    return take_per_value(from, *catalog.field(column), most);
+    const auto cursor = catalog.set().cursor();
+    return take_per_value(from, *catalog.field(column), most,
+                          [&](uint32_t sample) { return !cursor->has(sample, column); });
+  };
+}
+
+Selector parse_beyond(const Call& call) {
+  const auto [name, count] = halves(call.argument, ":", "@beyond=data.hash:1");
+  return [&catalog = call.catalog, column = parse_field(call.catalog, name),
+          first = parse_count(count)](const Selection& from) {
+    return take_beyond(from, *catalog.field(column), first);
   };
 }
 
@@ -166,7 +209,11 @@ constexpr auto kVerbs = std::to_array<Verb>({
     {"@head", parse_head, true},
     {"@rows", parse_rows, true},
     {"@shuffle", parse_shuffle, false, true},
+    {"@mix", parse_mix, false, true},
+    {"@sort", parse_sort, false, true},
+    {"@repeated", parse_repeated, true, true},
     {"@per", parse_per, true},
+    {"@beyond", parse_beyond, true},
     {"@part", parse_part, true},
     {"@block", parse_block, true},
     {"@even", parse_even, true, true},

@@ -6,6 +6,7 @@
 #include <map>
 #include <random>
 
+#include "query/mix_order.h"
 #include "query/view.h"
 #include "support/make_set.h"
 #include "support/memory_dataset.h"
@@ -33,7 +34,7 @@ class Model {
   std::string step() {
     const uint64_t a = random_() % 7;
     const uint64_t b = a + 1 + random_() % 3;
-    switch (random_() % 12) {
+    switch (random_() % 17) {
       case 0:
         keep([&](Member m, size_t) { return label_of(m) != a && label_of(m) != b; });
         return fmt::format("label!={},{}", a, b);
@@ -59,6 +60,7 @@ class Model {
         return fmt::format("@even={}", b);
       case 7:
         gather();
+        is_grouped_ = true;
         return "@group=label";
       case 8:
         take_part(a % 3, 3);
@@ -66,6 +68,27 @@ class Model {
       case 9:
         take_block(a % 3, 3);
         return fmt::format("@block={}of3", a % 3);
+      case 10:
+        keep([&, seen = std::map<uint64_t, uint64_t>()](Member m, size_t) mutable {
+          return ++seen[label_of(m)] > a;
+        });
+        return fmt::format("@beyond=label:{}", a);
+      case 11:
+        std::ranges::stable_sort(list_, std::greater(), name_of);
+        if (is_grouped_) gather();
+        return "@sort=-name";
+      case 12:
+        keep([all = list_](Member m, size_t) {
+          return std::ranges::any_of(all, [&](Member other) {
+            return other.sample != m.sample && label_of(other) == label_of(m);
+          });
+        });
+        gather();
+        return "@repeated=label";
+      case 13:
+      case 14:
+        mix(a);
+        return fmt::format("@mix={}", a);
       default:
         shuffle(a);
         return fmt::format("@shuffle={}", a);
@@ -96,7 +119,6 @@ class Model {
     std::map<uint64_t, size_t> rank;
     for (const Member member : list_) rank.emplace(label_of(member), rank.size());
     std::ranges::stable_sort(list_, {}, [&](Member member) { return rank[label_of(member)]; });
-    is_grouped_ = true;
   }
 
   std::vector<List> take_units() {
@@ -127,6 +149,12 @@ class Model {
     for (size_t at = 0; at < runs.size(); ++at) {
       if (owners[at] == rank) add(runs[at]);
     }
+  }
+
+  void mix(uint64_t seed) {
+    const auto runs = take_units();
+    const MixOrder order(runs.size(), seed);
+    for (size_t at = 0; at < runs.size(); ++at) add(runs[order.item_at(at)]);
   }
 
   void shuffle(uint64_t state) {
@@ -174,7 +202,7 @@ TEST(Chains, MatchAPlainListFromTheIndexAndFromPagesWithNoCache) {
   const auto plain = in_memory({columns}, rows);
   for (const auto& catalog :
        {std::make_shared<Catalog>(indexed), std::make_shared<Catalog>(plain, 0)}) {
-    for (uint64_t seed = 0; seed < 200 && !HasFailure(); ++seed) {
+    for (uint64_t seed = 0; seed < 300 && !HasFailure(); ++seed) {
       Model model(seed);
       auto view = View::of_all(catalog);
       for (int depth = 0; depth < 6; ++depth) {
