@@ -5,14 +5,17 @@ row could not be measured or read wrong bytes; a missed target is reported, and 
 """
 
 import argparse
+import math
 import os
 import sys
+import time
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from bench import chart, report, results
 from bench.model import Row
-from bench.rows import against_build, all_rows
+from bench.rows import MAIN, against_build, all_sections
 from bench.workspace import FULL, TINY, Workspace
 
 BUILD = Path(__file__).parent.parent / "build"
@@ -24,6 +27,8 @@ def _parser() -> argparse.ArgumentParser:
     add("rows", nargs="*", metavar="ROW", help="a name, or a pattern such as 'cold-*'; default all")
     add("--skip", action="append", default=[], metavar="ROW", help="leave these rows out")
     add("--repeats", type=int, default=3, metavar="N", help="runs of each job; default 3")
+    add("--minutes", type=float, default=math.inf, metavar="N", help="start no repeat after this")
+    add("--patience", type=int, default=900, metavar="SECONDS", help="for a job; default 900")
     add("--repeat-slow", action="store_true", help="repeat the slowest jobs too, which run once")
     add("--data", type=Path, default=BUILD / "bench-data", metavar="DIR", help="needs 30 GB")
     add("--out", type=Path, metavar="DIR", help="for the results; default inside --data")
@@ -48,17 +53,28 @@ def _workspace(options: argparse.Namespace) -> Workspace:
     root = options.data.resolve() / ("tiny" if options.tiny else "full")
     root.mkdir(parents=True, exist_ok=True)
     os.environ["XDG_STATE_HOME"] = str(root / "logs")
-    os.environ["XDG_CACHE_HOME"] = str(root / "cache")
     program = Path(os.environ.get("SHARDFS", BUILD / "shardfs")).resolve()
     sizes = TINY if options.tiny else FULL
     return Workspace(root, sizes, program, options.tools, options.keep_caches)
+
+
+def _turns(rows: list[Row], repeats: int, minutes: float) -> Iterator[tuple[Row, int]]:
+    """Every row once. Then the repeats while there is time, the main table's first."""
+    deadline = time.monotonic() + 60 * minutes
+    yield from ((row, 1) for row in rows)
+    for is_main in (True, False):
+        for repeat in range(2, repeats + 1):
+            for row in rows:
+                if (row.name in MAIN) == is_main and time.monotonic() < deadline:
+                    yield row, repeat
 
 
 def main() -> int:
     options = _parser().parse_intermixed_args()
     if options.repeats < 1:
         _parser().error("--repeats must be at least 1")
-    rows = all_rows(TINY if options.tiny else FULL)
+    sections = all_sections(TINY if options.tiny else FULL)
+    rows = [row for section in sections for row in section.rows]
     if options.against:
         rows = [against_build(row, options.against.resolve()) for row in rows]
     skipped = _matching(rows, options.skip)
@@ -72,16 +88,16 @@ def main() -> int:
     out = options.out or space.root / f"results{kind}"
     out.mkdir(parents=True, exist_ok=True)
     known = results.load(out / "results.json")
-    runner = results.Runner(space, options.repeats, options.repeat_slow)
-    for row in [] if options.report else chosen:
-        known[row.name] = runner.measure(row)
+    runner = results.Runner(space, options.repeat_slow, options.patience)
+    for row, repeat in _turns([] if options.report else chosen, options.repeats, options.minutes):
+        known[row.name] = runner.measure(row, repeat)
         results.save(out / "results.json", list(known.values()))
         print(report.summary(known[row.name]), file=sys.stderr)
 
-    table = [known[row.name] for row in rows if row.name in known]
-    (out / "results.md").write_text(report.markdown(table))
-    chart.draw(table, out / "performance.svg")
-    print(report.markdown(table))
+    chart.draw([known[name] for name in MAIN if name in known], out / report.PICTURE)
+    text = report.markdown(sections, known)
+    (out / "results.md").write_text(text)
+    print(text)
     print(f"results.json, results.md and performance.svg are in {out}", file=sys.stderr)
     return int(any(known[row.name].error for row in chosen if row.name in known))
 

@@ -1,6 +1,7 @@
 """A memory cap for some commands, in a cgroup of our own."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from bench.system import BenchError, Command
 
 ROOT = Path("/sys/fs/cgroup")
+PATIENCE = 10  # Seconds for the last processes to leave.
 
 
 def _parent_and_limit_file() -> tuple[Path, str]:
@@ -19,16 +21,24 @@ def _parent_and_limit_file() -> tuple[Path, str]:
     return ROOT / Path(groups[""]).parent, "memory.max"
 
 
+def joining(group: Path) -> Command:
+    """A command prefix."""
+    return ["sh", "-c", 'echo $$ > "$0" && exec "$@"', group]
+
+
 @contextmanager
-def memory_cap(size: int) -> Iterator[Command]:
-    """Yields a command prefix. All that runs under it shares `size` bytes, page cache included."""
+def memory_cap(size: int) -> Iterator[Path]:
+    """Yields a list of processes. All that join it share `size` bytes, page cache included."""
     parent, limit_file = _parent_and_limit_file()
-    group = parent / f"shardfs-bench-{os.getpid()}"
+    group = parent / f"shardfs-bench-{os.getpid()}-{time.monotonic_ns()}"
     group.mkdir()
     try:
         if not (group / limit_file).exists():
             raise BenchError(f"{parent}: its children have no memory controller")
         (group / limit_file).write_text(str(size))
-        yield ["sh", "-c", 'echo $$ > "$0" && exec "$@"', group / "cgroup.procs"]
+        yield group / "cgroup.procs"
     finally:
+        deadline = time.monotonic() + PATIENCE
+        while (group / "cgroup.procs").read_text() and time.monotonic() < deadline:
+            time.sleep(0.02)
         group.rmdir()

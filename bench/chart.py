@@ -1,4 +1,4 @@
-"""The timed rows as one chart: how many times as fast as its peer shardfs is."""
+"""Timed rows as one chart: how many times as fast as its peer shardfs is."""
 
 from pathlib import Path
 
@@ -17,10 +17,10 @@ def _speedup(result: Result, ratio: float) -> float:
 
 
 def draw(results: list[Result], path: Path) -> None:
-    timed = [each for each in results if not (each.error or each.between or each.figure == "mib")]
+    timed = [each for each in results if not each.error]
     if not timed:
         return
-    figure = Figure(figsize=(10, 1.2 + 0.3 * len(timed)), layout="constrained")
+    figure = Figure(figsize=(11, 1.2 + 0.3 * len(timed)), layout="constrained")
     axes = figure.subplots()
     for line, result in enumerate(timed):
         speedup = _speedup(result, result.ratio)

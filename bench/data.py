@@ -9,13 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bench import photos
-from bench.system import MIB, Command, run
+from bench.system import Command, run
 from bench.workspace import Workspace
 
 EXPORTER = Path(__file__).parent.parent / "mount-scripts" / "export_fashion_mnist.py"
 CLASSES = 10
 FEATURES = 14  # With the label, a CSV line of about 100 bytes.
-SMALL_SHARD = 8 * MIB
 SET_NAME = "set.mindrecord"
 
 
@@ -122,12 +121,11 @@ def indexed_tar(space: Workspace, kind: str) -> Path:
     return space.cached(f"{kind}-tar", make) / "files.tar"
 
 
-def tiny_rows(space: Workspace, rows: int, small_shards: bool = False) -> Path:
+def tiny_rows(space: Workspace, rows: int) -> Path:
     def make(folder: Path) -> None:
-        shard_size = [SMALL_SHARD] if small_shards else []
-        run(space.tools / "make_rows", folder / SET_NAME, rows, *shard_size)
+        run(space.tools / "make_rows", folder / SET_NAME, rows)
 
-    return space.cached(f"rows-{rows}{'-small-shards' if small_shards else ''}", make)
+    return space.cached(f"rows-{rows}", make)
 
 
 def _csv_lines(random: np.random.Generator, rows: int) -> bytes:

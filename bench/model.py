@@ -36,21 +36,26 @@ def job(
 @dataclass(frozen=True)
 class Target:
     factor: float
-    is_speedup: bool  # The peer's figure over ours, at least; otherwise ours over its, at most.
+    is_speedup: bool  # The ratio is the peer's figure over ours; otherwise ours over its.
+    is_least: bool
 
     def ratio(self, ours: float, peer: float) -> float:
         return peer / ours if self.is_speedup else ours / peer
 
     def is_met(self, ratio: float) -> bool:
-        return ratio >= self.factor if self.is_speedup else ratio <= self.factor
+        return ratio >= self.factor if self.is_least else ratio <= self.factor
 
 
 def faster(factor: float) -> Target:
-    return Target(factor, is_speedup=True)
+    return Target(factor, is_speedup=True, is_least=True)
 
 
 def at_most(factor: float) -> Target:
-    return Target(factor, is_speedup=False)
+    return Target(factor, is_speedup=False, is_least=False)
+
+
+def at_least(factor: float) -> Target:
+    return Target(factor, is_speedup=False, is_least=True)
 
 
 @dataclass(frozen=True)
@@ -62,4 +67,14 @@ class Row:
     ours: Job
     peer: Job | float  # A number is a fixed limit.
     figure: str = "seconds"
-    between: Job | None = None  # In a row about growth, the size between `peer` and `ours`.
+    between: Job | None = None  # A third figure, which is shown but has no part in the ratio.
+
+
+@dataclass(frozen=True)
+class Section:
+    """One table of the report."""
+
+    title: str
+    rows: list[Row]
+    # For rows of three figures: the heads of `against`, `peer`, `between` and `ours`.
+    heads: tuple[str, ...] = ()

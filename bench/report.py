@@ -1,9 +1,13 @@
 """The results as Markdown."""
 
-from collections.abc import Iterable
-
+from bench.model import Section
 from bench.results import Result
+from bench.rows import MAIN
 from bench.system import Figures
+
+PICTURE = "performance.svg"
+UNITS = {"mib": " MiB", "mb": " MB", "percent": "%", "classes": ""}
+VERDICT = ["Ratio (spread)", "Target", "Result"]
 
 
 def number(value: float) -> str:
@@ -12,10 +16,10 @@ def number(value: float) -> str:
 
 def _figure(result: Result, runs: list[Figures]) -> str:
     value = result.median(runs)
-    if result.figure == "mib":
-        return f"{number(value)} MiB"
-    if result.figure == "mb":
-        return f"{number(value)} MB"
+    if result.figure in UNITS:
+        return number(value) + UNITS[result.figure]
+    if "images" in runs[0]:
+        return f"{number(runs[0]['images'] / value)} images/s"
     if result.figure.endswith("share"):
         return f"{value:.3g}×"
     return f"{number(value)} s" if value >= 1 else f"{number(1000 * value)} ms"
@@ -24,7 +28,7 @@ def _figure(result: Result, runs: list[Figures]) -> str:
 def _target(result: Result) -> str:
     factor = result.target.factor
     if not result.target.is_speedup:
-        return f"at most {factor:g}×"
+        return f"at {'least' if result.target.is_least else 'most'} {factor:g}×"
     return "no slower" if factor == 1 else f"{factor:g}× as fast"
 
 
@@ -35,7 +39,7 @@ def _ratio(result: Result) -> str:
 
 
 def _waits(result: Result) -> str:
-    if f"{result.figure}_waits" not in result.ours[0]:
+    if any(f"{result.figure}_waits" not in runs[0] for runs in (result.ours, result.peer)):
         return ""
     return " / ".join(f"{result.median(runs, '_waits'):.2f}" for runs in (result.ours, result.peer))
 
@@ -46,14 +50,17 @@ def _comparison_cells(result: Result) -> list[str]:
     return [result.name, result.work, result.against, *figures, _waits(result), *verdict]
 
 
-def _growth_cells(result: Result) -> list[str]:
+def _three_figure_cells(result: Result) -> list[str]:
     figures = [_figure(result, runs) for runs in (result.peer, result.between, result.ours)]
     verdict = [_ratio(result), _target(result), result.verdict]
     return [result.name, result.work, result.against, *figures, *verdict]
 
 
-def _table(heads: list[str], rows: Iterable[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in (heads, ["---"] * len(heads), *rows))
+def _table(heads: list[str], rows: list[list[str]]) -> str:
+    """Without the columns that no row fills."""
+    filled = [column for column in zip(heads, *rows, strict=True) if any(column[1:])]
+    lines = zip(*((head, "---", *cells) for head, *cells in filled), strict=True)
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def summary(result: Result) -> str:
@@ -62,17 +69,29 @@ def summary(result: Result) -> str:
     return f"{result.name}: {_ratio(result)}; target {_target(result)}: {result.verdict}"
 
 
-def markdown(results: list[Result]) -> str:
-    comparisons = [each for each in results if not each.error and not each.between]
-    growth = [each for each in results if not each.error and each.between]
-    verdict = ["Ratio (spread)", "Target", "Result"]
+def _tables(results: list[Result], heads: tuple[str, ...] = ()) -> list[str]:
+    pairs = [_comparison_cells(each) for each in results if not each.error and not each.between]
+    triples = [_three_figure_cells(each) for each in results if not each.error and each.between]
     parts = []
-    if comparisons:
-        heads = ["Row", "Work", "Against", "shardfs", "Peer", "Waits per file", *verdict]
-        parts.append(_table(heads, map(_comparison_cells, comparisons)))
-    if growth:
-        heads = ["Row", "Work", "Size", "At that size", "At 10 times", "At 100 times", *verdict]
-        parts.append(_table(heads, map(_growth_cells, growth)))
-    parts += [summary(each) for each in results if each.error]
-    parts += [f"Measured on {machine}." for machine in sorted({each.machine for each in results})]
+    if pairs:
+        sides = ["Against", "shardfs", "Peer", "Waits per file"]
+        parts.append(_table(["Row", "Work", *sides, *VERDICT], pairs))
+    if triples:
+        parts.append(_table(["Row", "Work", *heads, *VERDICT], triples))
+    return parts + [summary(each) for each in results if each.error]
+
+
+def markdown(sections: list[Section], known: dict[str, Result]) -> str:
+    """The picture and the main table, and then every other row under its section's title."""
+    shown = [known[name] for name in MAIN if name in known]
+    parts = ["## Figures"]
+    if any(not each.error for each in shown):
+        parts.append(f"![Each row's ratio beside its target]({PICTURE})")
+    parts += _tables(shown)
+    for section in sections:
+        names = [row.name for row in section.rows if row.name not in MAIN]
+        if results := [known[name] for name in names if name in known]:
+            parts += [f"### {section.title}", *_tables(results, section.heads)]
+            shown += results
+    parts += [f"Measured on {machine}." for machine in sorted({each.machine for each in shown})]
     return "\n\n".join(parts) + "\n"

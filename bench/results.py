@@ -3,8 +3,11 @@
 import json
 import os
 import platform
+import signal
 import statistics
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -62,35 +65,61 @@ def _describe_machine(space: Workspace) -> str:
     return f"{cores} cores, {memory:.0f} GiB, Linux {platform.release()}, {filesystem}; {caches}"
 
 
+@contextmanager
+def _time_limit(seconds: int) -> Iterator[None]:
+    def give_up(*_: object) -> None:
+        raise BenchError(f"no result after {seconds} s")
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(seconds)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
+
+
 class Runner:
-    def __init__(self, space: Workspace, repeats: int, repeat_slow: bool) -> None:
+    def __init__(self, space: Workspace, repeat_slow: bool, patience: int) -> None:
         self._space = space
-        self._repeats = repeats
         self._repeat_slow = repeat_slow
+        self._patience = patience
         self._machine = _describe_machine(space)
         self._runs: dict[Job, list[Figures]] = {}
+        self._errors: dict[Job, str] = {}
+
+    def _run(self, job: Job) -> Figures:
+        """In an empty user's cache, so that nothing is known from an earlier job."""
+        watch = Stopwatch()
+        with self._space.scratch() as cache, _time_limit(self._patience):
+            os.environ["XDG_CACHE_HOME"] = str(cache)
+            figures = job.function(self._space, *job.arguments)
+        text = " ".join(f"{name}={value:.3g}" for name, value in figures.items())
+        print(f"  {job}: {text} ({watch.lap():.1f} s in all)", file=sys.stderr)
+        return figures
 
     def _runs_of(self, job: Job | float | None, repeats: int, figure: str) -> list[Figures]:
         if not isinstance(job, Job):
             return [] if job is None else [{figure: job}]
         runs = self._runs.setdefault(job, [])
-        while len(runs) < (1 if job.slow and not self._repeat_slow else repeats):
-            watch = Stopwatch()
-            runs.append(job.function(self._space, *job.arguments))
-            figures = " ".join(f"{name}={value:.3g}" for name, value in runs[-1].items())
-            print(f"  {job}: {figures} ({watch.lap():.1f} s in all)", file=sys.stderr)
+        wanted = 1 if job.slow and not self._repeat_slow else repeats
+        while len(runs) < wanted and job not in self._errors:
+            try:
+                runs.append(self._run(job))
+            except Exception as error:  # Whatever a peer raises, the other rows go on.
+                self._errors[job] = f"{job}: {type(error).__name__}: {error}"
+        if job in self._errors:
+            raise BenchError(self._errors[job])
         return runs
 
-    def measure(self, row: Row) -> Result:
+    def measure(self, row: Row, repeats: int) -> Result:
+        """Runs those of the row's jobs that have fewer runs than `repeats`."""
         now = datetime.now().astimezone().isoformat(timespec="seconds")
         result = Result(row.name, row.work, row.against, row.target, row.figure, self._machine, now)
         try:
-            # The sides take turns, so that a drift in the machine's speed touches both.
-            for repeats in range(1, self._repeats + 1):
-                result.peer = self._runs_of(row.peer, repeats, row.figure)
-                result.between = self._runs_of(row.between, repeats, row.figure)
-                result.ours = self._runs_of(row.ours, repeats, row.figure)
-        except (BenchError, OSError) as error:
+            result.peer = self._runs_of(row.peer, repeats, row.figure)
+            result.between = self._runs_of(row.between, repeats, row.figure)
+            result.ours = self._runs_of(row.ours, repeats, row.figure)
+        except BenchError as error:
             result.error = str(error)
         return result
 
@@ -99,7 +128,8 @@ def load(path: Path) -> dict[str, Result]:
     results = {}
     for entry in json.loads(path.read_text()) if path.exists() else []:
         del entry["summary"]
-        results[entry["name"]] = Result(**{**entry, "target": Target(**entry["target"])})
+        target = Target(**{"is_least": entry["target"]["is_speedup"], **entry["target"]})
+        results[entry["name"]] = Result(**{**entry, "target": target})
     return results
 
 

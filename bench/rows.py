@@ -12,16 +12,38 @@ from bench.jobs import (
     reading,
     remote,
     scaling,
+    seeing,
     tables,
+    training,
     widths,
     writing,
 )
-from bench.model import Job, Row, at_most, faster, job
+from bench.model import Job, Row, Section, at_most, faster, job
 from bench.system import MIB, Figures
 from bench.workspace import Sizes, Workspace
 
 PLAIN = "plain files"
+MOST_SHARDS = 1000
 SIDES = ("ro", "plain")
+# The rows of the picture and of the first table. All are timed.
+MAIN = (
+    "cold-small-sorted",
+    "cold-small-list",
+    "cold-large-sorted",
+    "cold-large-random",
+    "capped-mix",
+    "capped-random",
+    "cold-squashfuse",
+    "python",
+    "loader-plain",
+    "loader-webdataset",
+    "loader-minddataset",
+    "loader-lance",
+    "pack-filewriter",
+    "staging",
+    "first-sample",
+    "by-first",
+)
 
 
 def _passes(system: str, kind: str = "small", order: str = "sorted", readers: int = 1) -> Job:
@@ -103,7 +125,7 @@ def _writing() -> Iterator[Row]:
 
 def _tables(sizes: Sizes) -> Iterator[Row]:
     rows = sizes.short_table
-    ours, peer = job(tables.pack_csv, rows), job(from_python.csv_to_mr, rows)
+    ours, peer = job(tables.pack_csv, rows), job(from_python.csv_to_mr, rows).once()
     yield Row("csv-csvtomr", f"`pack`, CSV of {rows:,} rows", "CsvToMR", faster(10), ours, peer)
 
     rows = sizes.steps[1]
@@ -113,10 +135,14 @@ def _tables(sizes: Sizes) -> Iterator[Row]:
 
 
 def _layouts(sizes: Sizes) -> Iterator[Row]:
-    ours, peer = (job(layouts.pack_coco, with_layout) for with_layout in (True, False))
+    ours, peer = (job(layouts.pack_coco, with_layout).once() for with_layout in (True, False))
     work = f"`pack --layout coco`, {sizes.coco:,} images"
     yield Row("coco-pack", work, "`pack` of the images", at_most(2), ours, peer)
     yield Row("coco-memory", f"Memory of {work}", "1024 MiB", at_most(1), ours, 1024, "mib")
+
+
+def _commit(rows: int, shards: int = 0) -> Job:
+    return job(scaling.one_file_commit, rows, shards)
 
 
 def _many_rows(sizes: Sizes) -> Iterator[Row]:
@@ -125,9 +151,25 @@ def _many_rows(sizes: Sizes) -> Iterator[Row]:
     work = f"Mount and read one sample, {rows:,} rows"
     yield Row("first-sample", work, "1,000 rows", at_most(3), ours, peer)
 
-    ours, peer = job(scaling.label_queries, rows), job(scaling.sqlite_grouping, rows)
-    yield Row("by-first", f"First `ls by/label`, {rows:,} rows", "sqlite3", faster(1), ours, peer)
+    ours, peer = job(scaling.label_queries, rows), job(scaling.sqlite_grouping, rows).once()
+    yield Row("by-first", f"First `ls by/label`, {rows:,} rows", "sqlite3", faster(10), ours, peer)
+    work = "`ls by/label` on a later mount"
+    yield Row("by-remount", work, "sqlite3", faster(100), ours, peer, "remount")
     yield Row("by-later", "Later queries on that field", "sqlite3", faster(20), ours, peer, "later")
+
+    peer, against = _commit(sizes.base), f"{sizes.base:,} rows"
+    work = f"One-file commit, {rows:,} rows"
+    yield Row("commit-rows", work, against, at_most(3), _commit(rows), peer)
+    work = f"One-file commit, {MOST_SHARDS:,} shards"
+    yield Row(
+        "commit-shards", work, against, at_most(3), _commit(sizes.steps[1], MOST_SHARDS), peer
+    )
+
+    ours = job(scaling.mixed_block, sizes.steps[1])
+    total = scaling.PARQUET_FILES * sizes.steps[1]
+    work = f"Mount and read 1,000 samples of `{scaling.MIXED_BLOCK}`, {total:,} rows"
+    yield Row("billion-time", work, "5 s", at_most(1), ours, 5)
+    yield Row("billion-memory", f"{work}: memory", "256 MiB", at_most(1), ours, 256, "mib")
 
 
 def _memory(sizes: Sizes) -> Iterator[Row]:
@@ -173,11 +215,7 @@ def _growth(sizes: Sizes) -> Iterator[Row]:
     work = "List `samples/` and `folders/`"
     yield from rows("list", work, 100, slow(lambda n: job(scaling.list_all, n)))
     yield from rows("csv", "`pack` a CSV file", 100, slow(lambda n: job(tables.pack_csv, n)))
-    # A commit may grow with its last shard's index, which small shards keep the same size.
-    work = "One-file commit, default shards"
-    yield from rows("commit", work, 100, slow(lambda n: job(scaling.one_file_commit, n, False)))
-    work = "One-file commit, 8 MiB shards"
-    yield from rows("sharded", work, 3, slow(lambda n: job(scaling.one_file_commit, n, True)))
+    yield from rows("commit", "One-file commit", 3, _commit)
     work = "`pack` files with metadata"
     yield from rows(
         "metadata", work, 100, lambda n: job(widths.pack_with_metadata, n), 20, "columns"
@@ -198,7 +236,18 @@ def against_build(row: Row, program: Path) -> Row:
     return replace(row, against="another build", target=at_most(1.05), peer=peer, between=None)
 
 
-def all_rows(sizes: Sizes) -> list[Row]:
-    groups = _reading(sizes), _writing(), _tables(sizes), _many_rows(sizes), _memory(sizes)
-    features = editing.rows(sizes), formats.rows(), remote.rows(), _layouts(sizes)
-    return [row for group in (*groups, *features, _growth(sizes)) for row in group]
+def all_sections(sizes: Sizes) -> list[Section]:
+    mixing = ("Against", "`@shuffle`", "Stored order", "`@mix`")
+    growth = ("Size", "At that size", "At 10 times", "At 100 times")
+    return [
+        Section("Reading", [*_reading(sizes), *training.loader_rows()]),
+        Section("Mixing", [*training.mixing_rows()], mixing),
+        Section("Writing", [*_writing(), *_tables(sizes), *_layouts(sizes)]),
+        Section("Many rows", [*_many_rows(sizes)]),
+        Section("Computed fields and the gallery", [*seeing.rows(sizes)]),
+        Section("Memory", [*_memory(sizes)]),
+        Section("Editing", [*editing.rows(sizes)]),
+        Section("Other formats", [*formats.rows()]),
+        Section("Remote sets", [*remote.rows()]),
+        Section("Growth", [*_growth(sizes)], growth),
+    ]

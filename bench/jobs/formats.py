@@ -108,7 +108,7 @@ def _datasets_images(folder: Path) -> Iterator[bytes]:
     import datasets
 
     files = [str(path) for path in sorted(folder.iterdir())]
-    table = datasets.IterableDataset.from_parquet(files, cache_dir=str(folder.parent / "cache"))
+    table = datasets.IterableDataset.from_parquet(files, cache_dir=os.environ["XDG_CACHE_HOME"])
     batches = table.cast_column("data", datasets.Image(decode=False)).iter(batch_size=1000)
     return (image["bytes"] for batch in batches for image in batch["data"])
 

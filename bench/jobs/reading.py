@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from bench import data, mounts
-from bench.cgroup import memory_cap
+from bench.cgroup import joining, memory_cap
 from bench.system import Command, Figures, Stopwatch, evict_files, expect, run
 from bench.workspace import Workspace
 
@@ -54,10 +54,12 @@ def passes(
     return figures
 
 
-def quarter_cap(space: Workspace, source: Path) -> AbstractContextManager[Command]:
+@contextmanager
+def _quarter_cap(space: Workspace, source: Path) -> Iterator[Command]:
     """A quarter of the large set's size, for all that runs under it and all that it caches."""
     evict_files(source)  # Under --keep-caches too: pages cached elsewhere would escape the cap.
-    return memory_cap(data.plain_bytes(space, "large") // 4)
+    with memory_cap(data.plain_bytes(space, "large") // 4) as group:
+        yield joining(group)
 
 
 def _source(space: Workspace, system: str, kind: str) -> Path:
@@ -75,7 +77,7 @@ def _opened(
 def capped_pass(space: Workspace, system: str, order: str, readers: int) -> Figures:
     """A pass over the large set, with the reader and any daemon in one cap."""
     source, wanted = _source(space, system, "large"), data.digest(space, "large")
-    with quarter_cap(space, source) as capped:
+    with _quarter_cap(space, source) as capped:
         space.go_cold(space.shardfs)
         watch = Stopwatch()
         with _opened(space, system, source, capped) as root:
@@ -86,7 +88,7 @@ def capped_pass(space: Workspace, system: str, order: str, readers: int) -> Figu
     return {"cold": seconds, "cold_waits": waits}
 
 
-def check_list_order(paths: Path, order: list[int]) -> None:
+def _check_list_order(paths: Path, order: list[int]) -> None:
     listed = [int(Path(line).stem) for line in paths.read_text().splitlines()]
     expect(f"{paths} is in the view's order", listed == order, True)
 
@@ -97,7 +99,7 @@ def pass_by_list(space: Workspace, system: str, kind: str, steps: str, capped: b
     order = data.view_order(space, data.packed(space, kind), steps)
     with (
         space.scratch() as folder,
-        quarter_cap(space, source) if capped else nullcontext(()) as cap,
+        _quarter_cap(space, source) if capped else nullcontext(()) as cap,
     ):
         paths = folder / "data.list"
         if system == "plain":
@@ -111,7 +113,7 @@ def pass_by_list(space: Workspace, system: str, kind: str, steps: str, capped: b
             found, waits = data.read_tree(space, paths, "given", under=cap)
             seconds = watch.lap()
             if system != "plain":
-                check_list_order(paths, order)
+                _check_list_order(paths, order)
     expect("the bytes of a pass by a list", found, wanted)
     return {"cold": seconds, "cold_waits": waits}
 

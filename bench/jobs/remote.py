@@ -24,10 +24,6 @@ def _sharded(space: Workspace, shards: int) -> Path:
     return space.cached(f"large-{shards}-shards-set", make)
 
 
-def _plain_files(space: Workspace) -> list[Path]:
-    return sorted(data.plain(space, "large").glob("*/*"))
-
-
 @contextmanager
 def _served(space: Workspace, shards: int = 4) -> Iterator[SlowServer]:
     folder = _sharded(space, shards)
@@ -44,7 +40,7 @@ def _mounted(
 
 
 def first_sample(space: Workspace, shards: int) -> Figures:
-    files = _plain_files(space)
+    files = data.plain_files(space, "large")
     middle = len(files) // 2
     with _served(space, shards) as server, space.scratch() as cache:
         watch = Stopwatch()
@@ -58,7 +54,7 @@ def first_sample(space: Workspace, shards: int) -> Figures:
 def two_passes(space: Workspace) -> Figures:
     """Each through a new mount. What was fetched is given as a share of what was read."""
     wanted = data.digest(space, "large")
-    size = sum(path.stat().st_size for path in _plain_files(space))
+    size = data.plain_bytes(space, "large")
     figures = {}
     with _served(space) as server, space.scratch() as cache:
         for name in ("cold", "second"):
@@ -72,8 +68,19 @@ def two_passes(space: Workspace) -> Figures:
     return figures
 
 
+def mixed_pass(space: Workspace) -> Figures:
+    wanted, size = data.digest(space, "large"), data.plain_bytes(space, "large")
+    with _served(space) as server, space.scratch() as cache:
+        watch = Stopwatch()
+        with _mounted(space, server, cache) as mount:
+            found, _ = data.read_tree(space, mount.path / "@mix=1/lists/data.list", "given")
+            seconds = watch.lap()
+        expect("the bytes of a mixed pass", found, wanted)
+        return {"cold": seconds, "cold_share": sum(server.bodies) / size}
+
+
 def one_block(space: Workspace) -> Figures:
-    files = _plain_files(space)
+    files = data.plain_files(space, "large")
     own = files[3 * len(files) // BLOCKS : 4 * len(files) // BLOCKS]
     with _served(space) as server, space.scratch() as cache:
         with _mounted(space, server, cache) as mount:
@@ -120,9 +127,15 @@ def rows() -> Iterator[Row]:
     )
     peer = job(pass_over_rclone)
     yield Row("remote-rclone", work, "the same on `rclone mount`", faster(2), ours, peer, "cold")
+    mixed, work = job(mixed_pass), "Remote: cold pass, large, by the list of `@mix`"
+    yield Row(
+        "remote-mix", work, "`curl` of the shards", at_most(1.5), mixed, job(curl_all), "cold"
+    )
 
     work, against = "Remote: bytes fetched for", "the data read"
     yield Row("remote-bytes", f"{work} a pass", against, at_most(1.1), ours, 1, "cold_share")
+    work_mixed = f"{work} a pass by `@mix`"
+    yield Row("remote-mix-bytes", work_mixed, against, at_most(1.1), mixed, 1, "cold_share")
     work_again = f"{work} a second mount's pass"
     yield Row("remote-again", work_again, against, at_most(0.001), ours, 1, "second_share")
     work_block = f"{work} one `@block` of {BLOCKS}"

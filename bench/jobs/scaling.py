@@ -1,4 +1,4 @@
-"""Work on sets of up to ten million tiny rows, as tools/make_rows.cc writes them."""
+"""Work on sets of many tiny rows, as tools/make_rows.cc writes them."""
 
 import itertools
 import json
@@ -14,6 +14,8 @@ from bench.workspace import Workspace
 GROUPING = """
     PRAGMA threads = 4; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -1000000;
     SELECT label_0, count(*) FROM INDEXES GROUP BY label_0"""
+PARQUET_FILES = 1000
+MIXED_BLOCK = "@mix=1/@block=3of8"
 LIST_LINE = len("00000042\n")
 
 
@@ -37,7 +39,7 @@ def first_sample(space: Workspace, rows: int) -> Figures:
 
 
 def label_queries(space: Workspace, rows: int) -> Figures:
-    """`ls by/label` on a cold set; later, the start of one class and the size of another."""
+    """A cold `ls by/label`; later, two queries on that field; then `ls` on a new cold mount."""
     source = data.tiny_rows(space, rows)
     space.go_cold(space.shardfs)
     watch = Stopwatch()
@@ -48,6 +50,12 @@ def label_queries(space: Workspace, rows: int) -> Figures:
             threes = [int(entry.name) for entry in itertools.islice(entries, 10)]
         fives = (mount.path / "label=5/lists/samples.list").stat().st_size // LIST_LINE
         figures = {"seconds": first, "later": watch.lap(), "mib": mount.peak_mib()}
+    space.go_cold(space.shardfs)
+    watch = Stopwatch()
+    with mounts.shardfs(space, source) as mount:
+        again = os.listdir(mount.path / "by/label")
+        figures["remount"] = watch.lap()
+    expect("by/label on a later mount", again, labels)
     expect("by/label", sorted(map(int, labels)), list(range(data.CLASSES)))
     expect("by/label/3", threes, list(range(3, 10 * data.CLASSES, data.CLASSES)))
     expect("the size of label=5", fives, rows // data.CLASSES)
@@ -67,7 +75,7 @@ def sqlite_grouping(space: Workspace, rows: int) -> Figures:
             counts.update({int(label): int(count) for label, count in groups})
         figures[name] = watch.lap()
         expect("the groups", counts, dict.fromkeys(range(data.CLASSES), rows // data.CLASSES))
-    return figures
+    return {**figures, "remount": figures["seconds"]}  # It keeps nothing between cold runs.
 
 
 def list_all(space: Workspace, rows: int) -> Figures:
@@ -85,8 +93,48 @@ def list_all(space: Workspace, rows: int) -> Figures:
         return {"seconds": watch.lap(), "mib": mount.peak_mib()}
 
 
-def one_file_commit(space: Workspace, rows: int, small_shards: bool) -> Figures:
-    source = data.tiny_rows(space, rows, small_shards)
+def _linked_parquet(space: Workspace, rows: int) -> Path:
+    """Many names for one file, as so many different ones would take an hour to write."""
+
+    def make(folder: Path) -> None:
+        import pyarrow.parquet
+
+        texts = [f"sample {row:08}\n".encode() for row in range(rows)]
+        table = pyarrow.table({"data": texts, "label": [row % data.CLASSES for row in range(rows)]})
+        pyarrow.parquet.write_table(table, folder / "0000.parquet", row_group_size=rows // 10)
+        for number in range(1, PARQUET_FILES):
+            os.link(folder / "0000.parquet", folder / f"{number:04}.parquet")
+
+    return space.cached(f"parquet-{PARQUET_FILES}-times-{rows}", make)
+
+
+def mixed_block(space: Workspace, rows_per_file: int) -> Figures:
+    source = _linked_parquet(space, rows_per_file)
+    space.go_cold(space.shardfs)
+    watch = Stopwatch()
+    with mounts.shardfs(space, source) as mount:
+        with os.scandir(mount.path / MIXED_BLOCK / "samples") as entries:
+            samples = [Path(entry) for entry in itertools.islice(entries, 1000)]
+        for sample in samples:
+            _check_sample(sample / "data", int(sample.name) % rows_per_file)
+        figures = {"seconds": watch.lap(), "mib": mount.peak_mib()}
+        count = json.loads((mount.path / "info.json").read_text())["samples"]
+    expect("different samples", len(set(samples)), 1000)
+    expect("samples in the set", count, PARQUET_FILES * rows_per_file)
+    return figures
+
+
+def _resharded(space: Workspace, rows: int, shards: int) -> Path:
+    def make(folder: Path) -> None:
+        source = data.tiny_rows(space, rows)
+        run(space.shardfs, "copy", source, folder / data.SET_NAME, "--shards", shards)
+
+    return space.cached(f"rows-{rows}-in-{shards}-shards", make)
+
+
+def one_file_commit(space: Workspace, rows: int, shards: int) -> Figures:
+    """The first commit of a mount. With 0 for `shards`, they have the default size."""
+    source = _resharded(space, rows, shards) if shards else data.tiny_rows(space, rows)
     with space.scratch() as folder:
         run("cp", "-r", f"{source}/.", folder)
         os.sync()

@@ -14,14 +14,14 @@ namespace {
 
 constexpr int64_t kClasses = 10;
 
-void write_set(const std::string& set, int64_t rows, const shardfs::WriterOptions& options) {
+void write_set(const std::string& set, int64_t rows) {
   using shardfs::Type;
   const shardfs::Schema schema{.columns = {{"data", Type::kBytes},
                                            {"file_name", Type::kString},
                                            {"class_name", Type::kString},
                                            {"label", Type::kInt32}},
                                .index = {"file_name", "class_name", "label"}};
-  auto writer = shardfs::Writer::create(set, schema, options);
+  auto writer = shardfs::Writer::create(set, schema);
   for (int64_t row = 0; row < rows; ++row) {
     const int64_t label = row % kClasses;
     writer.add({fmt::format("sample {:08}\n", row), fmt::format("{}/{:08}.txt", label, row),
@@ -33,13 +33,11 @@ void write_set(const std::string& set, int64_t rows, const shardfs::WriterOption
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc != 3 && argc != 4) {
-    std::cerr << "usage: make_rows SET ROWS [SHARD_BYTES]\n";
+  if (argc != 3) {
+    std::cerr << "usage: make_rows SET ROWS\n";
     return 2;
   }
-  shardfs::WriterOptions options;
-  if (argc == 4) options.shard_size = std::stoull(argv[3]);
-  write_set(argv[1], std::stoll(argv[2]), options);
+  write_set(argv[1], std::stoll(argv[2]));
   return 0;
 } catch (const std::exception& error) {
   std::cerr << "make_rows: " << error.what() << '\n';
