@@ -152,6 +152,28 @@ std::multiset<std::string> files_of(const Scratch& scratch) {
   return paths;
 }
 
+// Equal for disks that differ only in what no reader or writer looks at: the set's times, whose
+// claim it is and, while no journal names them, the token and the bytes of a commit's new files.
+std::string essence_of(const DiskImage& image) {
+  const bool has_journal = image.contains("set.shardfs-journal");
+  std::string essence;
+  for (const auto& [path, file] : image) {
+    if (path.starts_with(".shardfs-claim.")) {
+      essence += "claim\n";
+    } else if (!has_journal && path.starts_with("set.shardfs-new-")) {
+      essence +=
+          fmt::format("new{}\n", path.substr(path.find_first_of("-.", sizeof "set.shardfs-new-")));
+    } else if (!has_journal && path.starts_with("set.staging/.shardfs/receipt-")) {
+      essence += "receipt\n";
+    } else {
+      const bool is_staged = file && path.starts_with("set.staging/");
+      essence += fmt::format("{} {} {}\n", path, file ? hash_text(file->first) : "",
+                             is_staged ? file->second : 0);
+    }
+  }
+  return essence;
+}
+
 class Proof {
  public:
   explicit Proof(const Scenario& scenario) : scenario_(scenario) {
@@ -159,8 +181,7 @@ class Proof {
     prepare(scratch, scenario);
     old_state_ = state_of(scratch);
     FaultyDisk disk(scratch.path());
-    start_ =
-        disk.power_failures_in([] {}).at(0).image;  // All is synced, so it is the disk as it is.
+    start_ = image_of(scratch.path());
     EXPECT_TRUE(disk.run([&] { scenario_.action(scratch); }));
     syncs_ = disk.syncs();
     new_state_ = state_of(scratch);
@@ -178,20 +199,22 @@ class Proof {
 
   size_t syncs() const { return syncs_; }
   size_t points() const { return points_; }
-  size_t states() const { return states_; }
+  size_t states() const { return is_new_.size(); }
 
   // Tries the fault at each operation, and after the last. With `first_death`, the commit under
   // trial is the one that recovers from a death at that operation. Throws at the first violation.
   void try_everywhere(Fault fault, std::optional<size_t> first_death = {}) {
     std::optional<size_t> first_success;
+    const DiskImage& image = first_death ? image_after(*first_death) : start_;
     for (points_ = 0;; ++points_) {
       const Scratch scratch;
-      const auto disk = start(scratch, first_death);
-      const bool has_succeeded = disk->run([&] { scenario_.action(scratch); }, fault, points_);
+      restore(image, scratch.path());
+      FaultyDisk disk(scratch.path());
+      const bool has_succeeded = disk.run([&] { scenario_.action(scratch); }, fault, points_);
       if (has_succeeded && !first_success) first_success = points_;
       in_context(fmt::format("fault {} at operation {}", static_cast<int>(fault), points_),
-                 [&] { verify(scratch, has_succeeded); });
-      if (points_ == disk->operations()) break;
+                 [&] { verify(image_of(scratch.path()), has_succeeded); });
+      if (points_ == disk.operations()) break;
     }
     if (fault == Fault::kDeath) try_power_failures(first_death, first_success);
   }
@@ -204,25 +227,18 @@ class Proof {
     if (dropped_sync) disk->drop_sync(*dropped_sync);
     for (const PowerFailure& failure :
          disk->power_failures_in([&] { scenario_.action(scratch); })) {
-      const Scratch rebooted;
-      restore(failure.image, rebooted.path());
       in_context(fmt::format("after a power failure at operation {}", failure.last_point), [&] {
-        verify(rebooted, failure.last_point >= first_success.value_or(disk->operations()));
+        verify(failure.image, failure.last_point >= first_success.value_or(disk->operations()));
       });
     }
   }
 
   // The operations at which a death leaves a journal behind.
   std::vector<size_t> deaths_with_journal() const {
-    std::vector<size_t> deaths;
-    for (size_t point = 0;; ++point) {
-      const Scratch scratch;
-      restore(start_, scratch.path());
-      if (FaultyDisk(scratch.path()).run([&] { scenario_.action(scratch); }, Fault::kDeath, point))
-        break;
-      if (stat_path(scratch / "set.shardfs-journal")) deaths.push_back(point);
-    }
-    return deaths;
+    const Scratch scratch;
+    return start(scratch, {})->points_with_file(scratch / "set.shardfs-journal", [&] {
+      scenario_.action(scratch);
+    });
   }
 
  private:
@@ -234,11 +250,27 @@ class Proof {
     return disk;
   }
 
-  void verify(const Scratch& scratch, bool must_be_new) {
-    ++states_;
+  const DiskImage& image_after(size_t death) {
+    if (!after_death_.contains(death)) {
+      const Scratch scratch;
+      start(scratch, death);
+      after_death_[death] = image_of(scratch.path());
+    }
+    return after_death_[death];
+  }
+
+  void verify(const DiskImage& image, bool must_be_new) {
+    const std::string essence = essence_of(image);
+    if (!is_new_.contains(essence)) is_new_.emplace(essence, holds_new_set(image));
+    if (must_be_new && !is_new_[essence]) damaged("a commit that succeeded is lost");
+  }
+
+  // Throws unless it holds that or the old one, and one more commit leads to the new.
+  bool holds_new_set(const DiskImage& image) const {
+    const Scratch scratch;
+    restore(image, scratch.path());
     const SetState state = state_of(scratch);
     if (state != new_state_) {
-      if (must_be_new) damaged("a commit that succeeded is lost");
       if (state != old_state_) damaged("the set is neither the old nor the new one");
       for (const auto& [path, bytes] : scenario_.staged()) {
         if (scratch.read("set.staging/" + path) != bytes) damaged("{} is lost", path);
@@ -248,6 +280,7 @@ class Proof {
     if (state_of(scratch) != new_state_) damaged("one more commit loses or doubles samples");
     if (const auto files = files_of(scratch); files != new_files_)
       damaged("the files are {}", fmt::join(files, ", "));
+    return state == new_state_;
   }
 
   const Scenario scenario_;
@@ -258,7 +291,8 @@ class Proof {
 
   size_t syncs_ = 0;
   size_t points_ = 0;
-  size_t states_ = 0;
+  std::map<size_t, DiskImage> after_death_;
+  std::map<std::string, bool> is_new_;  // By the essence of each disk that has passed.
 };
 
 // Returns the number of fault points.
@@ -330,9 +364,12 @@ TEST_F(FaultInjection, SoAreOverwrites) {
   const Scratch unharmed;
   overwrite(unharmed, "old", 3);
   const std::vector<Row> old_rows = rows_of(unharmed);
+  const DiskImage start = image_of(unharmed.path());
   overwrite(unharmed, "new", 2);
   const std::vector<Row> new_rows = rows_of(unharmed);
+  std::set<std::pair<std::string, bool>> verified;
   const auto verify = [&](const Scratch& scratch, bool must_be_new) {
+    if (!verified.emplace(essence_of(image_of(scratch.path())), must_be_new).second) return;
     const std::vector<Row> rows = rows_of(scratch);
     EXPECT_TRUE(rows == new_rows || (rows == old_rows && !must_be_new));
     overwrite(scratch, "new", 2);
@@ -346,7 +383,7 @@ TEST_F(FaultInjection, SoAreOverwrites) {
     SCOPED_TRACE(point);
     for (const Fault fault : {Fault::kDeath, Fault::kNoSpace}) {
       const Scratch scratch;
-      overwrite(scratch, "old", 3);
+      restore(start, scratch.path());
       FaultyDisk disk(scratch.path());
       const bool has_succeeded = disk.run([&] { overwrite(scratch, "new", 2); }, fault, point);
       is_past_end = point == disk.operations();
@@ -355,7 +392,7 @@ TEST_F(FaultInjection, SoAreOverwrites) {
     }
   }
   const Scratch scratch;
-  overwrite(scratch, "old", 3);
+  restore(start, scratch.path());
   for (const PowerFailure& failure :
        FaultyDisk(scratch.path()).power_failures_in([&] { overwrite(scratch, "new", 2); })) {
     const Scratch rebooted;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <random>
 #include <utility>
 #include <vector>
@@ -33,6 +34,17 @@ std::string surviving_bytes(const std::string& synced, const std::string& now,
 }
 
 }  // namespace
+
+DiskImage image_of(const std::string& root) {
+  DiskImage image;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(root)) {
+    auto& saved = image[entry.path().native().substr(root.size() + 1)];
+    if (entry.is_directory()) continue;
+    const File file = File::open(entry.path(), O_RDONLY);
+    saved = {contents(file), nanoseconds(file.stat().st_mtim)};
+  }
+  return image;
+}
 
 void restore(const DiskImage& image, const std::string& root) {
   for (const auto& [path, saved] : image) {
@@ -70,9 +82,11 @@ bool FaultyDisk::run(const std::function<void()>& action, Fault fault, size_t po
 }
 
 std::vector<PowerFailure> FaultyDisk::power_failures_in(const std::function<void()>& action) {
-  may_lose_power_ = true;
+  before_each_ = [this](size_t point) {
+    if (!dropped_sync_ || syncs_ > *dropped_sync_) imagine_power_failures(point);
+  };
   const bool has_succeeded = run(action);
-  may_lose_power_ = false;
+  before_each_ = {};
   if (!has_succeeded) damaged("the action fails without a fault");
   imagine_power_failures(operations_);
   std::vector<PowerFailure> failures;
@@ -82,12 +96,22 @@ std::vector<PowerFailure> FaultyDisk::power_failures_in(const std::function<void
   return failures;
 }
 
+std::vector<size_t> FaultyDisk::points_with_file(const std::string& path,
+                                                 const std::function<void()>& action) {
+  std::vector<size_t> points;
+  before_each_ = [&](size_t point) {
+    if (stat_path(path)) points.push_back(point);
+  };
+  run(action);
+  before_each_ = {};
+  return points;
+}
+
 int FaultyDisk::intercept(const IoEvent& event) {
   const std::lock_guard lock(mutex_);
   const size_t number = operations_++;
 
-  if (may_lose_power_ && (!dropped_sync_ || syncs_ > *dropped_sync_))
-    imagine_power_failures(number);
+  if (before_each_) before_each_(number);
   if (fault_ == Fault::kDeath && number >= point_) return EIO;
   if (fault_ == Fault::kIoError && number == point_) return EIO;
   if (fault_ == Fault::kNoSpace && number >= point_) {

@@ -17,6 +17,7 @@ namespace shardfs {
 // folder.
 using DiskImage = std::map<std::string, std::optional<std::pair<std::string, int64_t>>>;
 
+DiskImage image_of(const std::string& root);
 void restore(const DiskImage& image, const std::string& root);
 
 struct PowerFailure {
@@ -44,6 +45,10 @@ class FaultyDisk {
   // Runs `action` unharmed. Gives each state that a power failure could leave, before any of its
   // operations or after the last, once: neighbouring operations share most of theirs.
   std::vector<PowerFailure> power_failures_in(const std::function<void()>& action);
+
+  // Runs `action` unharmed. Gives the operations before which the file exists.
+  std::vector<size_t> points_with_file(const std::string& path,
+                                       const std::function<void()>& action);
 
   // Makes each run's sync of this number do nothing, as if the code lacked it. The power then fails
   // only after that.
@@ -79,7 +84,7 @@ class FaultyDisk {
   size_t operations_ = 0;
   size_t syncs_ = 0;
   std::optional<size_t> dropped_sync_;
-  bool may_lose_power_ = false;
+  std::function<void(size_t point)> before_each_;
   std::map<DiskImage, size_t> power_failures_;
 };
 
