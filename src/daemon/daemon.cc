@@ -141,7 +141,7 @@ void Daemon::serve(const File& signals) {
   // What it pushed could be out of date by the time that it arrives.
   if (prefetch_budget_ > 0 && !editor_) {
     filesystem_.prefetcher = &prefetcher.emplace(
-        tree_, prefetch_budget_,
+        tree_, prefetch_budget_, session_->device(),
         [this](Inode inode, std::string_view bytes) { return session_->push(inode, bytes); });
   }
   handover_->start();

@@ -1,9 +1,11 @@
 #include "io/byte_source.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include "base/fail.h"
 #include "io/crypt/decryption.h"
+#include "io/direct_reads.h"
 #include "io/location.h"
 #include "io/remote/remote_source.h"
 
@@ -31,12 +33,16 @@ class LocalSource final : public ByteSource {
   }
 
   size_t read_some(uint64_t offset, std::span<char> buffer) const override {
-    return file_->read_some(offset, buffer);
+    DirectReads* direct = DirectReads::of_thread();
+    const size_t done = direct != nullptr ? direct->read(*file_, id_, offset, buffer) : 0;
+    return done + file_->read_some(offset + done, buffer.subspan(done));
   }
 
   void advise(uint64_t offset, uint64_t length, Advice advice) const override {
     if (advice == Advice::kUnused) return;
     const bool will_read = advice == Advice::kWillRead;
+    DirectReads* direct = will_read ? DirectReads::of_thread() : nullptr;
+    if (direct != nullptr && direct->plan(*file_, id_, offset, length)) return;
     const uint64_t step = will_read ? 1 << 20 : length;  // The kernel cuts longer reading short.
     for (uint64_t done = 0; done < length; done += step) {
       ::posix_fadvise(file_->descriptor(), static_cast<off_t>(offset + done),
@@ -46,7 +52,10 @@ class LocalSource final : public ByteSource {
   }
 
  private:
+  static inline std::atomic<uint64_t> last_id = 0;
+
   std::shared_ptr<const File> file_;
+  const uint64_t id_ = ++last_id;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "fuse/adapter/request.h"
 #include "fuse/editing/editor.h"
+#include "fuse/prefetch/cell_reader.h"
 
 namespace shardfs {
 namespace {
@@ -122,22 +123,34 @@ void open(fuse_req_t request, fuse_ino_t inode, fuse_file_info* info) {
   });
 }
 
+void read_column_file(Filesystem& filesystem, CellName name, uint64_t offset, uint64_t size,
+                      const ByteSink& reply) {
+  const auto [set, cell] = filesystem.tree->locate(name);
+  const auto cursor = set->cursor();
+  if (filesystem.prefetcher != nullptr && name.is_current() && offset == 0) {
+    if (auto bytes = filesystem.prefetcher->note_miss(*cursor, cell))
+      return read_cell_from(std::move(*bytes), *set, cell, size, reply);
+  }
+  read_cell(*cursor, cell, offset, size, reply);
+}
+
 void read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, fuse_file_info* info) {
   answer_reading(request, inode, "read", [&](Filesystem& filesystem) {
-    std::string bytes;
+    const auto reply = [&](std::string_view bytes) {
+      fuse_reply_buf(request, bytes.data(), bytes.size());
+    };
     if (is_staged(inode)) {
-      bytes.resize(size);
+      std::string bytes(size, '\0');
       bytes.resize(filesystem.staging->handles().get(info->fh)->file().read_some(offset, bytes));
+      reply(bytes);
     } else if (Editor* editor = editor_of(filesystem, inode)) {
-      bytes = editor->read(inode, offset, size);
+      reply(editor->read(inode, offset, size));
+    } else if (const auto cell = CellName::from_inode(inode)) {
+      read_column_file(filesystem, *cell, offset, size, reply);
     } else {
-      const auto cell = CellName::from_inode(inode);
-      if (cell && cell->is_current() && offset == 0 && filesystem.prefetcher != nullptr) {
-        filesystem.prefetcher->note_miss(*cell);
-      }
-      bytes = filesystem.tree->read(inode, offset, size);
+      if (filesystem.prefetcher != nullptr && offset == 0) filesystem.prefetcher->note_read(inode);
+      reply(filesystem.tree->read(inode, offset, size));
     }
-    fuse_reply_buf(request, bytes.data(), bytes.size());
   });
 }
 
@@ -182,6 +195,18 @@ void list_tree(Filesystem& filesystem, Inode inode, const Directory& directory, 
   if (filesystem.prefetcher != nullptr && !files.empty()) filesystem.prefetcher->note_listed(files);
 }
 
+// To any other thread, the directory has no such offsets.
+void list_introduced(Filesystem& filesystem, pid_t thread, Inode inode, const Directory& directory,
+                     uint64_t from, ListingReply& reply) {
+  if (filesystem.prefetcher == nullptr) return;
+  const auto cells = filesystem.prefetcher->introducer().files_for(thread);
+  if (!cells) return;
+  filesystem.tree->list_named(inode, directory, *cells, from, [&](const ListedEntry& entry) {
+    return !entry.is_complete || reply.add(entry.name, entry_of(filesystem, entry.attributes),
+                                           Introducer::kFirstOffset + entry.next);
+  });
+}
+
 void list_staged(const std::vector<DirectoryEntry>& entries, uint64_t from, ListingReply& reply) {
   for (uint64_t i = from; i < entries.size(); ++i) {
     if (!reply.add_name(entries[i].name, entries[i].inode | kStagingBit, entries[i].type,
@@ -210,7 +235,12 @@ void readdir(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset,
       list_staged(open->staged, from, reply);
     } else {
       const auto directory = open != nullptr ? open->tree : filesystem.tree->open_directory(inode);
-      list_tree(filesystem, inode, *directory, from, reply);
+      if (offset < Introducer::kFirstOffset) {
+        list_tree(filesystem, inode, *directory, from, reply);
+      } else {
+        list_introduced(filesystem, fuse_req_ctx(request)->pid, inode, *directory,
+                        offset - Introducer::kFirstOffset, reply);
+      }
     }
     reply.send();
   });

@@ -31,7 +31,7 @@ class Session {
   // Also if the mount table cannot be read.
   bool is_at_mount_point() const;
 
-  // These must not be called while serving a request.
+  // These must not be called while serving a request, but for a push of no bytes.
   bool push(Inode inode, std::string_view bytes) const;
   void invalidate(const Namespace::Name& name) const;
 

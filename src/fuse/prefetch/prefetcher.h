@@ -1,13 +1,12 @@
 #pragma once
 
-#include <atomic>
-#include <condition_variable>
-#include <functional>
 #include <mutex>
+#include <optional>
 #include <span>
-#include <thread>
-#include <unordered_set>
+#include <string>
 
+#include "fuse/prefetch/introducer.h"
+#include "fuse/prefetch/pushers.h"
 #include "fuse/prefetch/read_pattern.h"
 #include "tree/core/namespace.h"
 
@@ -17,47 +16,38 @@ namespace shardfs {
 uint64_t default_prefetch_budget();
 
 // Pushes files into the kernel's cache before they are read, so that reading them takes no
-// request. It pushes from its own thread: doing so while serving a request can deadlock.
+// request. Request threads tell it what they see.
 class Prefetcher {
  public:
-  // Returns false if the kernel does not know the inode.
-  using Push = std::function<bool(Inode inode, std::string_view bytes)>;
   struct ListedFile {
     CellName cell;
     uint64_t size;
   };
 
-  Prefetcher(const Namespace& tree, uint64_t budget, Push push);
-  ~Prefetcher() { stop(); }
+  // `device` is the mount's, as the mount table spells it.
+  Prefetcher(Namespace& tree, uint64_t budget, std::string device, const Push& push);
 
   // Needs requests to be served until it returns, and waits for one file at most.
   void stop();
 
   void note_listed(std::span<const ListedFile> files);
-  void note_miss(CellName cell);
+  // The start of a generated file is being read.
+  void note_read(Inode inode);
+  // The start of a column file is being read. Gives all its bytes if they were on their way.
+  std::optional<std::string> note_miss(Cursor& cursor, Cell cell);
+
+  const Introducer& introducer() const { return introducer_; }
 
  private:
-  // Files to push together, in the order in which they are stored.
-  struct Window {
-    DatasetPtr set;
-    std::vector<Cell> cells;
-    std::function<void()> on_read;
-  };
+  bool is_known_to_kernel(std::span<const CellName> cells) const;
+  void introduce(const Dataset& set, std::vector<CellName> cells);
 
-  void run();
-  void load_windows();
-  std::optional<Window> start_next_window();
-  bool was_missed(CellName cell);
-
-  const Namespace& tree_;
+  Namespace& tree_;
   const Push push_;
   std::mutex mutex_;
-  std::condition_variable wake_;
   ReadPattern pattern_;
-  bool is_loading_ = false;
-  std::unordered_set<Inode> missed_;  // While loading: a reader got to these first.
-  std::atomic<bool> is_stopping_ = false;
-  std::thread thread_{[this] { run(); }};
+  Introducer introducer_;
+  Pushers pushers_;
 };
 
 }  // namespace shardfs

@@ -30,19 +30,42 @@ uint32_t* ReadPattern::find_slot(CellName cell) {
   return slot == kUnlisted ? nullptr : &slot;
 }
 
-void ReadPattern::note_listed(CellName cell, uint64_t size) {
-  if (trail_.size() == kMaxTrail || slots_.size() == kMaxBlocks) *this = ReadPattern(budget_);
+void ReadPattern::ColumnLoad::add_size(uint64_t size) {
+  ++sized;
+  largest = std::max(largest, size);
+  bytes += (size + kPageSize - 1) / kPageSize * kPageSize;
+}
+
+bool ReadPattern::is_full() const {
+  return trail_.size() == kMaxTrail || slots_.size() == kMaxBlocks;
+}
+
+// Returns whether the file is new.
+bool ReadPattern::add_to_trail(CellName cell) {
   if (trail_.size() > 2 * files_ + kLargestWindow) drop_repeats();
   uint32_t& slot = slots_[cell.inode() / kBlockCells][cell.inode() % kBlockCells];
-  if (slot == kUnlisted) {
-    ColumnLoad& column = columns_[cell.column];
+  const bool is_new = slot == kUnlisted;
+  if (is_new) {
     ++files_;
-    ++column.files;
-    column.largest = std::max(column.largest, size);
-    column.bytes += (size + kPageSize - 1) / kPageSize * kPageSize;
+    ++columns_[cell.column].files;
   }
   trail_.push_back(cell);
   slot = trail_.size();
+  return is_new;
+}
+
+void ReadPattern::note_listed(CellName cell, uint64_t size) {
+  if (is_full()) *this = ReadPattern(budget_);
+  if (add_to_trail(cell)) columns_[cell.column].add_size(size);
+}
+
+void ReadPattern::note_list(std::span<const CellName> cells) {
+  if (trail_.size() + cells.size() > kMaxTrail || is_full()) *this = ReadPattern(budget_);
+  for (const CellName cell : cells) {
+    if (is_full()) return;
+    add_to_trail(cell);
+    tripwires_.erase(cell.inode());  // It would lead along an earlier order.
+  }
 }
 
 // A loader lists the same files in every epoch, and only each file's last listing counts.
@@ -62,10 +85,12 @@ void ReadPattern::drop_repeats() {
   recent_ = {};
 }
 
-void ReadPattern::note_miss(CellName cell, bool is_loading) {
+void ReadPattern::note_miss(CellName cell, bool is_loading, uint64_t size) {
   uint32_t* slot = find_slot(cell);
   if (slot == nullptr) return;
-  columns_[cell.column].is_read = true;
+  ColumnLoad& column = columns_[cell.column];
+  column.is_read = true;
+  if (column.sized < column.files) column.add_size(size);
   const Miss miss{(*slot & ~kTaken) - 1, cell.inode()};
   const bool was_taken = (*slot & kTaken) != 0;
   *slot |= kTaken;
@@ -120,7 +145,8 @@ void ReadPattern::note_stray() {
   if (++strays_ < kStraysForRandom || sweep_) return;
   strays_ = 0;
   uint64_t bytes = 0;
-  for (const auto& [number, column] : columns_) bytes += column.is_read ? column.bytes : 0;
+  for (const auto& [number, column] : columns_)
+    bytes += column.is_read ? column.files * usual_file(number) : 0;
   // Part of the files would be pushed out again before a random reader came to them.
   if (bytes <= budget_) sweep_ = Window{Order::kSorted, kCellBit, kFirstWindow};
 }
@@ -132,10 +158,14 @@ uint64_t ReadPattern::largest_file(uint32_t column) const {
   return found == columns_.end() ? 0 : found->second.largest;
 }
 
-size_t ReadPattern::largest_window(uint32_t column) {
-  const ColumnLoad& load = columns_[column];
-  const uint64_t usual_size = std::max(kPageSize, load.bytes / std::max<uint64_t>(load.files, 1));
-  return std::clamp<uint64_t>(window_bytes() / usual_size, 2, kLargestWindow);
+uint64_t ReadPattern::usual_file(uint32_t column) const {
+  const auto found = columns_.find(column);
+  if (found == columns_.end() || found->second.sized == 0) return kPageSize;
+  return std::max(kPageSize, found->second.bytes / found->second.sized);
+}
+
+size_t ReadPattern::largest_window(uint32_t column) const {
+  return std::clamp<uint64_t>(window_bytes() / usual_file(column), 2, kLargestWindow);
 }
 
 // Takes the window's files that are not taken yet, and moves it past them.
@@ -149,6 +179,8 @@ std::vector<CellName> ReadPattern::claim(Window& window) {
   if (window.order == Order::kListed) {
     const uint64_t end = std::min<uint64_t>(trail_.size(), window.from + 16 * kLargestWindow);
     for (; window.from < end && cells.size() < window.files; ++window.from) {
+      // From there on another worker's windows lead, and two sets of them would run too far ahead.
+      if (tripwires_.contains(trail_[window.from].inode())) break;
       take(trail_[window.from], *find_slot(trail_[window.from]));
     }
     return cells;

@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -16,19 +17,26 @@ namespace shardfs {
 // Not thread-safe.
 class ReadPattern {
  public:
+  static constexpr size_t kLongestList = 4'000'000;
+
   // `budget` bounds the bytes that are loaded ahead of the reader.
   explicit ReadPattern(uint64_t budget) : budget_(budget) {}
 
   // Files that the kernel has just been told of, in the listing's order.
   void note_listed(CellName cell, uint64_t size);
+  // The files that a program has just read the paths of. Of too many, the first are kept.
+  void note_list(std::span<const CellName> cells);
   // `is_loading` says that files handed out earlier may still be on their way.
-  void note_miss(CellName cell, bool is_loading);
+  void note_miss(CellName cell, bool is_loading, uint64_t size = 0);
 
   bool has_work() const { return !windows_.empty() || sweep_.has_value(); }
+  // Whether a reader is heading for the next files, rather than reading at random.
+  bool is_followed() const { return !windows_.empty(); }
   // Files to load now. Each is handed out once.
   std::vector<CellName> take_work();
   uint64_t window_bytes() const;
-  // No listed file of the column is larger.
+  uint64_t usual_file(uint32_t column) const;
+  // No file of the column whose size is known is larger.
   uint64_t largest_file(uint32_t column) const;
 
  private:
@@ -49,17 +57,22 @@ class ReadPattern {
   };
   struct ColumnLoad {
     uint64_t files = 0;
+    uint64_t sized = 0;  // The next two are about these.
     uint64_t bytes = 0;  // In whole pages, as the kernel caches them.
     uint64_t largest = 0;
     bool is_read = false;
+
+    void add_size(uint64_t size);
   };
 
   uint32_t* find_slot(CellName cell);
+  bool is_full() const;
+  bool add_to_trail(CellName cell);
   void drop_repeats();
   std::optional<Order> sequence_before(const Miss& miss) const;
   void note_eviction();
   void note_stray();
-  size_t largest_window(uint32_t column);
+  size_t largest_window(uint32_t column) const;
   std::vector<CellName> claim(Window& window);
 
   uint64_t budget_;

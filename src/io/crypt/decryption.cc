@@ -9,6 +9,7 @@
 #include "io/access.h"
 #include "io/crypt/frames.h"
 #include "io/crypt/key.h"
+#include "io/direct_reads.h"
 
 namespace shardfs {
 namespace {
@@ -75,6 +76,7 @@ class DecryptedSource final : public ByteSource {
   void advise(uint64_t offset, uint64_t length, Advice advice) const override {
     const uint64_t end = std::min(offset + length, frames_.plain_size);
     if (offset >= end || advice == Advice::kUnused) return;
+    const DirectReads cached(false);
     const uint64_t first = offset / frames_.block_size;
     const uint64_t last = (end - 1) / frames_.block_size;
     if (advice == Advice::kWillRead && is_remote()) return advise_blocks(first, last);
@@ -86,6 +88,7 @@ class DecryptedSource final : public ByteSource {
 
  private:
   void advise_blocks(uint64_t first, uint64_t last) const {
+    const DirectReads cached(false);  // A block is read twice: for its tag, and for its bytes.
     const uint64_t end = frames_.start(last) + kFrameHeadSize + frames_.length(last);
     stored_->advise(frames_.start(first), end - frames_.start(first), Advice::kWillRead);
   }

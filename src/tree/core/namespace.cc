@@ -5,6 +5,7 @@
 #include "tree/core/node_table.h"
 #include "tree/core/past_columns.h"
 #include "tree/directories/directories.h"
+#include "tree/directories/path_list.h"
 #include "tree/directories/view_entries.h"
 #include "tree/edits/overlay.h"
 
@@ -228,6 +229,19 @@ std::string Namespace::read(Inode inode, uint64_t offset, uint64_t size) {
   const FilePtr file = is_sample(inode) ? nullptr : state_->nodes.get(inode).file;
   if (!file) fail(EISDIR, "a directory cannot be read");
   return file->read(offset, size);
+}
+
+std::pair<DatasetPtr, Cell> Namespace::locate(CellName name) { return state_->locate(name); }
+
+std::vector<CellName> Namespace::named_by(Inode inode, uint64_t most) {
+  if ((inode & (kCellBit | kSampleBit)) != 0) return {};
+  const auto list = std::dynamic_pointer_cast<const PathList>(state_->nodes.get(inode).file);
+  return list ? list->first_files(most) : std::vector<CellName>();
+}
+
+void Namespace::list_named(Inode inode, const Directory& directory, std::span<const CellName> cells,
+                           uint64_t from, const Lister& lister) {
+  if (const DirectoryPtr named = named_files(directory, cells)) list(inode, *named, from, lister);
 }
 
 DatasetPtr Namespace::set() const {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -71,6 +72,15 @@ class Namespace {
 
   // Short only at the end of the file.
   std::string read(Inode inode, uint64_t offset, uint64_t size);
+  // Where a column file's bytes are, without pending edits.
+  std::pair<DatasetPtr, Cell> locate(CellName name);
+
+  // If the inode is a list of paths, the first files that it names.
+  std::vector<CellName> named_by(Inode inode, uint64_t most);
+  // Lists just these files of one column. Emits nothing unless `directory` is where lists have
+  // them.
+  void list_named(Inode inode, const Directory& directory, std::span<const CellName> cells,
+                  uint64_t from, const Lister& lister);
 
   DatasetPtr set() const;
   const TreeOptions& options() const;

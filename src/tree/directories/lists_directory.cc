@@ -1,4 +1,5 @@
 #include "tree/core/generated_file.h"
+#include "tree/directories/path_list.h"
 #include "tree/directories/view_entries.h"
 
 namespace shardfs {
@@ -15,16 +16,6 @@ FilePtr sample_list(const Scope& scope) {
   });
 }
 
-FilePtr path_list(const Scope& scope, std::string_view name, uint32_t column) {
-  return rendered_file(scope, name, "", [column](const Scope& own, Cursor& cursor) -> LineRenderer {
-    return [&own, &cursor, column](std::string& out, uint64_t, Member member) {
-      if (!cursor.has(member.sample, column)) return;
-      own.append_path(out, cursor, {member.sample, column});
-      out += '\n';
-    };
-  });
-}
-
 class ListsDirectory final : public Directory {
  public:
   using Directory::Directory;
@@ -33,7 +24,7 @@ class ListsDirectory final : public Directory {
     if (name == kSampleList) return sample_list(scope());
     const auto column = scope().catalog().find_column(name.substr(0, name.find('.')));
     if (!column || !view().has_column(*column) || list_name(*column) != name) return {};
-    return path_list(scope(), name, *column);
+    return std::make_shared<PathList>(scope(), name, *column);
   }
 
   void list(Cursor&, uint64_t from, const Emit& emit) const override {

@@ -15,7 +15,8 @@ std::string_view ReadWindow::read(const ShardFile& shard, uint64_t offset, uint6
                                   uint64_t limit) {
   const bool is_forward = shard_ == &shard && offset >= start_;
   if (!is_forward || offset + length > start_ + size_) {
-    const bool is_near = is_forward && offset <= start_ + size_ + kSmallStep;
+    const bool is_near =
+        is_forward && length <= kSmallStep && offset <= start_ + size_ + kSmallStep;
     ahead_ = is_near ? std::clamp<uint64_t>(ahead_ * 2, 2048, kMostAhead) : 0;
     const uint64_t room = std::max(std::min(limit, shard.end()), offset) - offset;
     const uint64_t wanted = std::max(length, std::min(ahead_, room));

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "tree/core/inode.h"
+
+namespace shardfs {
+
+// Makes files known to the kernel before a reader opens them, which spares their lookups and lets
+// them be pushed. The kernel learns of files only by asking, so a thread lists them in the mount.
+// Thread-safe.
+class Introducer {
+ public:
+  using Files = std::shared_ptr<const std::vector<CellName>>;
+  // The offsets from here on list those files. No other listing gets this far.
+  static constexpr off_t kFirstOffset = off_t{1} << 62;
+
+  // `device` is the mount's, as the mount table spells it.
+  explicit Introducer(std::string device) : device_(std::move(device)) {}
+  ~Introducer() { stop(); }
+
+  // Needs requests to be served until it returns.
+  void stop();
+
+  // Call it for a reader that waits meanwhile. The listing keeps the mount busy, and the reader
+  // does so anyway: no unmount fails for it.
+  void introduce(std::string directory, std::vector<CellName> cells);
+  // What this thread's listing is to give. Null for any but the introducer's own.
+  Files files_for(pid_t thread) const;
+
+ private:
+  struct Job {
+    std::string directory;
+    Files files;
+  };
+
+  void work();
+
+  const std::string device_;
+  mutable std::mutex mutex_;
+  std::condition_variable has_changed_;
+  std::deque<Job> jobs_;
+  Files current_;
+  pid_t own_thread_ = 0;
+  bool is_stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace shardfs
