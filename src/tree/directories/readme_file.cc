@@ -23,6 +23,7 @@ What is here
   folders/<column>/<field>/<value>/   class folders, for image loaders
   lists/                              sample names and file paths, one a line
   tables/                             the samples as CSV, JSON Lines, TSV and LibSVM
+  gallery/index.html                  the samples in a browser, with counts, and marks for edits
 )";
 
 constexpr std::string_view kFiles =
@@ -41,12 +42,22 @@ and they chain from left to right.
   f=v   f=v1,v2   f!=v   f=a..b   f=*.png    by the value of column f
   @head=N   @rows=a..b                       the first N; positions a to b, from 0
   @shuffle=SEED   @per=f:K                   in random order; the first K of each value of f
+  @beyond=f:K                                all but the first K of each value of f
+  @mix=SEED                                  shuffled within a window, which reads faster
+  @sort=f   @sort=-f                         by rising or falling f
+  @repeated=f                                those that share their value of f, side by side
   @part=RofN   @block=RofN   @even=N         every Nth; a block; repeats up to a multiple of N
   @columns=a,b                               only those columns
   @label=c @weight=c @group=c @init=c        roles for tables/
   @bins=N                                    the most bins in bins/
   @names                                     tables/ gain a sample column
   @commit=N                                  first in a path: the set as it was at that commit
+
+A bytes column C has computed fields, which are not listed, and work wherever a field does.
+
+  C.size   C.type   C.hash                   its bytes; its extension; a hash of its content
+  C.width   C.height   C.seconds             an image's pixels; the length of audio
+  C.dhash                                    a hash that resized and re-encoded copies share
 )";
 
 constexpr std::string_view kEdits = R"(

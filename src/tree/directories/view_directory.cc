@@ -88,6 +88,7 @@ constexpr auto kEntries = std::to_array<ViewEntry>({
     {"files", Kind::kDirectory, files_directory, has_files_directory},
     {"lists", Kind::kDirectory, RenderedDirectory<lists_directory>::open},
     {"tables", Kind::kDirectory, RenderedDirectory<tables_directory>::open},
+    {"gallery", Kind::kDirectory, gallery_directory},
 });
 
 class ViewDirectory final : public Directory {
@@ -111,8 +112,8 @@ class ViewDirectory final : public Directory {
   Child take_step(std::string_view step) const {
     try {
       const auto next = view().then(step);
-      if (&next->set() == &scope().set()) return view_directory({scope().snapshot, next});
-      // An earlier commit has its own columns, and no pending edits.
+      if (&next->catalog() == &scope().catalog()) return view_directory({scope().snapshot, next});
+      // A commit has its own columns, and even the last one has no pending edits.
       return view_directory(
           {std::make_shared<Snapshot>(next->set(), scope().snapshot->options), next});
     } catch (const Error& error) {

@@ -16,5 +16,6 @@ Child files_directory(const Scope& scope);
 Child lists_directory(const Scope& scope);
 Child bins_directory(const Scope& scope);
 Child tables_directory(const Scope& scope);
+Child gallery_directory(const Scope& scope);
 
 }  // namespace shardfs

@@ -1,0 +1,111 @@
+
+// Shows values. A sample is {name, values, boxes}, where `values` maps a column's name to null if
+// it is absent, and otherwise to some of {text, cut, shape, step, kind, size, damage}.
+
+const PICTURES = ["jpg", "png", "gif", "webp", "bmp", "avif", "svg"];
+const SOUNDS = ["wav", "flac", "ogg", "mp3", "m4a"];
+const FILMS = ["mp4", "mov", "mkv"];
+const SMALL_PICTURE = 96;
+
+const isPlayable = (value) => [...PICTURES, ...SOUNDS, ...FILMS].includes(value?.kind);
+const textOf = (value) => value.text + (value.cut ? "…" : "");
+
+function fileUrl(sample, column, extension) {
+  const path = `${encodeURIComponent(column)}/${encodeURIComponent(sample.name)}.${extension}`;
+  return `../columns/${path}?${view.setKey}-${view.version}-${view.editCount}`;
+}
+
+// A browser runs nothing in a file of these kinds. SVG and HTML are linked as plain text.
+function fileLink(sample, column, value, text) {
+  const isText = value.text !== undefined && !value.shape;
+  if (!isText && !isPlayable(value)) return quiet(text);
+  const href = fileUrl(sample, column, isText ? "txt" : value.kind);
+  return element("a", { href, target: "_blank", rel: "noopener" }, text);
+}
+
+function placeholder(title, note, className = "") {
+  return element("div", { className: `placeholder ${className}` }, element("b", {}, title), note);
+}
+
+function boxElement([x1, y1, x2, y2, name], width, height) {
+  const box = element("div", { className: "box" }, name !== "" && element("span", {}, name));
+  const percent = (part, whole) => `${(100 * part) / whole}%`;
+  box.style.left = percent(Math.min(x1, x2), width);
+  box.style.top = percent(Math.min(y1, y2), height);
+  box.style.width = percent(Math.abs(x2 - x1), width);
+  box.style.height = percent(Math.abs(y2 - y1), height);
+  return tinted(box, name);
+}
+
+// The pixels of an SVG, which leave no address that "open image in new tab" could run.
+function flattened(image, width, height) {
+  const scale = 1024 / Math.max(width, height);
+  const canvas = element("canvas", { width: width * scale, height: height * scale });
+  canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
+  return canvas;
+}
+
+function picture(sample, column, value, boxes) {
+  const frame = element("div", { className: "frame" });
+  const isSvg = value.kind === "svg";
+  const image = element("img", { alt: `${column} of ${sample.name}`, decoding: "async" });
+  if (!isSvg) frame.append(Object.assign(image, { loading: "lazy" }));
+  image.onload = () => {
+    const [width, height] = [image.naturalWidth || 300, image.naturalHeight || 150];
+    frame.style.setProperty("--ratio", width / height);
+    frame.classList.add("loaded");
+    frame.classList.toggle("small", !isSvg && Math.max(width, height) <= SMALL_PICTURE);
+    if (isSvg) frame.append(flattened(image, width, height));
+    frame.append(...boxes.map((box) => boxElement(box, width, height)));
+    frame.dispatchEvent(new Event("picture", { bubbles: true }));
+  };
+  image.onerror = () => frame.replaceWith(placeholder(value.kind, "cannot be shown", "bad"));
+  image.src = fileUrl(sample, column, value.kind);
+  return frame;
+}
+
+function player(tag, sample, column, value) {
+  const made = element(tag, { controls: true, preload: "none" });
+  made.onerror = () => made.replaceWith(placeholder(value.kind, "cannot be played", "bad"));
+  made.onplay = () => {
+    for (const other of document.querySelectorAll("audio, video")) {
+      if (other !== made) other.pause();
+    }
+  };
+  made.src = fileUrl(sample, column, value.kind);
+  return made;
+}
+
+// The columns of a sample that can be seen or heard. Boxes belong to the first picture.
+const playableColumns = (sample) =>
+  [...sample.values].filter(([, value]) => isPlayable(value)).map(([column]) => column);
+
+function stage(sample, column) {
+  const value = sample.values.get(column);
+  const isFirst = column === playableColumns(sample)[0];
+  let content;
+  if (SOUNDS.includes(value.kind)) content = player("audio", sample, column, value);
+  else if (FILMS.includes(value.kind)) content = player("video", sample, column, value);
+  else content = picture(sample, column, value, (isFirst && sample.boxes) || []);
+  return element("div", { className: `stage ${content.localName}` }, content);
+}
+
+const fileText = (value) => `${value.kind} · ${sizeText(value.size)}`;
+
+// Any value, as words.
+function words(value) {
+  if (!value) return quiet("absent");
+  if (value.damage) return element("span", { className: "bad", title: value.damage }, "damaged");
+  if (value.text === undefined) return quiet(fileText(value));
+  if (value.shape) {
+    const shape = (value.cut || value.shape.length > 1) && quiet(` shape ${value.shape.join("×")}`);
+    return element("span", {}, `[${textOf(value)}]`, shape);
+  }
+  return value.text === "" ? quiet("empty") : element("span", { dir: "auto" }, textOf(value));
+}
+
+function classChip(sample) {
+  const value = sample.values.get(view.classColumn);
+  if (!value?.text) return null;
+  return tinted(element("span", { className: "chip", title: value.text }, textOf(value)), value.text);
+}
