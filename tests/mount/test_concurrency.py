@@ -1,19 +1,16 @@
 """Many readers at once, listings across a commit, and the prefetcher."""
 
-import contextlib
 import ctypes
-import mmap
 import os
 import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-import numpy as np
 import pytest
 from support.data import CHECKOUT, noise, sample_names, write_tree
-from support.machine import require_fuse, wait_until
+from support.machine import require_fuse
+from support.page_cache import needs_the_daemon, wait_until_idle
 
 COUNT = 1200  # A listing of this many takes several requests.
 FILES = {f"{i // 300}/{i:04}.bin": noise(1 + i * 37 % 9000, i) for i in range(COUNT)}
@@ -120,24 +117,6 @@ def test_prefetching_never_changes_the_bytes(fs, large, options, order):
         assert list(pool.map(wrong_files, range(4))) == [[]] * 4
     assert len(names) == COUNT
     mount.unmount()
-
-
-def needs_the_daemon(path):
-    """Whether the file's start is missing from the kernel's cache, so that a read is a request."""
-    resident = ctypes.c_ubyte()
-    with open(path, "rb") as file, mmap.mmap(file.fileno(), 1, prot=mmap.PROT_READ) as mapped:
-        address = ctypes.c_void_p(np.frombuffer(mapped, np.uint8).ctypes.data)
-        assert ctypes.CDLL(None).mincore(address, ctypes.c_size_t(1), ctypes.byref(resident)) == 0
-    return not resident.value & 1
-
-
-def wait_until_idle(mount):
-    def is_idle():
-        threads = Path(f"/proc/{mount.pid}/task").glob("*/stat")
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            return all(path.read_text().rsplit(") ", 1)[1][0] == "S" for path in threads)
-
-    wait_until(is_idle, "the prefetcher")
 
 
 @pytest.mark.parametrize("order", ["listed", "sorted", "random"])

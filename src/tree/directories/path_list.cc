@@ -1,7 +1,5 @@
 #include "tree/directories/path_list.h"
 
-#include <algorithm>
-
 #include "tree/core/generated_file.h"
 
 namespace shardfs {
@@ -50,9 +48,12 @@ PathList::PathList(const Scope& scope, std::string_view name, uint32_t column)
 std::vector<CellName> PathList::first_files(uint64_t most) const {
   if (scope_.catalog().commit()) return {};
   const auto members = scope_.view->selection();
-  std::vector<CellName> cells(std::min(most, members->size()));
-  for (uint64_t at = 0; at < cells.size(); ++at)
-    cells[at] = {scope_.set().name_of(members->at(at).sample), column_};
+  const auto cursor = scope_.set().cursor();
+  std::vector<CellName> cells;
+  for (uint64_t at = 0; at < members->size() && cells.size() < most; ++at) {
+    const uint32_t sample = members->at(at).sample;
+    if (cursor->has(sample, column_)) cells.push_back({scope_.set().name_of(sample), column_});
+  }
   return cells;
 }
 

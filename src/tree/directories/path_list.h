@@ -18,7 +18,7 @@ class PathList final : public GeneratedFile {
   std::string read(uint64_t offset, uint64_t length) const override {
     return text_->read(offset, length);
   }
-  // Absent values are among them. None for an earlier commit.
+  // None for an earlier commit.
   std::vector<CellName> first_files(uint64_t most) const;
 
  private:
