@@ -43,10 +43,11 @@ uint64_t Dataset::scan_range(size_t column, uint64_t first, uint64_t end,
 }
 
 ValueView Cursor::single_value(uint64_t sample, size_t column) {
-  const Column& described = set_.schema().columns[column];
+  const std::vector<Column>& columns = set_.schema().columns;
   const ValueView whole = value(sample, column);
-  if (!described.is_array()) return whole;
-  return element_at(described.type, std::get<std::string_view>(whole), 0);
+  // A cursor may offer scalars of its own past the schema.
+  if (column >= columns.size() || !columns[column].is_array()) return whole;
+  return element_at(columns[column].type, std::get<std::string_view>(whole), 0);
 }
 
 void Cursor::verify(uint64_t sample) {

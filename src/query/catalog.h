@@ -1,21 +1,28 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "base/cache.h"
 #include "query/coded_column.h"
+#include "query/field_scan.h"
+#include "query/field_store.h"
 
 namespace shardfs {
 
 // One snapshot of a set, and what has been worked out about it. Thread-safe.
 class Catalog {
  public:
-  // Without a size, the cache's budget follows the number of samples.
+  // Without a size, the cache's budget follows the number of samples, within the memory.
   explicit Catalog(const DatasetPtr& set, std::optional<uint64_t> cache_size = {});
+  // That of a set which differs from that of `stored` only in these samples, which are in order.
+  Catalog(const DatasetPtr& set, std::optional<uint64_t> cache_size,
+          std::shared_ptr<const Catalog> stored, std::vector<ChangedSample> changes);
 
   // That of the set as a commit left it, within this one's budget. Throws if it is not kept.
   std::shared_ptr<const Catalog> at_commit(uint64_t commit) const;
@@ -24,12 +31,33 @@ class Catalog {
 
   const Dataset& set() const { return *set_; }
   const DatasetPtr& shared_set() const { return set_; }
-  const Column& column(size_t position) const { return set_->schema().columns[position]; }
-  std::optional<size_t> find_column(std::string_view name) const;
-  bool is_indexed(size_t column) const;
 
-  // The column must be single-valued.
+  // These take computed fields, such as data.width, as columns. Their positions lie past the
+  // schema, with gaps. A stored column of the same name hides one.
+  const Column& column(size_t position) const {
+    return is_computed(position) ? computed_.at(position).column : set_->schema().columns[position];
+  }
+  std::optional<size_t> find_column(std::string_view name) const;
+  // Throws, and says what there is.
+  size_t require_column(std::string_view name) const;
+  bool is_computed(size_t position) const { return position >= stored_columns_; }
+  bool is_indexed(size_t column) const;
+  // Its has(), value() and single_value() serve both kinds. It must not outlive the catalog.
+  std::unique_ptr<Cursor> cursor() const;
+
+  // The column must be single-valued. The first call reads all of it, unless the user's cache has
+  // it.
   std::shared_ptr<const CodedColumn> field(size_t column) const;
+  // Whether field() has given it before, or the user's cache has it.
+  bool has_field(size_t column) const;
+
+  struct Scanned {
+    std::shared_ptr<const ScannedFields> pass;
+    const CodedColumn* field = nullptr;
+  };
+  // For a cursor that wants one sample of a computed field. Empty until so many have been wanted
+  // that working out all of them pays.
+  Scanned scan_if_due(size_t column) const;
 
   // The T that build() returns, whose weight() is its size in bytes. Hold it no longer than one
   // request: only the cache may keep large things alive.
@@ -47,12 +75,30 @@ class Catalog {
  private:
   static constexpr uint64_t kEntryOverhead = 1024;
 
-  Catalog(DatasetPtr set, std::shared_ptr<Cache> cache, std::optional<uint64_t> commit);
+  struct Computed {
+    Column column;
+    mutable std::atomic<uint64_t> samples_wanted = 0;
+  };
+
+  Catalog(DatasetPtr set, std::shared_ptr<Cache> cache);
+
+  // The columns that are read together with this one, itself included.
+  std::vector<size_t> pass_of(size_t column) const;
+  Scanned scan(size_t column) const;
+  ScannedFields read_pass(size_t column) const;
+  // Empty for a set that is too small to be worth a file.
+  std::optional<KeptFields> kept_fields(size_t column) const;
 
   DatasetPtr set_;
+  size_t stored_columns_;
   std::shared_ptr<Cache> cache_;
   std::optional<uint64_t> commit_;
+  DatasetPtr current_ = set_;  // Of which `set_` may be an earlier commit.
+  std::shared_ptr<const Catalog> unchanged_;
+  std::vector<ChangedSample> changes_;
+  std::unordered_map<size_t, Computed> computed_;
   std::unordered_map<std::string_view, size_t> columns_;
+  mutable std::vector<std::atomic<bool>> was_scanned_;
 };
 
 }  // namespace shardfs

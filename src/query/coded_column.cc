@@ -2,16 +2,22 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <numeric>
 
 #include "base/bytes.h"
+#include "base/fail.h"
 #include "base/interrupt.h"
+#include "base/memory.h"
+#include "base/text.h"
 
 namespace shardfs {
 namespace {
 
 constexpr uint64_t kSignBit = uint64_t{1} << 63;
+// Memory that is not worth asking the kernel about, and that is left for all else.
+constexpr uint64_t kTrifle = 16 << 20;
 
 using KeyBuffer = std::array<char, sizeof(uint64_t)>;
 
@@ -62,25 +68,92 @@ std::vector<uint32_t> sort_numbers(const StringPool& keys) {
   return ids;
 }
 
-}  // namespace
-
-CodedColumn::CodedColumn(const Dataset& set, size_t column)
-    : type_(set.schema().columns[column].type), codes_(set.size(), kNoCode) {
-  KeyBuffer buffer;
-  set.scan(column, [&](uint64_t sample, const ValueView& value) {
-    codes_[sample] = keys_.add(key_of(value, buffer));
-  });
-  keys_.drop_lookup();
-  sort_values();
+// Replaces each four-byte number by its entry in `table`, as a Code. Returns the size of that.
+template <typename Code>
+uint8_t recode(std::string& codes, const std::vector<uint32_t>& table) {
+  const size_t count = codes.size() / sizeof(uint32_t);
+  char* bytes = codes.data();
+  for (size_t at = 0; at < count; ++at) {
+    const auto code =
+        static_cast<Code>(table[load_little<uint32_t>(bytes + at * sizeof(uint32_t))]);
+    std::memcpy(bytes + at * sizeof code, &code, sizeof code);
+  }
+  codes.resize(count * sizeof(Code));
+  codes.shrink_to_fit();
+  return sizeof(Code);
 }
 
-void CodedColumn::sort_values() {
-  sorted_ids_ = type_ == Type::kString ? sort_strings(keys_) : sort_numbers(keys_);
-  std::vector<uint32_t> code_of_id(keys_.size());
-  for (uint32_t code = 0; code < value_count(); ++code) code_of_id[sorted_ids_[code]] = code;
-  for (uint32_t& code : codes_) {
-    if (code != kNoCode) code = code_of_id[code];
+}  // namespace
+
+void require_field_memory(std::string_view name, uint64_t bytes) {
+  if (bytes < kTrifle) return;
+  const uint64_t usable = usable_memory();
+  if (bytes + kTrifle <= usable) return;
+  fail(ENOMEM, "{}: the field needs about {} more memory, and {} is free", name,
+       size_text(bytes + kTrifle), size_text(usable));
+}
+
+CodedColumn::Builder::Builder(std::string name, Type type, uint64_t samples)
+    : name_(std::move(name)), column_(type) {
+  // Twice the codes, as whoever wants them goes on to select or sort the samples.
+  require_field_memory(name_, 2 * samples * sizeof(uint32_t));
+  column_.codes_.resize(samples * sizeof(uint32_t));
+}
+
+std::vector<uint32_t> CodedColumn::Builder::ids_of(const StringPool& keys) {
+  // For a larger table in the pool, or else for sorting.
+  constexpr uint64_t kPeakPerValue = 24;
+  std::vector<uint32_t> ids(keys.size());
+  const std::lock_guard lock(mutex_);
+  StringPool& all = column_.keys_;
+  for (uint32_t id = 0; id < keys.size(); ++id) {
+    const uint32_t known = all.size();
+    ids[id] = all.add(keys[id]);
+    if (ids[id] == known) bytes_unchecked_ += keys[id].size() + kPeakPerValue;
   }
+  if (bytes_unchecked_ >= kTrifle / 2) {
+    require_field_memory(name_, std::max(kTrifle, all.size() * kPeakPerValue));
+    bytes_unchecked_ = 0;
+  }
+  return ids;
+}
+
+CodedColumn CodedColumn::Builder::finish() {
+  column_.keys_.drop_lookup();
+  column_.sorted_ids_ =
+      column_.type_ == Type::kString ? sort_strings(column_.keys_) : sort_numbers(column_.keys_);
+  const uint32_t count = column_.value_count();
+  std::vector<uint32_t> sorted(count + 1);
+  for (uint32_t code = 0; code < count; ++code) sorted[column_.sorted_ids_[code] + 1] = code + 1;
+  if (count <= UINT8_MAX) {
+    column_.code_size_ = recode<uint8_t>(column_.codes_, sorted);
+  } else if (count <= UINT16_MAX) {
+    column_.code_size_ = recode<uint16_t>(column_.codes_, sorted);
+  } else {
+    column_.code_size_ = recode<uint32_t>(column_.codes_, sorted);
+  }
+  return std::move(column_);
+}
+
+void CodedColumn::Batch::add(uint64_t sample, const ValueView& value) {
+  constexpr uint64_t kBatchBytes = 256 << 10;
+  KeyBuffer buffer;
+  const std::string_view key = key_of(value, buffer);
+  samples_and_ids_.emplace_back(sample, keys_.add(key));
+  bytes_ += key.size() + sizeof(samples_and_ids_[0]);
+  if (bytes_ >= kBatchBytes) flush();
+}
+
+void CodedColumn::Batch::flush() {
+  const std::vector<uint32_t> ids = builder_.ids_of(keys_);
+  char* codes = builder_.column_.codes_.data();
+  for (const auto& [sample, id] : samples_and_ids_) {
+    const uint32_t stored = ids[id] + 1;
+    std::memcpy(codes + sample * sizeof stored, &stored, sizeof stored);
+  }
+  keys_ = {};
+  samples_and_ids_.clear();
+  bytes_ = 0;
 }
 
 ValueView CodedColumn::value(uint32_t code) const {
@@ -101,7 +174,40 @@ std::optional<uint32_t> CodedColumn::find(const ValueView& value) const {
 }
 
 uint64_t CodedColumn::weight() const {
-  return keys_.weight() + (sorted_ids_.size() + codes_.size()) * sizeof(uint32_t);
+  return keys_.weight() + sorted_ids_.size() * sizeof(uint32_t) + codes_.size();
+}
+
+void CodedColumn::save(const std::function<void(std::string_view block)>& write) const {
+  constexpr size_t kSavedAtOnce = 1 << 20;
+  std::string block;
+  append_little(block, code_size_);
+  append_little(block, value_count());
+  write(block);
+  write(codes_);
+  for (uint32_t code = 0; code < value_count();) {
+    for (block.clear(); code < value_count() && block.size() < kSavedAtOnce; ++code) {
+      const std::string_view key = keys_[sorted_ids_[code]];
+      append_little(block, static_cast<uint32_t>(key.size()));
+      block += key;
+    }
+    write(block);
+  }
+}
+
+CodedColumn CodedColumn::load(Type type, const std::function<std::string()>& read) {
+  CodedColumn column(type);
+  const std::string head = read();
+  ByteReader counts(head);
+  column.code_size_ = counts.little<uint8_t>();
+  column.sorted_ids_.resize(counts.little<uint32_t>());
+  std::iota(column.sorted_ids_.begin(), column.sorted_ids_.end(), 0);
+  column.codes_ = read();
+  while (column.keys_.size() < column.value_count()) {
+    const std::string block = read();
+    for (ByteReader keys(block); keys.remaining() > 0;)
+      column.keys_.append(keys.take(keys.little<uint32_t>()));
+  }
+  return column;
 }
 
 }  // namespace shardfs

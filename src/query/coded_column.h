@@ -1,9 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <mutex>
 #include <optional>
+#include <string>
+#include <utility>
 #include <vector>
 
+#include "base/bytes.h"
 #include "dataset/dataset.h"
 #include "query/string_pool.h"
 
@@ -14,25 +19,73 @@ namespace shardfs {
 class CodedColumn {
  public:
   static constexpr uint32_t kNoCode = UINT32_MAX;
-
-  CodedColumn(const Dataset& set, size_t column);
+  class Builder;
+  class Batch;
 
   Type type() const { return type_; }
   uint32_t value_count() const { return static_cast<uint32_t>(sorted_ids_.size()); }
   ValueView value(uint32_t code) const;
   // kNoCode for an absent value or a damaged row.
-  uint32_t code(uint32_t sample) const { return codes_[sample]; }
+  uint32_t code(uint32_t sample) const {
+    const char* stored = codes_.data() + size_t{sample} * code_size_;
+    if (code_size_ == 1) return load_little<uint8_t>(stored) - 1U;
+    return (code_size_ == 2 ? load_little<uint16_t>(stored) : load_little<uint32_t>(stored)) - 1U;
+  }
   // The value must be of the column's kind: integer, float or string.
   std::optional<uint32_t> find(const ValueView& value) const;
   uint64_t weight() const;
 
+  // load() takes the blocks that save() gave, unharmed and in order.
+  void save(const std::function<void(std::string_view block)>& write) const;
+  static CodedColumn load(Type type, const std::function<std::string()>& read);
+
  private:
-  void sort_values();
+  explicit CodedColumn(Type type) : type_(type) {}
 
   Type type_;
   StringPool keys_;
   std::vector<uint32_t> sorted_ids_;
-  std::vector<uint32_t> codes_;
+  // Each is its code + 1, in as few bytes as the last needs.
+  std::string codes_;
+  uint8_t code_size_ = sizeof(uint32_t);
 };
+
+// Takes the values through Batches, from any threads. Throws ENOMEM before memory runs out.
+class CodedColumn::Builder {
+ public:
+  // `name` is for errors.
+  Builder(std::string name, Type type, uint64_t samples);
+
+  CodedColumn finish();
+
+ private:
+  friend class Batch;
+
+  std::vector<uint32_t> ids_of(const StringPool& keys);
+
+  std::string name_;
+  std::mutex mutex_;
+  CodedColumn column_;  // Its codes are ids until finish().
+  uint64_t bytes_unchecked_ = 0;
+};
+
+// One thread's way into a Builder. It seldom takes the lock, and only for distinct values.
+class CodedColumn::Batch {
+ public:
+  explicit Batch(Builder& builder) : builder_(builder) {}
+
+  void add(uint64_t sample, const ValueView& value);
+  // Call it after the last value.
+  void flush();
+
+ private:
+  Builder& builder_;
+  StringPool keys_;
+  std::vector<std::pair<uint32_t, uint32_t>> samples_and_ids_;
+  uint64_t bytes_ = 0;
+};
+
+// Throws ENOMEM unless the process can take this much more for the field.
+void require_field_memory(std::string_view name, uint64_t bytes);
 
 }  // namespace shardfs

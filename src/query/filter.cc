@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "base/interrupt.h"
 #include "base/text.h"
+#include "query/computed_field.h"
 
 namespace shardfs {
 namespace {
@@ -90,7 +91,7 @@ Term string_term(const Catalog& catalog, size_t column, std::string_view text) {
 Selection apply(const Selection& from, const Catalog& catalog, const ValueTest& test) {
   enum Verdict : uint8_t { kUnknown, kKeep, kDrop };
   const auto field = catalog.field(test.column);
-  const auto cursor = catalog.set().cursor();
+  const auto cursor = catalog.cursor();
   std::vector<Verdict> verdicts(field->value_count(), kUnknown);
   Selection kept;
   InterruptPoll poll;
@@ -134,6 +135,10 @@ StepEffect parse_filter(const Catalog& catalog, size_t column, std::string_view 
 
 bool passes_test(const ValueTest& test, Cursor& cursor, uint32_t sample) {
   try {
+    if (const auto computed = ComputedField::at(cursor.set().schema(), test.column)) {
+      const auto value = MeasuredFile(cursor, sample, computed->source).measure(computed->measure);
+      return value ? test.passes(view_of(*value)) : test.passes_absent;
+    }
     if (!cursor.has(sample, test.column)) return test.passes_absent;
     return test.passes(cursor.single_value(sample, test.column));
   } catch (const Error& error) {

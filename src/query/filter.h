@@ -12,7 +12,7 @@ namespace shardfs {
 StepEffect parse_filter(const Catalog& catalog, size_t column, std::string_view terms,
                         bool is_negated);
 
-// False for a damaged row.
+// False for a damaged row. The cursor need not be a catalog's, even for a computed field.
 bool passes_test(const ValueTest& test, Cursor& cursor, uint32_t sample);
 
 }  // namespace shardfs

@@ -45,7 +45,7 @@ uint32_t StringPool::add(std::string_view text) {
   const uint64_t hash = hash_of(text);
   uint32_t& held = table_[slot_of(text, hash)];
   if (held == 0) {
-    store(text);
+    append(text);
     held = tag_of(hash) | size();
   }
   return (held & id_mask()) - 1;
@@ -63,7 +63,7 @@ void StringPool::grow_table() {
   }
 }
 
-void StringPool::store(std::string_view text) {
+void StringPool::append(std::string_view text) {
   if (blocks_.empty() || blocks_.back().size() + text.size() > blocks_.back().capacity()) {
     const size_t usual = size_t{256} << std::min<size_t>(blocks_.size(), 12);
     blocks_.emplace_back().reserve(std::max(usual, text.size()));

@@ -18,6 +18,8 @@ class StringPool {
   std::optional<uint32_t> find(std::string_view text) const;
   // The id that the text has, or else the next one.
   uint32_t add(std::string_view text);
+  // Gives it the next id unseen. Not for a pool on which find() or add() are used.
+  void append(std::string_view text);
   // Frees what find() and add() need.
   void drop_lookup() { table_ = std::vector<uint32_t>(); }
   uint64_t weight() const;
@@ -32,7 +34,6 @@ class StringPool {
   uint32_t tag_of(uint64_t hash) const;
   size_t slot_of(std::string_view text, uint64_t hash) const;
   void grow_table();
-  void store(std::string_view text);
 
   // Growing never copies these, which would double the peak.
   std::vector<std::string> blocks_;

@@ -57,6 +57,13 @@ std::vector<std::pair<std::string, Listed>> entries_of(const Directory& director
        from, to);
 }
 
+// Moving a sample there would give it that value.
+void require_settable(const Scope& scope, const Place& to) {
+  if (!scope.catalog().is_computed(to.field)) return;
+  fail(EPERM, "{}: {} follows from the files, and cannot be set", to.path,
+       scope.column(to.field).name);
+}
+
 }  // namespace
 
 std::string Editor::Spot::path() const { return join_path(place.path, name.name); }
@@ -235,6 +242,7 @@ void Editor::rename(const Name& from, const Name& to) {
   if (const auto* member = std::get_if<Member>(&source.child)) {
     if (!are_siblings(source.place, target.place) || from.name != to.name)
       refuse_move(source.path(), target.path());
+    require_settable(target.directory->scope(), target.place);
     add(member->sample,
         setter_->move_to({member->sample, static_cast<uint32_t>(target.place.field)},
                          target.place.value));
@@ -284,6 +292,7 @@ void Editor::rename_cell(const Spot& from, const Spot& to) {
   } else {
     if (!are_siblings(from.place, to.place) || from.name.name != to.name.name)
       refuse_move(from.path(), to.path());
+    require_settable(to.directory->scope(), to.place);
     add(cell.sample,
         setter_->move_to({cell.sample, static_cast<uint32_t>(to.place.field)}, to.place.value));
   }
@@ -312,6 +321,7 @@ void Editor::rename_directory(const Spot& from, const Spot& to) {
 }
 
 void Editor::move_members(const Directory& from, const Place& to) {
+  require_settable(from.scope(), to);
   for (const auto& [name, what] : entries_of(from)) {
     const auto* cell = std::get_if<Cell>(&what);
     const uint32_t sample = cell != nullptr ? cell->sample : std::get<Member>(what).sample;

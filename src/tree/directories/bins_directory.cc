@@ -19,9 +19,14 @@ std::string cache_key(const Scope& scope, size_t column) {
 
 std::shared_ptr<const Bins> bins_of(const Scope& scope, size_t column) {
   return scope.catalog().cached<Bins>(cache_key(scope, column), [&] {
-    const auto [set, position] = reference_column(scope, column);
-    if (&set != &scope.set()) return Bins(CodedColumn(set, position), set.size(), most_bins(scope));
-    return Bins(*scope.catalog().field(column), set.size(), most_bins(scope));
+    if (const DatasetPtr& reference = scope.snapshot->options.bins_from) {
+      const Catalog other(reference);
+      const auto namesake = other.find_column(scope.column(column).name);
+      if (namesake && other.column(*namesake).is_number() &&
+          is_single_valued(other.column(*namesake)))
+        return Bins(*other.field(*namesake), reference->size(), most_bins(scope));
+    }
+    return Bins(*scope.catalog().field(column), scope.set().size(), most_bins(scope));
   });
 }
 
@@ -83,7 +88,8 @@ class BinListing final : public Directory {
 
 bool has_bins(const Scope& scope, size_t column) {
   return scope.column(column).is_number() && is_single_valued(scope.column(column)) &&
-         reference_column(scope, column).column().is_number();
+         (scope.catalog().is_computed(column) ||
+          reference_column(scope, column).column().is_number());
 }
 
 }  // namespace

@@ -26,8 +26,10 @@ DirectoryPtr FieldListing::open(const Scope& in, const Choice& choice) const {
                   : sample_listing(in, std::move(subset));
 }
 
+bool FieldListing::has_all_values() const { return content_ || view().origin().get() == &view(); }
+
 bool FieldListing::is_stored(uint32_t code) const {
-  return content_ || view().members_with(field_, code)->size() > 0;
+  return has_all_values() || view().members_with(field_, code)->size() > 0;
 }
 
 bool FieldListing::is_shown(Cursor& cursor, const Choice& choice) const {
@@ -59,7 +61,7 @@ Child FieldListing::find(Cursor& cursor, std::string_view name) const {
 void FieldListing::list(Cursor& cursor, uint64_t from, const Emit& emit) const {
   const Naming names = naming();
   const auto stored = scope().catalog().field(field_);
-  const auto partition = content_ ? nullptr : view().partition(field_);
+  const auto partition = has_all_values() ? nullptr : view().partition(field_);
   const EditedValues* edited =
       scope().overlay() != nullptr ? &scope().overlay()->values_of(field_) : nullptr;
   const auto offer = [&](const ValueView& value, std::optional<uint32_t> code, uint64_t at) {
@@ -85,8 +87,10 @@ void FieldListing::list(Cursor& cursor, uint64_t from, const Emit& emit) const {
 }
 
 DirectoryPtr FieldListing::make_directory(Overlay& overlay, std::string_view name) const {
-  const Naming names = naming();
   const Column& column = scope().column(field_);
+  if (scope().catalog().is_computed(field_))
+    fail(EPERM, "{}: {} follows from the files, and cannot be set", path_, column.name);
+  const Naming names = naming();
   const auto value = named_value(column, names.plain(name));
   const auto proper = value ? names.name_of(view_of(*value)) : std::nullopt;
   if (!value || proper != name) {

@@ -41,6 +41,8 @@ class FieldListing : public Directory {
   };
 
   DirectoryPtr open(const Scope& in, const Choice& choice) const;
+  // Then no one need sort the samples to learn which values are there.
+  bool has_all_values() const;
   bool is_stored(uint32_t code) const;
   bool is_shown(Cursor& cursor, const Choice& choice) const;
 

@@ -1,5 +1,6 @@
 #include "tree/edits/overlay.h"
 
+#include "query/computed_field.h"
 #include "query/filter.h"
 #include "tree/core/node.h"
 #include "tree/directories/names.h"
@@ -9,6 +10,15 @@ namespace shardfs {
 namespace {
 
 constexpr uint64_t kMostViewStates = 256;
+
+std::vector<ChangedSample> changed_samples(const EditsBySample& edits, const Schema& schema) {
+  std::vector<ChangedSample> changes;
+  for (const auto& [sample, edit] : edits) {
+    const bool is_gone = edit.is_gone(schema);
+    if (is_gone || !edit.values.empty()) changes.push_back({sample, is_gone});
+  }
+  return changes;
+}
 
 }  // namespace
 
@@ -51,7 +61,7 @@ const EditedValues& Overlay::values_of(size_t column) const {
   uint32_t sample = 0;
   const ValueTest note{
       column, [&](const ValueView& value) {
-        values.add(live_->schema().columns[column].type, value).samples.insert(sample);
+        values.add(field_type(live_->schema(), column), value).samples.insert(sample);
         return true;
       }};
   for (; values.revisions_seen < edits_.revisions().size(); ++values.revisions_seen) {
@@ -62,7 +72,7 @@ const EditedValues& Overlay::values_of(size_t column) const {
 }
 
 void Overlay::add_value(size_t column, const ValueView& value) {
-  values_[column].add(live_->schema().columns[column].type, value);
+  values_[column].add(field_type(live_->schema(), column), value);
 }
 
 std::shared_ptr<const View> Overlay::frozen(const View& view) const {
@@ -72,7 +82,9 @@ std::shared_ptr<const View> Overlay::frozen(const View& view) const {
     if (frozen_catalog_) frozen_catalog_->clear();  // Its files rebuild the little that they need.
     frozen_edits_ = std::make_shared<EditsBySample>(edits_.samples());
     frozen_catalog_ =
-        std::make_shared<Catalog>(edited_set(edits_.set(), frozen_edits_), cache_size_);
+        std::make_shared<Catalog>(edited_set(edits_.set(), frozen_edits_), cache_size_,
+                                  std::shared_ptr<const Catalog>(view.origin(), &view.catalog()),
+                                  changed_samples(*frozen_edits_, live_->schema()));
     frozen_generation_ = edits_.generation();
   }
   return edited_view(view, frozen_catalog_, frozen_edits_);

@@ -1,0 +1,258 @@
+#include "query/field_scan.h"
+
+#include <algorithm>
+#include <atomic>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/interrupt.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/parallel.h"
+#include "base/text.h"
+
+namespace shardfs {
+namespace {
+
+struct ScanListener {
+  std::mutex mutex;
+  Progress progress;
+};
+
+ScanListener& scan_listener() {
+  static ScanListener listener;
+  return listener;
+}
+
+// Counts the samples that any thread has done.
+class ScanMeter {
+ public:
+  ScanMeter(const std::string& field, uint64_t total) : stage_("reading " + field), total_(total) {}
+
+  void advance(uint64_t samples) {
+    const std::lock_guard lock(scan_listener().mutex);
+    done_ += samples;
+    if (scan_listener().progress) scan_listener().progress(stage_, done_, total_);
+  }
+
+ private:
+  std::string stage_;
+  uint64_t total_;
+  uint64_t done_ = 0;
+};
+
+// Several stretches for each thread, so that none is left alone with much at the end.
+void in_stretches(uint64_t samples, size_t threads, uint64_t shortest,
+                  const std::function<void(uint64_t first, uint64_t end)>& task) {
+  constexpr uint64_t kStretchesPerThread = 8;
+  const uint64_t count = std::clamp<uint64_t>(samples / shortest, 1, threads * kStretchesPerThread);
+  parallel_for(count, threads,
+               [&](size_t nth) { task(nth * samples / count, (nth + 1) * samples / count); });
+}
+
+std::string field_label(const Dataset& set, const Column& column) {
+  return fmt::format("{}: {}", set.path(), column.name);
+}
+
+// Works out sibling fields from the files of one column.
+class FilePass {
+ public:
+  FilePass(const Dataset& set, ComputedField field)
+      : set_(set), fields_(field.siblings()), source_(static_cast<uint32_t>(field.source)) {
+    for (const ComputedField& each : fields_) {
+      const Column column = each.column(set.schema());
+      builders_.emplace_back(field_label(set, column), column.type, set.size());
+    }
+  }
+
+  // One thread's part in the pass.
+  class Worker {
+   public:
+    explicit Worker(FilePass& pass) : pass_(pass), cursor_(pass.set_.cursor()) {
+      for (CodedColumn::Builder& builder : pass.builders_) batches_.emplace_back(builder);
+    }
+
+    void measure(uint64_t sample) {
+      check_interrupt();
+      try {
+        MeasuredFile file(*cursor_, sample, pass_.source_);
+        for (size_t nth = 0; nth < batches_.size(); ++nth) {
+          if (const auto value = file.measure(pass_.fields_[nth].measure))
+            batches_[nth].add(sample, view_of(*value));
+        }
+      } catch (const Error& error) {
+        if (error.is_unavailable()) throw;
+        pass_.note_damage(sample, error);
+      }
+    }
+
+    void copy(uint32_t sample, const ScannedFields& from) {
+      for (size_t nth = 0; nth < batches_.size(); ++nth) {
+        const uint32_t code = from.fields[nth].code(sample);
+        if (code != CodedColumn::kNoCode) batches_[nth].add(sample, from.fields[nth].value(code));
+      }
+    }
+
+    void flush() {
+      for (CodedColumn::Batch& batch : batches_) batch.flush();
+    }
+
+   private:
+    FilePass& pass_;
+    std::unique_ptr<Cursor> cursor_;
+    std::deque<CodedColumn::Batch> batches_;
+  };
+
+  ScannedFields finish() {
+    ScannedFields scanned{{}, !damaged_.empty(), std::move(damaged_)};
+    std::ranges::sort(scanned.damaged);
+    if (scanned.damaged.size() > 1)
+      log_line(fmt::format("{}: {} damaged in all", set_.path(),
+                           count_of(scanned.damaged.size(), "row")));
+    for (CodedColumn::Builder& builder : builders_) scanned.fields.push_back(builder.finish());
+    return scanned;
+  }
+
+ private:
+  void note_damage(uint64_t sample, const Error& error) {
+    const std::lock_guard lock(mutex_);
+    if (damaged_.empty()) log_line(error.what());
+    damaged_.push_back(sample);
+  }
+
+  const Dataset& set_;
+  std::vector<ComputedField> fields_;
+  uint32_t source_;
+  std::deque<CodedColumn::Builder> builders_;
+  std::mutex mutex_;
+  std::vector<uint32_t> damaged_;
+};
+
+// How a pass over files keeps the disk or the server busy.
+struct ReadingPlan {
+  size_t threads = 1;
+  uint64_t window = 1;  // Samples. One is hinted while the one before is read.
+  bool hints = false;
+};
+
+ReadingPlan plan_reading(const Dataset& set, Reach reach) {
+  constexpr uint64_t kWindowBytes = 4 << 20;
+  constexpr uint64_t kLongestWindow = 4096;
+  // Below this, skipping from header to header saves less than long reads gain.
+  constexpr uint64_t kWorthSkipping = 32 << 10;
+  constexpr size_t kReadsInFlight = 8;
+  constexpr uint64_t kMemoryPerThread = 64 << 20;
+  constexpr uint64_t kMemoryPerDecoder = 512 << 20;
+  uint64_t bytes = 0;
+  for (const ShardFacts& shard : set.shard_facts()) bytes += shard.stored_bytes;
+  const uint64_t per_sample = bytes / std::max<uint64_t>(set.size(), 1) + 1;
+  const bool hints =
+      reach >= Reach::kAllBytes || (reach == Reach::kHeader && per_sample < kWorthSkipping);
+  // Without hints, only more threads put more reads in flight.
+  const size_t wanted = hints ? core_count() : std::max(core_count(), kReadsInFlight);
+  const uint64_t affordable =
+      usable_memory() / (reach == Reach::kAllPixels ? kMemoryPerDecoder : kMemoryPerThread);
+  return {std::clamp<size_t>(affordable, 1, wanted),
+          std::clamp<uint64_t>(kWindowBytes / per_sample, 1, kLongestWindow), hints};
+}
+
+// Returns what to call once the files are read.
+std::function<void()> hint_files(const Dataset& set, size_t column, uint64_t first, uint64_t end) {
+  std::vector<Cell> cells;
+  for (uint64_t sample = first; sample < end; ++sample)
+    cells.push_back({static_cast<uint32_t>(sample), static_cast<uint32_t>(column)});
+  try {
+    if (!cells.empty()) return set.will_read(cells);
+  } catch (const Error& error) {
+    if (error.is_unavailable()) throw;  // Damage shows when the file is read.
+  }
+  return [] {};
+}
+
+}  // namespace
+
+uint64_t ScannedFields::weight() const {
+  uint64_t bytes = damaged.size() * sizeof(uint32_t);
+  for (const CodedColumn& field : fields) bytes += field.weight();
+  return bytes;
+}
+
+ScannedFields scan_stored(const Dataset& set, size_t column) {
+  constexpr uint64_t kShortestStretch = 32 << 10;
+  const Column& described = set.schema().columns[column];
+  CodedColumn::Builder builder(field_label(set, described), described.type, set.size());
+  ScanMeter meter(described.name, set.size());
+  std::atomic<uint64_t> damaged = 0;
+  in_stretches(set.size(), core_count(), kShortestStretch, [&](uint64_t first, uint64_t end) {
+    CodedColumn::Batch batch(builder);
+    uint64_t reported = first;
+    damaged += set.scan_range(column, first, end, [&](uint64_t sample, const ValueView& value) {
+      batch.add(sample, value);
+      if (sample - reported < kShortestStretch) return;
+      check_interrupt();
+      meter.advance(sample - reported);
+      reported = sample;
+    });
+    batch.flush();
+    meter.advance(end - reported);
+  });
+  ScannedFields scanned{{}, damaged > 0};
+  scanned.fields.push_back(builder.finish());
+  return scanned;
+}
+
+ScannedFields scan_computed(const Dataset& set, ComputedField field) {
+  const ReadingPlan plan = plan_reading(set, reach_of(field.measure));
+  FilePass pass(set, field);
+  ScanMeter meter(field.column(set.schema()).name, set.size());
+  constexpr uint64_t kShortestStretch = 16;
+  const uint64_t shortest = std::min(plan.window, kShortestStretch);
+  in_stretches(set.size(), plan.threads, shortest, [&](uint64_t first, uint64_t end) {
+    const auto hint_window = [&](uint64_t start) {
+      return hint_files(set, field.source, start,
+                        plan.hints ? std::min(start + plan.window, end) : start);
+    };
+    FilePass::Worker worker(pass);
+    for (auto next = hint_window(first); first < end;) {
+      const uint64_t stop = std::min(first + plan.window, end);
+      const auto has_read = std::exchange(next, hint_window(stop));
+      for (uint64_t sample = first; sample < stop; ++sample) worker.measure(sample);
+      has_read();
+      meter.advance(stop - first);
+      first = stop;
+    }
+    worker.flush();
+  });
+  return pass.finish();
+}
+
+ScannedFields rescan_computed(const Dataset& set, ComputedField field, const ScannedFields& before,
+                              const std::vector<ChangedSample>& changes) {
+  FilePass pass(set, field);
+  FilePass::Worker worker(pass);
+  auto change = changes.begin();
+  InterruptPoll poll;
+  for (uint32_t sample = 0; sample < set.size(); ++sample) {
+    poll();
+    if (change != changes.end() && change->sample == sample) {
+      if (!(change++)->is_gone) worker.measure(sample);
+    } else if (std::ranges::binary_search(before.damaged, sample)) {
+      worker.measure(sample);
+    } else {
+      worker.copy(sample, before);
+    }
+  }
+  worker.flush();
+  return pass.finish();
+}
+
+void report_field_scans(Progress progress) {
+  const std::lock_guard lock(scan_listener().mutex);
+  scan_listener().progress = std::move(progress);
+}
+
+}  // namespace shardfs

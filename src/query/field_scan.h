@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/progress.h"
+#include "query/coded_column.h"
+#include "query/computed_field.h"
+
+// Reading a field of a whole set, on all cores.
+namespace shardfs {
+
+// What one pass over a set learned.
+struct ScannedFields {
+  std::vector<CodedColumn> fields;
+  bool met_damage = false;
+  std::vector<uint32_t> damaged = {};  // In order. Only a pass over files names them.
+
+  uint64_t weight() const;
+};
+
+// The column must be single-valued.
+ScannedFields scan_stored(const Dataset& set, size_t column);
+// Gives the field's siblings(), in their order.
+ScannedFields scan_computed(const Dataset& set, ComputedField field);
+
+// The same for a set that differs from that of `before` only in these samples, which are in order.
+// Those that are gone get no value.
+struct ChangedSample {
+  uint32_t sample = 0;
+  bool is_gone = false;
+};
+ScannedFields rescan_computed(const Dataset& set, ComputedField field, const ScannedFields& before,
+                              const std::vector<ChangedSample>& changes);
+
+// From now on, this hears of every scan in the process.
+void report_field_scans(Progress progress);
+
+}  // namespace shardfs

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "query/coded_column.h"
+
+namespace shardfs {
+
+// The file in the user's cache for the fields of one pass over one state of a set. A cache that is
+// missing, damaged, full or read-only is no error: the fields are then read from the set.
+class KeptFields {
+ public:
+  // `current` is the set as it is now, of which `commit` may name an earlier state.
+  KeptFields(const Dataset& current, std::optional<uint64_t> commit, std::vector<Column> fields);
+
+  bool exists() const;
+  // Throws only if they would not fit in memory.
+  std::optional<std::vector<CodedColumn>> load() const;
+  // Also removes those of the set's other states, and the least recently used beyond the budget.
+  void save(const std::vector<CodedColumn>& coded) const;
+
+ private:
+  std::vector<Column> fields_;
+  std::string label_;    // For errors.
+  std::string folders_;  // Those that the set's shards are in, a line each.
+  std::string key_;
+  std::string path_;  // Empty if nothing may be kept.
+};
+
+// Removes what the user's cache has of the fields of any set with a shard in this one's folders.
+void forget_fields(const Dataset& set);
+
+}  // namespace shardfs
