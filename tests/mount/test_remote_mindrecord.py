@@ -150,6 +150,7 @@ def test_of_many_headers_only_the_starts_are_fetched_until_a_shard_is_read(fs, w
     os.utime(stranger, (1, 1))
     assert "not shard 25 of the set" in fs.run("check", web.of(path), code=1).stdout
     edit_header(stranger, shard_id=3)
+    os.utime(stranger, (2, 2))  # nginx tells versions apart by whole seconds.
     assert "not shard 25 of the set" in fs.error("info", web.of(path))
 
 
