@@ -21,6 +21,7 @@ struct Arguments {
   std::string steps;
   std::string drop;
   std::string update;
+  std::string as_bytes;
   bool foreground = false;
   bool lazy = false;
   bool dry_run = false;

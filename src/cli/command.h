@@ -34,6 +34,7 @@ class Command {
   virtual Command& access() = 0;
   virtual Command& excludes(const std::string& option, const std::string& other) = 0;
   virtual Command& dry_run() = 0;
+  virtual Command& as_bytes() = 0;
 
   virtual Command& alias(const std::string& name) = 0;
   // Lists, in its help, what may stand in the value of an option.
@@ -60,5 +61,6 @@ void add_staging_commands(Commands& commands);
 void add_writing_commands(Commands& commands);
 void add_editing_commands(Commands& commands);
 void add_reading_commands(Commands& commands);
+void add_check_command(Commands& commands);
 
 }  // namespace shardfs

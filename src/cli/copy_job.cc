@@ -9,6 +9,7 @@
 #include "cli/source.h"
 #include "dataset/schema.h"
 #include "dataset/unite.h"
+#include "formats/as_bytes.h"
 #include "formats/other_set.h"
 #include "formats/registry.h"
 #include "ingest/convert/convert.h"
@@ -68,10 +69,12 @@ CopyJob open_copy_job(const Arguments& arguments) {
   const bool may_differ =
       arguments.sets.size() > 1 && (arguments.settings.contains("default") || converts(arguments));
   Source source = {may_differ ? open_unlike_sets(arguments.sets) : nullptr, arguments.steps};
-  if (!source.set) {
-    source = open_source(arguments.sets, arguments.steps);
+  if (source.set) {
+    source.set = with_arrays_as_bytes(source.set, arguments.as_bytes);
+  } else {
+    source = open_source(arguments, arguments.steps);
     // What MindRecord warns of, an index, a copy leaves behind.
-    if (dynamic_cast<const ShardSet*>(source.set.get()) == nullptr) {
+    if (dynamic_cast<const ShardSet*>(source.stored.get()) == nullptr) {
       for (const std::string& warning : source.set->warnings()) log_line(warning);
     }
   }

@@ -10,6 +10,7 @@
 #include "cli/source.h"
 #include "daemon/daemon_client.h"
 #include "daemon/saved_state.h"
+#include "formats/as_bytes.h"
 #include "formats/mindrecord/history/commit_log.h"
 #include "formats/mindrecord/history/prune.h"
 #include "ingest/edits/edit_set.h"
@@ -89,8 +90,9 @@ ExitCode run_edit(const Arguments& arguments, const EditingOptions& options) {
     ProgressBar bar;
     EditRequest request = options.edit;
     request.commit = editing_request(arguments, options, bar.progress());
+    const DatasetPtr viewed = with_arrays_as_bytes(target.set, arguments.as_bytes);
     for (const std::string& steps : options.drop_steps)
-      add_selected(target.set, steps, request.dropped);
+      add_selected(viewed, steps, request.dropped);
     return edit_set(target, std::move(request));
   }();
   return print_report(report_json(report), arguments.json);
@@ -200,6 +202,7 @@ void add_editing_commands(Commands& commands) {
       .repeatable("--drop-column", "COL", options->edit.dropped_columns,
                   "Remove a column; repeatable")
       .option("-m,--message", "TEXT", options->message, "A line for the log")
+      .as_bytes()
       .dry_run()
       .settings(edit_settings())
       .validate([&arguments, options] { check_edit(arguments, *options); })

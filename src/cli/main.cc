@@ -217,6 +217,17 @@ class Subcommand final : public Command {
                 "Report what would happen, and change nothing");
   }
 
+  Command& as_bytes() override {
+    const auto keep = [this](const std::string& columns) {
+      if (columns.empty()) refuse("--as-bytes names no column");
+      parsed_.arguments.as_bytes = columns;
+    };
+    app_.add_option_function<std::string>("--as-bytes", keep,
+                                          "Take this integer array, or A:B, as the bytes of files")
+        ->type_name("COL");
+    return *this;
+  }
+
   Command& alias(const std::string& name) override {
     app_.alias(name);
     return *this;

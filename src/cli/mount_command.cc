@@ -15,6 +15,7 @@
 #include "cli/signals.h"
 #include "cli/source.h"
 #include "daemon/daemon.h"
+#include "formats/as_bytes.h"
 #include "formats/other_set.h"
 #include "fuse/adapter/mount_table.h"
 #include "fuse/adapter/session.h"
@@ -179,7 +180,7 @@ ExitCode run_mount(const Arguments& arguments) {
   for (const std::string& path : {arguments.mount.staging, arguments.mount.log}) {
     if (!path.empty()) require_outside_mounts(path);
   }
-  auto set = open_to_mount(arguments);
+  auto set = with_arrays_as_bytes(open_to_mount(arguments), arguments.mount.as_bytes);
   return run_interruptibly("nothing was mounted",
                            [&] { return mount_and_serve(arguments, std::move(set), mount_point); });
 }

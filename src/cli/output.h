@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "base/json.h"
@@ -7,9 +8,13 @@
 
 namespace shardfs {
 
-// Escapes control bytes, so that a file's name cannot forge a line or steer the terminal.
+// Escapes control characters, so that a file's name cannot forge a line or steer the terminal.
+std::string harmless(std::string_view text);
+// Prints it so.
 void print_line(std::string_view text);
 void print_json(const Json& value);
+// In columns; 80 if the terminal does not say.
+size_t terminal_width(int descriptor);
 
 // Prints what report_json() made, and returns the exit code that goes with it.
 ExitCode print_report(const Json& report, bool as_json);

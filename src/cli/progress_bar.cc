@@ -1,21 +1,17 @@
 #include "cli/progress_bar.h"
 
 #include <fmt/format.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
+
+#include "cli/output.h"
 
 namespace shardfs {
 namespace {
 
 constexpr std::string_view kEraseLine = "\r\033[K";
 constexpr size_t kBarWidth = 20;
-
-size_t terminal_width() {
-  winsize size{};
-  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
 
 }  // namespace
 
@@ -46,7 +42,7 @@ void ProgressBar::draw(std::string_view stage, uint64_t done, uint64_t total) {
       fmt::format("{} [{:<{}}] {:3.0f}% {}/{} {:.0f}/s {}:{:02} left", stage,
                   std::string(static_cast<size_t>(share * kBarWidth), '#'), kBarWidth, share * 100,
                   done, total, static_cast<double>(done) / seconds, left / 60, left % 60);
-  fmt::print(stderr, "{}{:.{}}", kEraseLine, line, terminal_width() - 1);
+  fmt::print(stderr, "{}{:.{}}", kEraseLine, line, terminal_width(STDERR_FILENO) - 1);
 }
 
 }  // namespace shardfs

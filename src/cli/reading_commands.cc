@@ -4,12 +4,13 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/class_table.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/progress_bar.h"
 #include "cli/source.h"
+#include "cli/step_help.h"
 #include "dataset/schema.h"
-#include "formats/common/check_values.h"
 #include "formats/mindrecord/write/check.h"
 #include "query/select.h"
 #include "tree/directories/set_info.h"
@@ -19,7 +20,6 @@ namespace {
 
 // A label with more values than this is a number to predict, not a class.
 constexpr size_t kMostClasses = 100'000;
-constexpr size_t kMostRowsShown = 20;
 
 // `repeats` says how often each sample counts; empty for once.
 Json classes_of(const Dataset& set, const std::vector<uint32_t>& repeats) {
@@ -55,7 +55,6 @@ Json classes_of(const Dataset& set, const std::vector<uint32_t>& repeats) {
 }
 
 void print_info(const Dataset& set, const Schema& schema, const Json& info) {
-  const Json& classes = info["classes"];
   print_line(fmt::format("{}: {} in {}, {}", set.path(), count_of(set.size(), "sample"),
                          count_of(info["shards"].size(), "shard"), set.format()));
   if (set.history_bytes() > 0) print_line("history: " + size_text(set.history_bytes()));
@@ -70,18 +69,11 @@ void print_info(const Dataset& set, const Schema& schema, const Json& info) {
     print_line(
         fmt::format("  {:<20} {}{}", column.name, describe(column), is_indexed ? ", indexed" : ""));
   }
-  if (!classes.empty()) print_line(fmt::format("classes: {}", classes.size()));
-  for (size_t i = 0; i < std::min(classes.size(), kMostRowsShown); ++i) {
-    const Json& entry = classes[i];
-    print_line(fmt::format("  {:>5} {:<20} {}", json_text(entry["label"]),
-                           entry["name"].is_null() ? "" : text_member(entry, "name"),
-                           count_of(entry["samples"], "sample")));
-  }
-  if (classes.size() > kMostRowsShown) print_line("  and more; --json lists all");
+  print_classes(info["classes"]);
 }
 
 Source open_with_warning(const Arguments& arguments) {
-  Source source = open_source(arguments.sets, arguments.path);
+  Source source = open_source(arguments, arguments.path);
   for (const std::string& warning : source.set->warnings()) log_line(warning);
   return source;
 }
@@ -129,29 +121,6 @@ ExitCode run_query(const Arguments& arguments) {
   return kDone;
 }
 
-ExitCode run_check(const Arguments& arguments) {
-  const auto [set, steps] = open_to_check(arguments.sets);
-  if (!steps.empty()) log_line(arguments.sets[0] + ": checking the view's whole set");
-  const auto* own = dynamic_cast<const ShardSet*>(set.get());
-  const CheckResult result = own != nullptr ? check_set(*own, ProgressBar().progress())
-                                            : check_values(*set, ProgressBar().progress());
-  const std::string path = set->path();
-  if (arguments.json) {
-    print_json({{"set", path},
-                {"samples", set->size()},
-                {"problem_count", result.problem_count},
-                {"problems", result.problems}});
-  } else if (result.problem_count == 0) {
-    print_line(fmt::format("{}: {} checked, no problems", path, count_of(set->size(), "sample")));
-  } else {
-    for (const std::string& problem : result.problems) print_line(problem);
-  }
-  if (result.problem_count == 0) return kDone;
-  std::fflush(stdout);
-  damaged("{}: {}{}", path, count_of(result.problem_count, "problem"),
-          result.repair_would_help ? "; `shardfs repair` mends indexes and names" : "");
-}
-
 ExitCode run_repair(const Arguments& arguments, bool adds_checksums) {
   const std::vector<std::string> sets = whole_sets(arguments.sets);
   for (const std::string& spelling : sets) require_outside_mounts(spelling);
@@ -172,15 +141,17 @@ ExitCode run_repair(const Arguments& arguments, bool adds_checksums) {
 void add_reading_commands(Commands& commands) {
   commands.add("info", run_info, "Show a set's schema, counts and classes", "train.mindrecord")
       .sets()
+      .as_bytes()
       .access();
   commands
       .add("query", run_query, "Print the names of a view's samples",
            "train.mindrecord label=3,5/@head=10")
       .sets_and("STEPS", "the steps, with / between them")
+      .as_bytes()
+      .explain(kFieldsHeading, computed_field_help())
+      .explain(kStepsHeading, step_help())
       .access();
-  commands.add("check", run_check, "Read every value, and name what is damaged", "train.mindrecord")
-      .sets()
-      .access();
+  add_check_command(commands);
   const auto checksums = std::make_shared<bool>();
   const auto repair = [checksums](const Arguments& arguments) {
     return run_repair(arguments, *checksums);

@@ -10,6 +10,7 @@
 #include "cli/progress_bar.h"
 #include "daemon/access_handover.h"
 #include "daemon/daemon_client.h"
+#include "formats/as_bytes.h"
 #include "formats/common/patterns.h"
 #include "formats/other_set.h"
 #include "io/location.h"
@@ -63,6 +64,7 @@ std::vector<std::string> spellings_of(const SetName& set, const Json& shards) {
 struct Named {
   std::vector<std::string> sets;
   std::string steps;
+  std::string as_bytes;
   std::optional<uint64_t> mounted_samples;  // If a mount was all that was named.
   IfCutShort if_cut_short = IfCutShort::kRefuse;
 };
@@ -95,6 +97,7 @@ Named resolve(const std::vector<std::string>& as_typed) {
     if (std::ranges::any_of(shards, [](const Json& shard) { return shard.contains("damage"); }))
       named.if_cut_short = IfCutShort::kSalvage;
     named.steps = place->path;
+    named.as_bytes = shards[0].value(kAsBytesDetail, named.as_bytes);
     if (spellings.size() == 1)
       named.mounted_samples = info.value("set_samples", count_member(info, "samples"));
   }
@@ -110,28 +113,29 @@ void refuse_other_formats(const std::vector<std::string>& spellings) {
        other->path(), other->format().title);
 }
 
-Source open_named(const Named& named, const std::vector<std::string>& as_typed) {
+Source open_named(const Named& named, const Arguments& arguments) {
   DatasetPtr set = open_dataset(named.sets, named.if_cut_short, ProgressBar().progress());
   if (named.mounted_samples && *named.mounted_samples != set->size()) {
     log_line(fmt::format(
         "{}: the mount shows the set as it was with {}; taking it as it is now, with {}",
-        as_typed[0], count_of(*named.mounted_samples, "sample"), set->size()));
+        arguments.sets[0], count_of(*named.mounted_samples, "sample"), set->size()));
   }
-  return {std::move(set), named.steps};
+  const std::string& as_bytes = arguments.as_bytes.empty() ? named.as_bytes : arguments.as_bytes;
+  return {with_arrays_as_bytes(set, as_bytes), named.steps, set};
 }
 
 }  // namespace
 
-Source open_source(const std::vector<std::string>& as_typed, std::string_view more_steps) {
-  Source source = open_named(resolve(as_typed), as_typed);
+Source open_source(const Arguments& arguments, std::string_view more_steps) {
+  Source source = open_named(resolve(arguments.sets), arguments);
   source.steps = join_path(source.steps, more_steps);
   return source;
 }
 
-Source open_to_check(const std::vector<std::string>& as_typed) {
-  Named named = resolve(as_typed);
+Source open_to_check(const Arguments& arguments) {
+  Named named = resolve(arguments.sets);
   if (OtherSet::find(named.sets)) named.if_cut_short = IfCutShort::kSalvage;
-  return open_named(named, as_typed);
+  return open_named(named, arguments);
 }
 
 std::vector<std::string> sets_in_any_format(const std::vector<std::string>& as_typed) {

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cli/arguments.h"
 #include "formats/mindrecord/read/shard_set.h"
 #include "fuse/adapter/mount_table.h"
 
@@ -16,12 +17,14 @@ namespace shardfs {
 struct Source {
   DatasetPtr set;
   std::string steps;
+  DatasetPtr stored = {};  // The set without as_bytes.
 };
 
-// Opens it once no commit of the set is due or running. `more_steps` follow the view's own.
-Source open_source(const std::vector<std::string>& as_typed, std::string_view more_steps = "");
+// Opens the arguments' sets once no commit is due or running. `more_steps` follow the view's own.
+// A mount's as_bytes holds unless the arguments have one.
+Source open_source(const Arguments& arguments, std::string_view more_steps = "");
 // The same, but a shard of another format may be cut short, so that `check` can name each.
-Source open_to_check(const std::vector<std::string>& as_typed);
+Source open_to_check(const Arguments& arguments);
 
 // For commands that take no view: the spellings, with patterns expanded and each mount point
 // replaced by its set's files. It waits likewise.

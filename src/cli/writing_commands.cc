@@ -136,6 +136,7 @@ void add_writing_commands(Commands& commands) {
               "New values, keyed by a `sample` or `file_name` column")
       .flag("--overwrite", arguments.overwrite, "Replace NEW if it exists")
       .option("--new-key-file", "FILE", *key_file, kKeyHelp)
+      .as_bytes()
       .dry_run()
       .settings(copy_settings())
       .access()

@@ -13,7 +13,7 @@
 namespace shardfs {
 namespace {
 
-constexpr std::array<SettingHelp, 11> kOwnOptions = {{
+constexpr std::array<SettingHelp, 12> kOwnOptions = {{
     {"ro", "", "Read-only, with no staging: the fastest"},
     {"create", "", "Mount a set that does not exist yet"},
     {"edit", "", "Let rm, mv and editors change the samples, at the next commit"},
@@ -25,6 +25,7 @@ constexpr std::array<SettingHelp, 11> kOwnOptions = {{
     {"name", "COL", "The column that names the files of files/"},
     {"content", "COL", "The column that fills them"},
     {"bins_from", "SET", "Take bin boundaries and category codes from this set"},
+    {"as_bytes", "COL", "Show this integer array, or A:B, as the files that it holds; read-only"},
 }};
 
 // An fstab line has these for mount(8) and systemd, which hand them on.
@@ -65,6 +66,7 @@ void apply_own(MountOptions& options, const std::string& key, const std::string&
   if (key == "name") options.name_column = value;
   if (key == "content") options.content_column = value;
   if (key == "bins_from") options.bins_from = safe_location(value);
+  if (key == "as_bytes") options.as_bytes = value;
   if (key == "prefetch") options.prefetch = size_setting(key, value);
   if (key == "cache") options.cache = size_setting(key, value);
 }
@@ -116,9 +118,10 @@ MountOptions parse_mount_options(const std::vector<std::string>& lists) {
   for (const std::string& list : lists) {
     for (const std::string& option : split_options(list)) apply(options, option);
   }
-  options.is_read_only |= options.salvages;
+  options.is_read_only |= options.salvages || !options.as_bytes.empty();
   if (options.is_read_only && (options.creates || options.edits)) {
-    refuse("-o {} and -o {} exclude each other", options.salvages ? "salvage" : "ro",
+    const char* other = options.as_bytes.empty() ? "ro" : "as_bytes";
+    refuse("-o {} and -o {} exclude each other", options.salvages ? "salvage" : other,
            options.creates ? "create" : "edit");
   }
   parse_settings(options.settings);

@@ -18,6 +18,7 @@ struct MountOptions {
   std::string name_column;
   std::string content_column;
   std::string bins_from;
+  std::string as_bytes;
   std::optional<uint64_t> prefetch;
   std::optional<uint64_t> cache;
   SettingTexts settings;
