@@ -66,7 +66,7 @@ void print_with_bars(const std::vector<ClassLine>& lines, uint64_t most) {
 
 }  // namespace
 
-void print_classes(const Json& classes) {
+void print_class_table(const Json& classes) {
   if (classes.empty()) return;
   print_line(fmt::format("classes: {}", classes.size()));
   std::vector<ClassLine> lines;

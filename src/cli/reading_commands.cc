@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <functional>
 #include <map>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/log.h"
@@ -21,8 +23,35 @@ namespace {
 // A label with more values than this is a number to predict, not a class.
 constexpr size_t kMostClasses = 100'000;
 
-// `repeats` says how often each sample counts; empty for once.
-Json classes_of(const Dataset& set, const std::vector<uint32_t>& repeats) {
+using TallySink = std::function<void(uint64_t sample, const ValueView& value, uint32_t times)>;
+
+// A few samples of a large set are looked up, and many are picked out of a scan.
+void scan_members(const Selected& view, size_t column, const TallySink& sink) {
+  const Dataset& set = *view.set;
+  if (view.members.size() < set.size() / 64) {
+    std::vector<uint32_t> samples;
+    for (const Member member : view.members) samples.push_back(member.sample);
+    std::ranges::sort(samples);
+    const auto cursor = set.cursor();
+    for (const uint32_t sample : samples) {
+      try {
+        if (cursor->has(sample, column)) sink(sample, cursor->single_value(sample, column), 1);
+      } catch (const Error& error) {
+        if (error.is_unavailable()) throw;
+        log_line(error.what());
+      }
+    }
+    return;
+  }
+  std::vector<uint32_t> repeats(set.size());
+  for (const Member member : view.members) ++repeats[member.sample];
+  set.scan(column, [&](uint64_t sample, const ValueView& value) {
+    if (repeats[sample] > 0) sink(sample, value, repeats[sample]);
+  });
+}
+
+// Of the view or, if that is null, of the whole set.
+Json classes_of(const Dataset& set, const Selected* view) {
   Json classes = Json::array();
   const auto label = set.schema().find("label");
   if (!label || !is_single_valued(set.schema().columns[*label]) ||
@@ -34,11 +63,15 @@ Json classes_of(const Dataset& set, const std::vector<uint32_t>& repeats) {
     uint64_t samples = 0;
   };
   std::map<Value, Tally> tallies;
-  set.scan(*label, [&](uint64_t sample, const ValueView& value) {
-    const uint32_t times = repeats.empty() ? 1 : repeats[sample];
-    if (times == 0 || tallies.size() > kMostClasses) return;
-    tallies.try_emplace(copy_of(value), Tally{sample}).first->second.samples += times;
-  });
+  const auto count = [&](uint64_t sample, const ValueView& value, uint32_t times) {
+    if (tallies.size() <= kMostClasses)
+      tallies.try_emplace(copy_of(value), Tally{sample}).first->second.samples += times;
+  };
+  if (view != nullptr) {
+    scan_members(*view, *label, count);
+  } else {
+    set.scan(*label, [&](uint64_t sample, const ValueView& value) { count(sample, value, 1); });
+  }
   if (tallies.size() > kMostClasses) return classes;
 
   const auto names = find_string_column(set.schema(), "class_name");
@@ -69,7 +102,7 @@ void print_info(const Dataset& set, const Schema& schema, const Json& info) {
     print_line(
         fmt::format("  {:<20} {}{}", column.name, describe(column), is_indexed ? ", indexed" : ""));
   }
-  print_classes(info["classes"]);
+  print_class_table(info["classes"]);
 }
 
 Source open_with_warning(const Arguments& arguments) {
@@ -85,17 +118,14 @@ ExitCode run_info(const Arguments& arguments) {
   const Dataset& set = *view.set;
   Json info = set_info(set);
   Schema schema = set.schema();
-  std::vector<uint32_t> repeats;
   if (!source.steps.empty()) {
-    repeats.resize(set.size());
-    for (const Member& member : view.members) ++repeats[member.sample];
     schema = with_columns(schema, view.columns);
     info["samples"] = view.members.size();
     info["set_samples"] = set.size();
     info["steps"] = source.steps;
   }
   info["schema"] = schema_to_json(schema);
-  info["classes"] = classes_of(set, repeats);
+  info["classes"] = classes_of(set, source.steps.empty() ? nullptr : &view);
   if (arguments.json) {
     print_json(info);
   } else {
@@ -109,9 +139,10 @@ ExitCode run_query(const Arguments& arguments) {
   const Selected selected = select(source.set, source.steps);
   // Names need no escaping, so ten million of them need no JSON document either.
   if (arguments.json) fmt::print("[");
-  for (const Member& member : selected.members) {
+  bool is_first = true;
+  for (const Member member : selected.members) {
     if (arguments.json) {
-      fmt::print("{}\"{}\"", &member == selected.members.data() ? "" : ",\n ",
+      fmt::print("{}\"{}\"", std::exchange(is_first, false) ? "" : ",\n ",
                  member_name(*selected.set, member));
     } else {
       fmt::print("{}\n", member_name(*selected.set, member));
