@@ -78,7 +78,7 @@ CopyJob open_copy_job(const Arguments& arguments) {
       for (const std::string& warning : source.set->warnings()) log_line(warning);
     }
   }
-  Selected selected = select(source.set, source.steps);
+  Selected selected = select_with_progress(source.set, source.steps);
   CopyJob job{selected.set,
               {{}, std::move(selected.columns), arguments.drop, arguments.update, {}}};
   job.request.samples.reserve(selected.members.size());

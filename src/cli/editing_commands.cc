@@ -15,6 +15,7 @@
 #include "formats/mindrecord/history/prune.h"
 #include "ingest/edits/edit_set.h"
 #include "ingest/edits/pending_commit.h"
+#include "query/field_store.h"
 #include "query/select.h"
 
 namespace shardfs {
@@ -64,7 +65,8 @@ CommitRequest editing_request(const Arguments& arguments, const EditingOptions& 
 
 // Under @commit, those of the samples of that time that are still there.
 void add_selected(const DatasetPtr& set, const std::string& steps, std::vector<uint32_t>& samples) {
-  const Selected selected = in_context("--drop-steps", [&] { return select(set, steps); });
+  const Selected selected =
+      in_context("--drop-steps", [&] { return select_with_progress(set, steps); });
   for (const Member& member : selected.members) {
     if (const auto sample = set->find(selected.set->name_of(member.sample)))
       samples.push_back(*sample);
@@ -113,6 +115,8 @@ ExitCode run_revert(const Arguments& arguments, const EditingOptions& options) {
 ExitCode run_prune(const Arguments& arguments, const EditingOptions& options) {
   WritableSet target = hold_for_editing(arguments);
   const Pruned pruned = prune(target, commit_count("--keep", options.keep), arguments.dry_run);
+  // They may hold values of the samples that are now forgotten.
+  if (!arguments.dry_run) forget_fields(*target.set);
   const std::string path = target.set->name().path();
   if (arguments.json) {
     print_json({{"set", path},

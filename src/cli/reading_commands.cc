@@ -113,8 +113,8 @@ Source open_with_warning(const Arguments& arguments) {
 
 ExitCode run_info(const Arguments& arguments) {
   const Source source = open_with_warning(arguments);
-  const Selected view =
-      source.steps.empty() ? Selected{source.set, {}, {}} : select(source.set, source.steps);
+  const Selected view = source.steps.empty() ? Selected{source.set, {}, {}}
+                                             : select_with_progress(source.set, source.steps);
   const Dataset& set = *view.set;
   Json info = set_info(set);
   Schema schema = set.schema();
@@ -136,7 +136,7 @@ ExitCode run_info(const Arguments& arguments) {
 
 ExitCode run_query(const Arguments& arguments) {
   const Source source = open_with_warning(arguments);
-  const Selected selected = select(source.set, source.steps);
+  const Selected selected = select_with_progress(source.set, source.steps);
   // Names need no escaping, so ten million of them need no JSON document either.
   if (arguments.json) fmt::print("[");
   bool is_first = true;

@@ -14,6 +14,7 @@
 #include "formats/common/patterns.h"
 #include "formats/other_set.h"
 #include "io/location.h"
+#include "query/field_scan.h"
 #include "query/step.h"
 
 namespace shardfs {
@@ -136,6 +137,16 @@ Source open_to_check(const Arguments& arguments) {
   Named named = resolve(arguments.sets);
   if (OtherSet::find(named.sets)) named.if_cut_short = IfCutShort::kSalvage;
   return open_named(named, arguments);
+}
+
+Selected select_with_progress(const DatasetPtr& set, std::string_view steps) {
+  struct Reporting {
+    Reporting() { report_field_scans(bar.progress()); }
+    ~Reporting() { report_field_scans({}); }
+
+    ProgressBar bar;
+  } reporting;
+  return select(set, steps);
 }
 
 std::vector<std::string> sets_in_any_format(const std::vector<std::string>& as_typed) {

@@ -9,6 +9,7 @@
 #include "cli/arguments.h"
 #include "formats/mindrecord/read/shard_set.h"
 #include "fuse/adapter/mount_table.h"
+#include "query/select.h"
 
 namespace shardfs {
 
@@ -25,6 +26,9 @@ struct Source {
 Source open_source(const Arguments& arguments, std::string_view more_steps = "");
 // The same, but a shard of another format may be cut short, so that `check` can name each.
 Source open_to_check(const Arguments& arguments);
+
+// select(), with a progress bar while fields are read or computed.
+Selected select_with_progress(const DatasetPtr& set, std::string_view steps);
 
 // For commands that take no view: the spellings, with patterns expanded and each mount point
 // replaced by its set's files. It waits likewise.

@@ -10,12 +10,12 @@ namespace shardfs {
 namespace {
 
 constexpr size_t kGridSide = 9;
-// A step counts from this share of the mean step on. Most steps are near 0, where the least noise
-// would decide their sign.
-constexpr double kLeastShareOfMean = 0.5;
+// In levels of 255. Across a flat region, noise alone would decide a step's sign.
 constexpr double kLeastStep = 1;
-// With its brightness, the hash of a picture that has no steps. Photographs set far fewer bits.
-constexpr uint64_t kFlatPicture = 0xFFFF'FFFF'FFFF'0000;
+// Which of the steps are taken backwards, so that a picture sets bits whichever way it brightens.
+constexpr uint64_t kBackwardSteps = 0x9E37'79B9'7F4A'7C15;
+constexpr double kLevelsInBand = 8;
+constexpr uint64_t kBandSpreader = 0xD6E8'FEB8'6659'FD93;
 
 using Grid = std::array<std::array<double, kGridSide>, kGridSide>;
 
@@ -87,19 +87,19 @@ Grid turned_upright(const Grid& stored, int orientation) {
 uint64_t dhash(const GreyImage& image) {
   const Grid grid = turned_upright(grid_of(image), image.orientation);
   // To the right and downwards in turn, like a chessboard, so that horizons count too.
-  std::array<double, 64> steps{};
-  double mean = 0;
-  for (size_t bit = 0; bit < steps.size(); ++bit) {
+  uint64_t hash = 0;
+  for (size_t bit = 0; bit < 64; ++bit) {
     const size_t x = bit % 8;
     const size_t y = bit / 8;
-    steps[bit] = grid[y][x] - ((x + y) % 2 == 0 ? grid[y][x + 1] : grid[y + 1][x]);
-    mean += std::abs(steps[bit]) / static_cast<double>(steps.size());
+    const double step = grid[y][x] - ((x + y) % 2 == 0 ? grid[y][x + 1] : grid[y + 1][x]);
+    if (((kBackwardSteps >> bit & 1) != 0 ? step : -step) > kLeastStep) hash |= uint64_t{1} << bit;
   }
-  const double least = std::max(mean * kLeastShareOfMean, kLeastStep);
-  uint64_t hash = 0;
-  for (const double step : steps) hash = hash << 1 | (step > least ? 1 : 0);
-  // The offset keeps black, white and mid-grey away from the bounds between levels.
-  return hash != 0 ? hash : kFlatPicture | static_cast<uint64_t>((grid[4][4] + 8.5) / 16);
+  // Brightness parts pictures that have few steps, such as skies. No whole level is on a bound.
+  double sum = 0;
+  for (const auto& row : grid) sum = std::accumulate(row.begin(), row.end(), sum);
+  const double mean = sum / (kGridSide * kGridSide);
+  const auto band = static_cast<uint64_t>((mean + (kLevelsInBand + 1) / 2) / kLevelsInBand);
+  return hash ^ (band * kBandSpreader);
 }
 
 std::optional<uint64_t> dhash_of_file(std::string_view file) {

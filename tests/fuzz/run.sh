@@ -21,6 +21,7 @@ CXX=clang++ cmake -S . -B build-fuzz -G Ninja -DSHARDFS_FUZZ=ON -DSHARDFS_SANITI
 cmake --build build-fuzz --target shardfs_arrow "${targets[@]/%/_fuzz}"
 /usr/bin/python3 tests/fuzz/make_seeds.py build-fuzz/corpus
 PYTHONPATH=tests /usr/bin/python3 tests/fuzz/make_stream_seeds.py build-fuzz/corpus
+PYTHONPATH=tests /usr/bin/python3 tests/fuzz/make_media_seeds.py build-fuzz/corpus
 
 for target in "${targets[@]}"; do
   corpus=("build-fuzz/corpus/$target")

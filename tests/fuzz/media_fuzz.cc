@@ -1,0 +1,33 @@
+// A file that may be an image or audio. Nothing is refused, and a header agrees with the pixels.
+
+#include <cmath>
+
+#include "fuzz/fuzz.h"
+#include "media/audio.h"
+#include "media/decode.h"
+#include "media/dhash.h"
+#include "media/image_header.h"
+
+namespace shardfs {
+
+void fuzz(std::string_view input) {
+  require_no_error([&] {
+    const auto seconds = audio_seconds(input);
+    require(!seconds || (std::isfinite(*seconds) && *seconds >= 0));
+    const auto header =
+        read_image_header([&](size_t most) { return std::string(input.substr(0, most)); });
+    // Those within the limit, but large, would only slow the search.
+    const int64_t pixels = header ? header->size.width * header->size.height : 0;
+    if (pixels > 1 << 21 && pixels <= kMostPixels) return;
+    const DecodedImage decoded = decode_image(input);
+    if (decoded.outcome != Decoding::kDone) return require(!decoded.why.empty());
+    const GreyImage& image = decoded.image;
+    require(header && header->orientation == image.orientation &&
+            image.levels.size() == image.columns * image.rows &&
+            static_cast<double>(header->size.width) * image.height ==
+                static_cast<double>(header->size.height) * image.width);
+    dhash(image);
+  });
+}
+
+}  // namespace shardfs
