@@ -17,7 +17,8 @@ namespace shardfs {
 namespace {
 
 constexpr auto kImageSuffixes =
-    std::to_array<std::string_view>({"jpg", "jpeg", "png", "webp", "tif", "tiff", "gif", "bmp"});
+    std::to_array<std::string_view>({"jpg", "jpeg", "png", "webp", "tif", "tiff", "gif", "bmp",
+                                     "pgm", "ppm", "avif", "heic", "jp2"});
 
 bool is_image_suffix(std::string_view suffix) {
   return std::ranges::count(kImageSuffixes, lower_case(suffix)) > 0;
