@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "formats/mindrecord/read/checksums.h"
+#include "formats/mindrecord/read/page_scan.h"
 
 namespace shardfs {
 namespace {
@@ -118,7 +119,8 @@ uint64_t ShardSet::scan_range(size_t column, uint64_t first, uint64_t end,
   while (first < end) {
     const size_t shard = shard_of(first);
     const uint64_t stop = std::min(end, first_sample(shard + 1));
-    first = scan_index(*this, shard, column, first, stop, sink);
+    first = scan_raw_pages(*this, shard, column, first, stop, sink);
+    if (first < stop) first = scan_index(*this, shard, column, first, stop, sink);
     failures += Dataset::scan_range(column, first, stop, sink);
     first = stop;
   }

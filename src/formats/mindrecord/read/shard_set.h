@@ -40,7 +40,7 @@ class ShardSet final : public Dataset, public std::enable_shared_from_this<Shard
   DatasetPtr at_commit(uint64_t commit) const override;
   uint64_t history_bytes() const override;
   std::unique_ptr<Cursor> cursor() const override;
-  // From the index where that is exact, and from the pages otherwise.
+  // From the pages, or from the index where that is exact and faster.
   uint64_t scan_range(size_t column, uint64_t first, uint64_t end,
                       const ValueSink& sink) const override;
   std::function<void()> will_read(std::span<const Cell> cells) const override;
