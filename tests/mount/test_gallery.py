@@ -46,6 +46,9 @@ def test_few_files_are_listed_and_the_rest_open_by_name(fs):
     assert os.listdir(view / "gallery") == LISTED
     assert [*page(view, 1), *page(view, 2)] == os.listdir(view / "samples")
     assert load(view, "sample-00000081")["values"][0] == page(mount)["00000081"]["data"]
+    measures = dict(load(view, "sample-00000081")["measures"])
+    assert list(measures) == ["data.width", "data.height", "data.hash", "data.dhash"]
+    assert measures["data.width"] == {"text": "8", "step": "data.width=8"}
     absent = "page-0 page-3 page-01 page- page-4294967297 sample-00000240 field-data field-x"
     assert [name for name in absent.split() if (view / f"gallery/{name}.js").exists()] == []
     assert not (mount / "label=0/gallery/sample-00000081.js").exists()

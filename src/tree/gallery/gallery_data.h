@@ -19,7 +19,7 @@ constexpr size_t kMostBars = 1000;
 Json view_data(const Scope& scope);
 // page-N.js, from 1: the start of each value, for the columns of page_columns().
 Json page_data(const Scope& scope, uint64_t page);
-// sample-NAME.js: every column.
+// sample-NAME.js: every column, and computed fields.
 Json sample_data(const Scope& scope, Member member);
 // field-NAME.js: how the view's samples spread over a single-valued column.
 Json field_data(const Scope& scope, size_t column);

@@ -3,6 +3,7 @@
 #include "base/interrupt.h"
 #include "base/parallel.h"
 #include "media/content_type.h"
+#include "query/computed_field.h"
 #include "shardfs/error.h"
 #include "tree/edits/overlay.h"
 #include "tree/gallery/boxes.h"
@@ -52,18 +53,26 @@ Json array_data(Cursor& cursor, Cell cell, const Column& column, const Detail& d
           {"shape", array_shape(column, elements.size())}};
 }
 
+Json single_data(const Column& column, const ValueView& value, const Detail& detail) {
+  Json data = text_data(value_text(column.type, value), detail.text_bytes);
+  if (detail.has_steps) data["step"] = step_to_value(column, value);
+  return data;
+}
+
 // Null for an absent value.
 Json cell_data(const Scope& scope, Cursor& cursor, Cell cell, const Detail& detail) {
   const Column& column = scope.column(cell.column);
   try {
+    // Not through the catalog's cursor, which may decide to work out the whole set's.
+    if (const auto field = ComputedField::at(scope.set().schema(), cell.column)) {
+      const auto value = MeasuredFile(cursor, cell.sample, field->source).measure(field->measure);
+      return value ? single_data(column, view_of(*value), detail) : Json();
+    }
     if (!cursor.has(cell.sample, cell.column)) return nullptr;
     if (scope.overlay() != nullptr && scope.overlay()->is_removed(cell)) return nullptr;
     if (column.type == Type::kBytes) return bytes_data(cursor, cell, detail);
     if (!is_single_valued(column)) return array_data(cursor, cell, column, detail);
-    const ValueView value = cursor.single_value(cell.sample, cell.column);
-    Json data = text_data(value_text(column.type, value), detail.text_bytes);
-    if (detail.has_steps) data["step"] = step_to_value(column, value);
-    return data;
+    return single_data(column, cursor.single_value(cell.sample, cell.column), detail);
   } catch (const Error& error) {
     if (error.is_unavailable()) throw;
     return {{"damage", error.what()}};
@@ -78,6 +87,28 @@ Json values_data(const Scope& scope, Cursor& cursor, uint32_t sample,
     values.push_back(cell_data(scope, cursor, {sample, static_cast<uint32_t>(column)}, detail));
   }
   return values;
+}
+
+// [name, value] for the computed fields that apply to the sample's files, given its `values`.
+Json measures_data(const Scope& scope, Cursor& cursor, uint32_t sample, const Json& values) {
+  constexpr uint64_t kLargestMeasured = 32 << 20;
+  Json measures = Json::array();
+  for (size_t nth = 0; nth < values.size(); ++nth) {
+    const size_t source = scope.view->columns()[nth];
+    const Json& file = values[nth];
+    if (scope.column(source).type != Type::kBytes || !file.contains("size")) continue;
+    if (file.contains("text") || file["size"] > kLargestMeasured) continue;
+    for (const Measure measure :
+         {Measure::kWidth, Measure::kHeight, Measure::kSeconds, Measure::kHash, Measure::kDhash}) {
+      check_interrupt();
+      const size_t column = ComputedField{source, measure}.position(scope.set().schema());
+      if (scope.view->has_column(column)) continue;
+      const Json value = cell_data(scope, cursor, {sample, static_cast<uint32_t>(column)}, kAlone);
+      if (value.contains("text"))
+        measures.push_back(Json::array({scope.column(column).name, value}));
+    }
+  }
+  return measures;
 }
 
 }  // namespace
@@ -112,7 +143,8 @@ Json page_data(const Scope& scope, uint64_t page) {
 
 Json sample_data(const Scope& scope, Member member) {
   const auto cursor = scope.set().cursor();
-  return {{"values", values_data(scope, *cursor, member.sample, scope.view->columns(), kAlone)}};
+  const Json values = values_data(scope, *cursor, member.sample, scope.view->columns(), kAlone);
+  return {{"values", values}, {"measures", measures_data(scope, *cursor, member.sample, values)}};
 }
 
 }  // namespace shardfs::gallery

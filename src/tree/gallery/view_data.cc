@@ -17,7 +17,7 @@ constexpr uint64_t kMostAnnotationsUnasked = 5'000;
 bool is_cheap_to_count(const Scope& scope, size_t position) {
   const Column& column = scope.column(position);
   if (is_remote(scope) || scope.set().size() > kMostCountedUnasked) return false;
-  if (position >= scope.set().schema().columns.size() || column.is_blob()) return false;
+  if (scope.catalog().is_computed(position) || column.is_blob()) return false;
   return column.is_number() || column.name == "split" || position == class_column(scope);
 }
 
@@ -26,7 +26,7 @@ Json column_data(const Scope& scope, size_t position) {
   return {{"name", column.name},
           {"type", describe(column)},
           {"isField", is_single_valued(column)},
-          {"isStored", position < scope.set().schema().columns.size()},
+          {"isStored", !scope.catalog().is_computed(position)},
           {"isCheap", is_cheap_to_count(scope, position)}};
 }
 

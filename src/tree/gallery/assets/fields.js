@@ -118,7 +118,9 @@ function questions(pictures, sounds, files) {
     ["Short first", sound && `@sort=${sound}.seconds`],
     ["Broken", picture && `${picture}.dhash!=*`],
   ];
-  return links.filter(([, step]) => step).map(([label, step]) => stepLink(step, { title: step }, label));
+  return links
+    .filter(([, step]) => step)
+    .map(([label, step]) => stepLink(step, { title: step }, label));
 }
 
 async function setUpSide(samples) {

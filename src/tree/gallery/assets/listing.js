@@ -38,7 +38,8 @@ function keyLine({ key }) {
   if (!key || view.keyColumn === view.classColumn) return null;
   const text = `${view.keyColumn.split(".").at(-1)} ${textOf(key)}`;
   const line = element("div", { className: "key", title: text }, text);
-  if (view.steps.includes(`@repeated=${view.keyColumn}`)) tinted(line, key.text).classList.add("group-key");
+  if (view.steps.includes(`@repeated=${view.keyColumn}`))
+    tinted(line, key.text).classList.add("group-key");
   return line;
 }
 

@@ -23,8 +23,10 @@ function turnTo(page) {
 }
 
 function pager(page) {
-  const turn = (text, ariaLabel, to) =>
-    element("button", { ariaLabel, disabled: to < 1 || to > pageCount(), onclick: () => turnTo(to) }, text);
+  const turn = (text, ariaLabel, to) => {
+    const disabled = to < 1 || to > pageCount();
+    return element("button", { ariaLabel, disabled, onclick: () => turnTo(to) }, text);
+  };
   const input = element("input", { value: page, inputMode: "numeric", ariaLabel: "Page" });
   input.style.width = `${String(pageCount()).length + 3}ch`;
   input.onchange = () => turnTo(Math.min(parseInt(input.value, 10), pageCount()));

@@ -70,7 +70,8 @@ function markButton(sample) {
   return button;
 }
 
-const markedNames = (isWanted) => [...marks.keys()].filter((name) => isWanted(marks.get(name))).sort();
+const markedNames = (isWanted) =>
+  [...marks.keys()].filter((name) => isWanted(marks.get(name))).sort();
 const namesToDrop = () => markedNames(isDrop);
 const namesToRelabel = () => markedNames((mark) => !isDrop(mark));
 
@@ -133,7 +134,8 @@ function offerValues() {
     ...(countedFields.get(column)?.bars ?? []),
     ...shown.samples.map((sample) => sample.values.get(column)),
   ];
-  const texts = new Set(values.filter((value) => value?.text && !value.cut).map(({ text }) => text));
+  const whole = values.filter((value) => value?.text && !value.cut);
+  const texts = new Set(whole.map(({ text }) => text));
   byId("known-values").replaceChildren(...[...texts].map((value) => element("option", { value })));
 }
 

@@ -98,7 +98,8 @@ function words(value) {
   if (value.damage) return element("span", { className: "bad", title: value.damage }, "damaged");
   if (value.text === undefined) return quiet(fileText(value));
   if (value.shape) {
-    const shape = (value.cut || value.shape.length > 1) && quiet(` shape ${value.shape.join("×")}`);
+    const isPlain = !value.cut && value.shape.length === 1;
+    const shape = !isPlain && quiet(` shape ${value.shape.join("×")}`);
     return element("span", {}, `[${textOf(value)}]`, shape);
   }
   return value.text === "" ? quiet("empty") : element("span", { dir: "auto" }, textOf(value));
@@ -107,5 +108,6 @@ function words(value) {
 function classChip(sample) {
   const value = sample.values.get(view.classColumn);
   if (!value?.text) return null;
-  return tinted(element("span", { className: "chip", title: value.text }, textOf(value)), value.text);
+  const chip = element("span", { className: "chip", title: value.text }, textOf(value));
+  return tinted(chip, value.text);
 }

@@ -13,9 +13,8 @@ function valueEntry(sample, column) {
   } else if (!value?.kind || value.text !== undefined) {
     parts.push(words(value));
   }
-  if (value?.kind) parts.push(element("div", {}, fileLink(sample, column.name, value, fileText(value))));
-  else if (value?.cut && !value.shape)
-    parts.push(element("div", {}, fileLink(sample, column.name, value, "The whole text")));
+  const label = value?.kind ? fileText(value) : value?.cut && !value.shape && "The whole text";
+  if (label) parts.push(element("div", {}, fileLink(sample, column.name, value, label)));
   const className = value?.text?.length > 120 ? "long" : "";
   return element(
     "div",
@@ -30,14 +29,15 @@ function showValues(sample, columns) {
 }
 
 function showMedia(sample) {
-  byId("viewer-media").replaceChildren(...playableColumns(sample).map((name) => stage(sample, name)));
+  const stages = playableColumns(sample).map((name) => stage(sample, name));
+  byId("viewer-media").replaceChildren(...stages);
 }
 
 // What the page knows shows at once. The whole values follow.
 async function openViewer(sample) {
   viewed = sample;
   byId("viewer-title").textContent = sample.name;
-  byId("viewer-place").textContent = `${numberText(sample.position + 1)} of ${numberText(view.samples)}`;
+  byId("viewer-place").textContent = [sample.position + 1, view.samples].map(numberText).join(" of ");
   byId("viewer-previous").disabled = sample.position === 0;
   byId("viewer-next").disabled = sample.position + 1 === view.samples;
   showMedia(sample);
@@ -49,7 +49,9 @@ async function openViewer(sample) {
     if (viewed !== sample) return;
     const whole = { ...sample, values: valuesByName(view.columns, data.values) };
     if (playableColumns(whole).length !== playableColumns(sample).length) showMedia(whole);
-    showValues(whole, view.columns);
+    for (const [name, value] of data.measures) whole.values.set(name, value);
+    const computed = data.measures.map(([name]) => ({ name, type: "computed" }));
+    showValues(whole, [...view.columns, ...computed]);
   } catch (error) {
     if (viewed === sample) byId("viewer-values").append(message(error.message));
   }
@@ -69,7 +71,8 @@ function showViewerMark() {
   const button = byId("viewer-mark");
   button.className = mark ? (isDrop(mark) ? "drop" : "relabel") : "";
   if (mark) button.textContent = isDrop(mark) ? "Marked to drop" : `Marked → ${mark.value}`;
-  else button.textContent = isRelabelling ? `Mark → ${byId("relabel-value").value}` : "Mark to drop";
+  else if (isRelabelling) button.textContent = `Mark → ${byId("relabel-value").value}`;
+  else button.textContent = "Mark to drop";
 }
 
 function markViewed() {
