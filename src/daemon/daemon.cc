@@ -142,7 +142,9 @@ void Daemon::serve(const File& signals) {
   if (prefetch_budget_ > 0 && !editor_) {
     filesystem_.prefetcher = &prefetcher.emplace(
         tree_, prefetch_budget_, session_->device(),
-        [this](Inode inode, std::string_view bytes) { return session_->push(inode, bytes); });
+        FileCache{
+            [this](Inode inode, std::string_view bytes) { return session_->push(inode, bytes); },
+            [this](Inode inode) { session_->drop(inode); }});
   }
   handover_->start();
   const RequestLoop loop(session_->get());

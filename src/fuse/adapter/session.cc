@@ -159,6 +159,8 @@ bool Session::push(Inode inode, std::string_view bytes) const {
   return fuse_lowlevel_notify_store(get(), inode, 0, &buffer, FUSE_BUF_NO_SPLICE) == 0;
 }
 
+void Session::drop(Inode inode) const { fuse_lowlevel_notify_inval_inode(get(), inode, 0, 0); }
+
 void Session::invalidate(const Namespace::Name& name) const {
   fuse_lowlevel_notify_inval_entry(get(), name.parent, name.name.c_str(), name.name.size());
 }

@@ -33,6 +33,7 @@ class Session {
 
   // These must not be called while serving a request, but for a push of no bytes.
   bool push(Inode inode, std::string_view bytes) const;
+  void drop(Inode inode) const;
   void invalidate(const Namespace::Name& name) const;
 
  private:

@@ -9,12 +9,12 @@ namespace shardfs {
 
 uint64_t default_prefetch_budget() { return usable_memory() / 2; }
 
-Prefetcher::Prefetcher(Namespace& tree, uint64_t budget, std::string device, const Push& push)
+Prefetcher::Prefetcher(Namespace& tree, uint64_t budget, std::string device, const FileCache& cache)
     : tree_(tree),
-      push_(push),
+      cache_(cache),
       pattern_(budget),
       introducer_(std::move(device)),
-      pushers_(tree, pattern_.window_bytes(), push) {}
+      pushers_(tree, pattern_.window_bytes(), cache) {}
 
 void Prefetcher::stop() {
   introducer_.stop();
@@ -43,30 +43,56 @@ std::optional<std::string> Prefetcher::note_miss(Cursor& cursor, Cell cell) {
   // One window for each miss: a reader that stops takes the loading with it.
   if (pattern_.has_work()) {
     const bool is_urgent = pattern_.is_followed();
-    Delivery delivery{pattern_.take_work()};
-    for (const CellName each : delivery.cells) {
-      delivery.usual_size = std::max(delivery.usual_size, pattern_.usual_file(each.column));
-      delivery.largest_size = std::max(delivery.largest_size, pattern_.largest_file(each.column));
-    }
+    Delivery delivery = take_delivery();
     lock.unlock();
-    if (!is_known_to_kernel(delivery.cells)) introduce(set, delivery.cells);
-    // A remote file gains from being fetched, even if it has nowhere to go.
-    if (!delivery.cells.empty() &&
-        (is_url(set.path()) || push_(delivery.cells.back().inode(), "") ||
-         push_(delivery.cells.front().inode(), ""))) {
-      pushers_.add(std::move(delivery), is_urgent);
-    }
+    send(set, std::move(delivery), is_urgent);
   } else {
     lock.unlock();
   }
   return pushers_.intercept(name);
 }
 
-// An empty push touches no page, so a request thread may make it.
+Delivery Prefetcher::take_delivery() {
+  Delivery delivery{pattern_.take_work()};
+  for (const CellName cell : delivery.cells) {
+    delivery.usual_size = std::max(delivery.usual_size, pattern_.usual_file(cell.column));
+    delivery.largest_size = std::max(delivery.largest_size, pattern_.largest_file(cell.column));
+  }
+  delivery.spent = take_spent(delivery);
+  return delivery;
+}
+
+// A file that was pushed and read has been used twice, so the kernel would rather keep it than one
+// that is yet to be read. Where not all fit, the oldest go before it has to choose.
+std::vector<CellName> Prefetcher::take_spent(const Delivery& coming) {
+  if (coming.cells.empty() || pattern_.fits_budget()) return {};
+  const uint64_t memory = usable_memory();
+  if (pattern_.bytes_in_use() <= memory) return {};
+  pushed_.push_back({coming.cells, coming.cells.size() * coming.usual_size});
+  pushed_bytes_ += pushed_.back().bytes;
+  std::vector<CellName> spent;
+  for (; pushed_bytes_ > std::max(memory / 2, 4 * pattern_.window_bytes()); pushed_.pop_front()) {
+    spent.insert(spent.end(), pushed_.front().cells.begin(), pushed_.front().cells.end());
+    pushed_bytes_ -= pushed_.front().bytes;
+  }
+  pattern_.note_dropped(spent);
+  return spent;
+}
+
+void Prefetcher::send(const Dataset& set, Delivery delivery, bool is_urgent) {
+  if (delivery.cells.empty()) return;
+  // A file that was dropped has lost its attributes too, and a reader would ask for each.
+  if (!delivery.spent.empty() || !is_known_to_kernel(delivery.cells))
+    introduce(set, delivery.cells);
+  // A remote file gains from being fetched, even if it has nowhere to go.
+  if (is_url(set.path()) || cache_.knows(delivery.cells.back()) || cache_.knows(delivery.cells[0]))
+    pushers_.add(std::move(delivery), is_urgent);
+}
+
 bool Prefetcher::is_known_to_kernel(std::span<const CellName> cells) const {
   constexpr size_t kProbes = 16;
   for (size_t at = 0; at < cells.size(); at += 1 + cells.size() / kProbes) {
-    if (!push_(cells[at].inode(), "")) return false;
+    if (!cache_.knows(cells[at])) return false;
   }
   return true;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -25,7 +26,7 @@ class Prefetcher {
   };
 
   // `device` is the mount's, as the mount table spells it.
-  Prefetcher(Namespace& tree, uint64_t budget, std::string device, const Push& push);
+  Prefetcher(Namespace& tree, uint64_t budget, std::string device, const FileCache& cache);
 
   // Needs requests to be served until it returns, and waits for one file at most.
   void stop();
@@ -39,13 +40,23 @@ class Prefetcher {
   const Introducer& introducer() const { return introducer_; }
 
  private:
+  struct Pushed {
+    std::vector<CellName> cells;
+    uint64_t bytes;
+  };
+
+  Delivery take_delivery();
+  std::vector<CellName> take_spent(const Delivery& coming);
+  void send(const Dataset& set, Delivery delivery, bool is_urgent);
   bool is_known_to_kernel(std::span<const CellName> cells) const;
   void introduce(const Dataset& set, std::vector<CellName> cells);
 
   Namespace& tree_;
-  const Push push_;
+  const FileCache cache_;
   std::mutex mutex_;
   ReadPattern pattern_;
+  std::deque<Pushed> pushed_;  // Of files that do not all fit in memory, oldest first.
+  uint64_t pushed_bytes_ = 0;
   Introducer introducer_;
   Pushers pushers_;
 };

@@ -112,6 +112,7 @@ void Pushers::prepare_next(Lock& lock) {
   Delivery delivery = std::move(queue.front());
   queue.pop_front();
   std::erase_if(delivery.cells, [&](CellName cell) { return missed_.erase(cell.inode()) > 0; });
+  const std::vector<CellName> spent = std::move(delivery.spent);
   ++preparing_;
   lock.unlock();
   Batches batches;
@@ -121,9 +122,12 @@ void Pushers::prepare_next(Lock& lock) {
     // The reader that meets the fault gets the error, which is logged.
   }
   lock.lock();
-  --preparing_;
   waiting_.splice(waiting_.end(), batches);
   has_work_.notify_all();
+  lock.unlock();
+  for (const CellName cell : spent) cache_.drop(cell.inode());
+  lock.lock();
+  --preparing_;
 }
 
 Pushers::Batches Pushers::prepare(Delivery delivery) {
@@ -146,7 +150,7 @@ Pushers::Batches Pushers::prepare(Delivery delivery) {
       size = cursor->stored_size(*sample, name.column);
       if (size > largest_pushed() || taken > 2 * window_bytes_) continue;
       // It would have nowhere to go, and its reader would read it again.
-      if (is_direct && !push_(name.inode(), "")) continue;
+      if (is_direct && !cache_.knows(name)) continue;
       taken += size;
     }
     if (batches.empty() || in_batch + size > kBatchBytes ||
@@ -210,7 +214,7 @@ void Pushers::hand_over(Batch& batch, size_t index, std::string_view bytes) {
   if (missed_.erase(inode) > 0) return;
   batch.pushing = bytes;
   lock.unlock();
-  push_(inode, bytes);
+  cache_.push(inode, bytes);
   lock.lock();
   batch.pushing = {};
 }

@@ -16,14 +16,22 @@
 
 namespace shardfs {
 
-// Returns false if the kernel does not know the inode.
-using Push = std::function<bool(Inode inode, std::string_view bytes)>;
+// The kernel's cache of the mount's files.
+struct FileCache {
+  // Returns false if the kernel does not know the inode.
+  std::function<bool(Inode inode, std::string_view bytes)> push;
+  std::function<void(Inode inode)> drop;
+
+  // An empty push touches no page, so a request thread may ask.
+  bool knows(CellName cell) const { return push(cell.inode(), ""); }
+};
 
 // Files to read and push together.
 struct Delivery {
   std::vector<CellName> cells;
   uint64_t usual_size = 0;
-  uint64_t largest_size = 0;  // As far as is known.
+  uint64_t largest_size = 0;         // As far as is known.
+  std::vector<CellName> spent = {};  // To drop meanwhile, which makes room.
 };
 
 // Threads that read files and push them into the kernel's cache. A request thread must never push:
@@ -31,8 +39,8 @@ struct Delivery {
 class Pushers {
  public:
   // A delivery should take about `window_bytes`.
-  Pushers(const Namespace& tree, uint64_t window_bytes, Push push)
-      : tree_(tree), window_bytes_(window_bytes), push_(std::move(push)) {}
+  Pushers(const Namespace& tree, uint64_t window_bytes, FileCache cache)
+      : tree_(tree), window_bytes_(window_bytes), cache_(std::move(cache)) {}
   ~Pushers() { stop(); }
 
   // Needs requests to be served until it returns, and waits for one file at most.
@@ -80,7 +88,7 @@ class Pushers {
 
   const Namespace& tree_;
   const uint64_t window_bytes_;
-  const Push push_;
+  const FileCache cache_;
   mutable std::mutex mutex_;
   std::condition_variable has_work_;
   std::condition_variable has_finished_;

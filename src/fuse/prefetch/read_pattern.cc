@@ -144,11 +144,21 @@ void ReadPattern::note_eviction() {
 void ReadPattern::note_stray() {
   if (++strays_ < kStraysForRandom || sweep_) return;
   strays_ = 0;
+  // Part of the files would be pushed out again before a random reader came to them.
+  if (fits_budget()) sweep_ = Window{Order::kSorted, kCellBit, kFirstWindow};
+}
+
+void ReadPattern::note_dropped(std::span<const CellName> cells) {
+  for (const CellName cell : cells) {
+    if (uint32_t* slot = find_slot(cell)) *slot &= ~kTaken;
+  }
+}
+
+uint64_t ReadPattern::bytes_in_use() const {
   uint64_t bytes = 0;
   for (const auto& [number, column] : columns_)
     bytes += column.is_read ? column.files * usual_file(number) : 0;
-  // Part of the files would be pushed out again before a random reader came to them.
-  if (bytes <= budget_) sweep_ = Window{Order::kSorted, kCellBit, kFirstWindow};
+  return bytes;
 }
 
 uint64_t ReadPattern::window_bytes() const { return std::min(kLargestWindowBytes, budget_ / 8); }

@@ -28,6 +28,8 @@ class ReadPattern {
   void note_list(std::span<const CellName> cells);
   // `is_loading` says that files handed out earlier may still be on their way.
   void note_miss(CellName cell, bool is_loading, uint64_t size = 0);
+  // Files that may be handed out again.
+  void note_dropped(std::span<const CellName> cells);
 
   bool has_work() const { return !windows_.empty() || sweep_.has_value(); }
   // Whether a reader is heading for the next files, rather than reading at random.
@@ -35,6 +37,9 @@ class ReadPattern {
   // Files to load now. Each is handed out once.
   std::vector<CellName> take_work();
   uint64_t window_bytes() const;
+  // What the kernel would need for all files of the columns that are being read.
+  uint64_t bytes_in_use() const;
+  bool fits_budget() const { return bytes_in_use() <= budget_; }
   uint64_t usual_file(uint32_t column) const;
   // No file of the column whose size is known is larger.
   uint64_t largest_file(uint32_t column) const;

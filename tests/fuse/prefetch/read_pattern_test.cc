@@ -101,5 +101,14 @@ TEST(ReadPattern, FollowsTheLastOfManyListingsAfterAnEviction) {
   }
 }
 
+TEST(ReadPattern, LoadsDroppedFilesAgainAtOnce) {
+  CachedReader reader(kRoomForAll);
+  reader.list(in_order());
+  const size_t at_first = reader.misses_reading(in_order());
+  reader.pattern.note_dropped(std::vector(reader.cached.begin(), reader.cached.end()));
+  reader.cached.clear();
+  EXPECT_LE(reader.misses_reading(in_order()), at_first);
+}
+
 }  // namespace
 }  // namespace shardfs
