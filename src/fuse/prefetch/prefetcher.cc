@@ -12,7 +12,7 @@ uint64_t default_prefetch_budget() { return usable_memory() / 2; }
 Prefetcher::Prefetcher(Namespace& tree, uint64_t budget, std::string device, const FileCache& cache)
     : tree_(tree),
       cache_(cache),
-      pattern_(budget),
+      pattern_(budget, is_url(tree.set()->path())),
       introducer_(std::move(device)),
       pushers_(tree, pattern_.window_bytes(), cache) {}
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <deque>
@@ -76,7 +77,7 @@ class Pushers {
   using Lock = std::unique_lock<std::mutex>;
 
   // For a larger file, the kernel's own reading ahead does as well.
-  uint64_t largest_pushed() const { return window_bytes_ / 4; }
+  uint64_t largest_pushed() const { return std::min<uint64_t>(window_bytes_ / 4, 8 << 20); }
   bool has_files() const;
   void work();
   bool may_prepare() const;

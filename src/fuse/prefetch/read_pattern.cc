@@ -13,6 +13,8 @@ constexpr uint64_t kPageSize = 4096;
 constexpr size_t kFirstWindow = 64;
 constexpr size_t kLargestWindow = 2048;
 constexpr uint64_t kLargestWindowBytes = 32 << 20;
+// Under @mix, a window must be this long to hold neighbours that can share a request.
+constexpr uint64_t kLargestRemoteWindowBytes = 192 << 20;
 // A reader is in sequence once this many recent misses lie just before its latest.
 constexpr int kNeighbours = 3;
 constexpr uint64_t kListedReach = 16;
@@ -55,12 +57,13 @@ bool ReadPattern::add_to_trail(CellName cell) {
 }
 
 void ReadPattern::note_listed(CellName cell, uint64_t size) {
-  if (is_full()) *this = ReadPattern(budget_);
+  if (is_full()) *this = ReadPattern(budget_, is_remote_);
   if (add_to_trail(cell)) columns_[cell.column].add_size(size);
 }
 
 void ReadPattern::note_list(std::span<const CellName> cells) {
-  if (trail_.size() + cells.size() > kMaxTrail || is_full()) *this = ReadPattern(budget_);
+  if (trail_.size() + cells.size() > kMaxTrail || is_full())
+    *this = ReadPattern(budget_, is_remote_);
   for (const CellName cell : cells) {
     if (is_full()) return;
     add_to_trail(cell);
@@ -161,7 +164,9 @@ uint64_t ReadPattern::bytes_in_use() const {
   return bytes;
 }
 
-uint64_t ReadPattern::window_bytes() const { return std::min(kLargestWindowBytes, budget_ / 8); }
+uint64_t ReadPattern::window_bytes() const {
+  return std::min(is_remote_ ? kLargestRemoteWindowBytes : kLargestWindowBytes, budget_ / 8);
+}
 
 uint64_t ReadPattern::largest_file(uint32_t column) const {
   const auto found = columns_.find(column);

@@ -20,7 +20,8 @@ class ReadPattern {
   static constexpr size_t kLongestList = 4'000'000;
 
   // `budget` bounds the bytes that are loaded ahead of the reader.
-  explicit ReadPattern(uint64_t budget) : budget_(budget) {}
+  explicit ReadPattern(uint64_t budget, bool is_remote = false)
+      : budget_(budget), is_remote_(is_remote) {}
 
   // Files that the kernel has just been told of, in the listing's order.
   void note_listed(CellName cell, uint64_t size);
@@ -81,6 +82,7 @@ class ReadPattern {
   std::vector<CellName> claim(Window& window);
 
   uint64_t budget_;
+  bool is_remote_;
   std::deque<CellName> trail_;  // Every listing, one after another.
   size_t files_ = 0;            // The distinct ones among them.
   // By inode / kBlockCells: each file's last index in `trail_` plus 1, with kTaken.
