@@ -40,7 +40,7 @@ def digest(pairs: Iterable[tuple[Any, Any]]) -> int:
 
 
 def _decode_file(path: str) -> np.ndarray:
-    with open(path, "rb") as file:
+    with open(path, "rb", buffering=0) as file:  # Buffering would cost an ioctl.
         return decode(file.read())
 
 

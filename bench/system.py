@@ -74,6 +74,7 @@ def drop_caches() -> None:
 
 def evict_files(folder: Path) -> None:
     """Drops from the page cache only the contents of the files under `folder`."""
+    sync_filesystem(folder)  # Dirty pages would stay.
     for path in filter(Path.is_file, folder.rglob("*")):
         with path.open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

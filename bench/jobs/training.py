@@ -73,8 +73,7 @@ def _pixel_digest(space: Workspace) -> int:
 
 def decoded_epoch(space: Workspace, loader: str) -> Figures:
     source, wanted = SOURCES[loader](space), _pixel_digest(space)
-    evict_files(source)
-    space.go_cold(space.shardfs)
+    evict_files(source)  # Only the data: libraries load parts of themselves as they run.
     with memory_cap(CAP) as group, ExitStack() as stack:
         watch = Stopwatch()
         if loader == "shardfs":

@@ -103,6 +103,7 @@ def kitchen(module_fs):
     made = Kitchen(module_fs)
     try:
         made.cook("Pack and mount")
+        made.cook("A PyTorch dataset from a view's list")
         yield made
     finally:
         for path in reversed(mount_table()):
@@ -119,11 +120,16 @@ def test_every_recipe_is_run():
     assert set(re.findall(r'\.cook\("(.+?)"\)', Path(__file__).read_text())) == set(RECIPES)
 
 
-def test_torchvision_trains_on_the_stored_labels(kitchen):
+def test_pytorch_trains_by_the_lists(kitchen):
+    output = kitchen.cook("Train with PyTorch")
+    assert float(re.search(r"accuracy (\S+)", output)[1]) > 0.65
+
+
+def test_torchvision_gets_the_stored_labels(kitchen):
     from torchvision.datasets import ImageFolder
 
-    output = kitchen.cook("Train with torchvision")
-    assert float(re.search(r"accuracy (\S+)", output)[1]) > 0.65
+    output = kitchen.cook("Class folders for torchvision")
+    assert f"{len(kitchen.with_label(2, 7))} [2, 7]\n" in output
     found = ImageFolder(kitchen / "mnt/folders/data/label").samples
     assert {int(Path(path).stem): label for path, label in found} == dict(enumerate(kitchen.labels))
 
@@ -150,8 +156,8 @@ def test_a_detection_model_takes_the_batches_of_a_coco_folder(kitchen):
     with contextlib.chdir(kitchen.dir):
         [(images, targets)] = runpy.run_path("boxes.py")["loader"]
     assert [image.shape for image in images] == [(3, 48, 64)] * 2
-    assert [target["boxes"].tolist() for target in targets] == [[[4, 8, 24, 38], [1, 2, 4, 6]], []]
-    assert [target["labels"].tolist() for target in targets] == [[7, 1], []]
+    found = sorted((target["boxes"].tolist(), target["labels"].tolist()) for target in targets)
+    assert found == [([], []), ([[4, 8, 24, 38], [1, 2, 4, 6]], [7, 1])]
     model = ssdlite320_mobilenet_v3_large(num_classes=8, weights_backbone=None)
     with torch.no_grad():
         assert torch.isfinite(sum(model(images, targets).values()))
@@ -170,13 +176,20 @@ def test_hugging_face_gets_the_stored_labels(kitchen):
 def test_two_ranks_read_equal_parts_that_cover_the_set(kitchen):
     kitchen.cook("One mount for each rank")
     first, second = json.loads((kitchen / "ranks.json").read_text())
-    assert len(first) == len(second) == (COUNT + 1) // 2
-    sizes = dict(zip(sample_names(range(COUNT)), map(len, kitchen.photos.values()), strict=True))
-    repeated = next(iter(first))
-    assert first | second == sizes | {f"{repeated}+1": sizes[repeated]}
+    stored = dict(zip(sample_names(range(COUNT)), kitchen.labels, strict=True))
+    for one, other in zip(first, second, strict=True):
+        assert len(one) == len(other) == (COUNT + 1) // 2
+        assert dict(one + other) == stored
+    assert dict(first[0]) != dict(first[1])
 
 
 def test_two_ranks_fetch_a_half_each_and_then_nothing(kitchen, monkeypatch):
+    # Each rank also fetches every index and a few spread rows, which would outweigh tiny images.
+    padded = {f"photos/{name}": image + b"." * 12_000 for name, image in kitchen.photos.items()}
+    write_tree(kitchen / "padded", padded)
+    monkeypatch.setattr(kitchen, "dir", kitchen / "padded")
+    kitchen.run("mkdir sets && shardfs pack photos sets/train.mindrecord")
+    kitchen.cook("A PyTorch dataset from a view's list")
     epochs = [[], []]
     with S3Server(kitchen / "s3") as server, Proxy(server.url) as proxy:
         proxy.fault = lambda request: epochs[(kitchen / "epoch0.pt").exists()].append(request)
