@@ -2,7 +2,8 @@
 # Usage: tests/make_release_fixture.sh PROGRAM
 #
 # Packs what a release of the program leaves on disk, crashes included, into
-# tests/fixtures/releases/<version>.tar.gz, for tests/mount/test_releases.py. Needs strace and FUSE.
+# tests/fixtures/releases/<version>.tar.gz, for tests/mount/test_releases.py. Needs strace, FUSE
+# and the Arrow module.
 set -euo pipefail
 # shellcheck source=mount-scripts/common.sh
 source "$(dirname "$0")/../mount-scripts/common.sh"
@@ -11,7 +12,7 @@ source "$(dirname "$0")/../mount-scripts/common.sh"
 program=$(realpath "$1")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-export XDG_STATE_HOME=$work/state
+export XDG_STATE_HOME=$work/state XDG_CACHE_HOME=$work/cache
 mkdir "$work"/{kept,mnt} && cd "$work/kept"
 
 # Each file holds its own path.
@@ -38,6 +39,43 @@ put ../mnt/staging cat/3 dog/4
 exec 3>../mnt/staging/cat/cut-off
 kill -KILL $! && exec 3>&-
 fusermount3 -u ../mnt
+
+# Commit 2 drops cat/1 and relabels dog/2, and commit 3 drops dog/4.
+printf 'file_name,label\ndog/2,0\n' >../labels.csv
+first_edit=(--drop-steps file_name=cat%2F1 --update ../labels.csv -m 'First review')
+cp -a whole edited
+"$program" edit edited/set "${first_edit[@]}"
+"$program" edit edited/set --drop-steps file_name=dog%2F4
+
+# The first edit again, killed at each of its renames in turn, until it has no more.
+for ((rename = 1; ; ++rename)); do
+  cp -a whole "editing-$rename"
+  die_at_rename $rename edit "editing-$rename/set" "${first_edit[@]}" || break
+  ((rename < 50)) || { echo "The edit fails even if it is not killed." >&2 && exit 1; }
+done
+rm -r "editing-$rename"
+
+cp -a whole dead-edit-mount
+"$program" mount -f dead-edit-mount/set ../mnt -o edit &
+until [[ -d ../mnt/staging ]]; do sleep 0.1; done
+rm ../mnt/files/cat/1
+printf new >../mnt/files/dog/2
+put ../mnt/staging cat/5
+kill -KILL $!
+wait $! || true
+fusermount3 -u ../mnt
+
+mkdir encrypted
+echo 'not-a-secret-key' >encrypted.key
+"$program" pack ../all encrypted/set --new-key-file encrypted.key
+for format in webdataset tfrecord parquet; do "$program" copy whole/set $format --to $format --shards 2; done
+
+# A dead writer's claim names this host, and another may be unable to tell that it is dead.
+find . -name '.shardfs-claim.*' -delete
+# Ciphertext holds any short name by chance.
+if grep -rlwF --exclude-dir=encrypted -e "$work" -e "$checkout" -e "$HOSTNAME" .; then
+  echo "Those files name this machine, or a place on it." >&2 && exit 1
+fi
 
 # The POSIX format keeps the nanoseconds by which a receipt knows its files.
 version=$("$program" --version)

@@ -15,6 +15,10 @@ elif [[ $words[CURRENT-1] == -o ]]; then
   compset -P '*,' 2>/dev/null
   offered=($($program mount --help | sed -n '/^Options of -o/,/^$/s/^  \([a-z_]\+=\?\).*/\1/p'))
   if [[ $PREFIX == *=* ]] && compset -P '*='; then _files; else _describe option offered -S ''; fi
+elif [[ ${PREFIX##*/} == @* && ${PREFIX##*/} != *=* ]]; then
+  compset -P '*/' 2>/dev/null
+  offered=($($program query --help | sed -n 's/^  \(@[a-z]\+=\).*/\1/p'))
+  _describe step offered -S ''
 else
   _files
 fi

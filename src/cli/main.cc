@@ -316,6 +316,7 @@ class CommandLine final : public Commands {
     app_.require_subcommand(1);
     app_.footer(
         "SET is any shard, the shards' common prefix, their directory, or where they are mounted.\n"
+        "To look at a mounted set, open its gallery/index.html in a browser.\n"
         "Exit codes: 0 done, 1 failed, 2 wrong usage, 3 some files were left out.\n\n"
         "Example:\n  shardfs pack photos train.mindrecord && shardfs mount train.mindrecord mnt");
     add_mount_command(*this);

@@ -8,6 +8,10 @@
 #include "media/dhash.h"
 #include "media/image_header.h"
 
+// libsndfile 1.2 loses a few kilobytes when it refuses an Ogg file.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" const char* __lsan_default_suppressions() { return "leak:libvorbis\n"; }
+
 namespace shardfs {
 
 void fuzz(std::string_view input) {

@@ -13,7 +13,8 @@ COMMANDS += "info query check repair".split()
 
 BASH = """
 source "$1/completion/shardfs.bash"; shift
-COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)) COMP_LINE=$*
+COMP_POINT=${#COMP_LINE}
 _shardfs "$1" "${COMP_WORDS[-1]}"
 printf '%s\\n' "${COMPREPLY[@]}"
 """
@@ -62,6 +63,15 @@ def test_completion_offers_each_command_and_option(fs, name, program):
 def test_completion_offers_the_options_of_a_mount(name, program):
     offered = completions(name, program, "mount", "set", "mnt", "-o", "")
     assert {"ro", "prefetch=", "shard_size=", "separator="} <= set(offered)
+
+
+@pytest.mark.parametrize(("name", "program"), SHELLS)
+def test_completion_offers_steps_that_query_knows(fs, photos, name, program):
+    offered = completions(name, program, "query", "set", "@")
+    assert {"@mix=", "@sort=", "@repeated=", "@head="} <= set(offered)
+    unknown = fs.error("query", photos, "@nothing=1")
+    assert all(step[:-1] in unknown for step in offered)
+    assert completions("bash", BASH, "query", "set", "label=1/@so") == ["label=1/@sort="]
 
 
 def test_bash_completes_the_last_option_of_a_list():

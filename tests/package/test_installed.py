@@ -48,6 +48,16 @@ def test_the_library_example_builds_and_its_set_mounts(fs):
     ]
 
 
+@pytest.mark.parametrize(("wanted", "is_found"), [("0.1", 1), ("0.99", 0), ("1.0", 0)])
+def test_a_program_that_asks_for_an_earlier_release_finds_the_library(fs, wanted, is_found):
+    project = f"""cmake_minimum_required(VERSION 3.22)
+        project(asking LANGUAGES CXX)
+        find_package(shardfs {wanted} QUIET)
+        message(STATUS "found: ${{shardfs_FOUND}}")"""
+    write_tree(fs.dir / "asking", {"CMakeLists.txt": project})
+    assert f"found: {is_found}\n" in as_user(fs, "cmake -S asking -B built -G Ninja").stdout
+
+
 def test_man_finds_the_page_and_formats_it_without_warnings(fs):
     result = as_user(fs, "MANWIDTH=120 man --warnings shardfs")
     assert "--shard-size" in result.stdout and result.stderr == ""
