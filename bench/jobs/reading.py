@@ -8,10 +8,11 @@ from pathlib import Path
 
 from bench import data, mounts
 from bench.cgroup import joining, memory_cap
-from bench.system import Command, Figures, Stopwatch, evict_files, expect, run
+from bench.system import MIB, Command, Figures, Stopwatch, evict_files, expect, run
 from bench.workspace import Workspace
 
 CLASS_FOLDERS = "folders/data/label"
+LEAST_CAP = 64 * MIB  # For --tiny, where a quarter would not hold the programs.
 
 
 @contextmanager
@@ -58,7 +59,7 @@ def passes(
 def _quarter_cap(space: Workspace, source: Path) -> Iterator[Command]:
     """A quarter of the large set's size, for all that runs under it and all that it caches."""
     evict_files(source)  # Under --keep-caches too: pages cached elsewhere would escape the cap.
-    with memory_cap(data.plain_bytes(space, "large") // 4) as group:
+    with memory_cap(max(data.plain_bytes(space, "large") // 4, LEAST_CAP)) as group:
         yield joining(group)
 
 
