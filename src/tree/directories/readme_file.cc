@@ -107,8 +107,8 @@ std::string examples(const Scope& scope) {
   add("ls -l samples/" + member_name(scope.set(), members->at(0)));
   add("cat @shuffle=7/@head=5/lists/samples.list");
   add("cat @head=5/tables/data.csv");
-  const std::string& first = scope.column(scope.view->columns().front()).name;
-  add(fmt::format("ls -l @head=10/@part=0of2/columns/{}", first));
+  if (const auto& columns = scope.view->columns(); !columns.empty())
+    add("ls -l @head=10/@part=0of2/columns/" + scope.column(columns.front()).name);
   if (const auto field = example_field(scope)) {
     add(fmt::format("ls by/{} | head", scope.column(*field).name));
     add(fmt::format("ls @per={}:2/samples | head", scope.column(*field).name));
