@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "base/direct_reads.h"
 #include "base/fail.h"
 #include "base/interrupt.h"
 #include "base/log.h"
@@ -133,31 +134,45 @@ class FilePass {
 };
 
 // How a pass over files keeps the disk or the server busy.
+enum class Fetching : uint8_t {
+  kAsNeeded,
+  kAhead,   // Each window is hinted while the one before is read.
+  kDirect,  // Each window is one read, past the page cache.
+};
+
+Fetching fetching_for(Reach reach, bool is_remote, uint64_t sample_bytes) {
+  // Below this, skipping from header to header saves less than long reads gain.
+  const uint64_t worth_skipping = is_remote ? 1 << 20 : 32 << 10;
+  if (reach == Reach::kNothing || (reach == Reach::kHeader && sample_bytes >= worth_skipping))
+    return Fetching::kAsNeeded;
+  return is_remote || sample_bytes < DirectReads::kLeastLength ? Fetching::kAhead
+                                                               : Fetching::kDirect;
+}
+
 struct ReadingPlan {
+  Fetching fetching = Fetching::kAsNeeded;
   size_t threads = 1;
-  uint64_t window = 1;  // Samples. One is hinted while the one before is read.
-  bool hints = false;
+  uint64_t window = 1;  // In samples.
 };
 
 ReadingPlan plan_reading(const Dataset& set, Reach reach) {
-  constexpr uint64_t kWindowBytes = 4 << 20;
   constexpr uint64_t kLongestWindow = 4096;
-  // Below this, skipping from header to header saves less than long reads gain.
-  constexpr uint64_t kWorthSkipping = 32 << 10;
   constexpr size_t kReadsInFlight = 8;
   constexpr uint64_t kMemoryPerThread = 64 << 20;
   constexpr uint64_t kMemoryPerDecoder = 512 << 20;
   uint64_t bytes = 0;
   for (const ShardFacts& shard : set.shard_facts()) bytes += shard.stored_bytes;
-  const uint64_t per_sample = bytes / std::max<uint64_t>(set.size(), 1) + 1;
-  const bool hints =
-      reach >= Reach::kAllBytes || (reach == Reach::kHeader && per_sample < kWorthSkipping);
-  // Without hints, only more threads put more reads in flight.
-  const size_t wanted = hints ? core_count() : std::max(core_count(), kReadsInFlight);
+  const uint64_t sample_bytes = bytes / std::max<uint64_t>(set.size(), 1) + 1;
+  const Fetching fetching =
+      fetching_for(reach, set.path().find("://") != std::string::npos, sample_bytes);
+  const bool is_ahead = fetching == Fetching::kAhead;
+  // Unless it fetches ahead, a thread has one read in flight.
+  const size_t wanted = is_ahead ? core_count() : std::max(core_count(), kReadsInFlight);
   const uint64_t affordable =
       usable_memory() / (reach == Reach::kAllPixels ? kMemoryPerDecoder : kMemoryPerThread);
-  return {std::clamp<size_t>(affordable, 1, wanted),
-          std::clamp<uint64_t>(kWindowBytes / per_sample, 1, kLongestWindow), hints};
+  const uint64_t window_bytes = is_ahead ? 4 << 20 : DirectReads::kBufferSize * 3 / 4;
+  return {fetching, std::clamp<size_t>(affordable, 1, wanted),
+          std::clamp<uint64_t>(window_bytes / sample_bytes, 1, kLongestWindow)};
 }
 
 // Returns what to call once the files are read.
@@ -212,14 +227,16 @@ ScannedFields scan_computed(const Dataset& set, ComputedField field) {
   constexpr uint64_t kShortestStretch = 16;
   const uint64_t shortest = std::min(plan.window, kShortestStretch);
   in_stretches(set.size(), plan.threads, shortest, [&](uint64_t first, uint64_t end) {
-    const auto hint_window = [&](uint64_t start) {
+    const auto hint_if = [&](Fetching fetching, uint64_t start) {
       return hint_files(set, field.source, start,
-                        plan.hints ? std::min(start + plan.window, end) : start);
+                        plan.fetching == fetching ? std::min(start + plan.window, end) : start);
     };
     FilePass::Worker worker(pass);
-    for (auto next = hint_window(first); first < end;) {
+    for (auto next = hint_if(Fetching::kAhead, first); first < end;) {
       const uint64_t stop = std::min(first + plan.window, end);
-      const auto has_read = std::exchange(next, hint_window(stop));
+      const auto has_read = std::exchange(next, hint_if(Fetching::kAhead, stop));
+      const DirectReads direct(plan.fetching == Fetching::kDirect);
+      hint_if(Fetching::kDirect, first);  // It leaves nothing in the cache to give back.
       for (uint64_t sample = first; sample < stop; ++sample) worker.measure(sample);
       has_read();
       meter.advance(stop - first);

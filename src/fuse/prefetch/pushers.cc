@@ -5,10 +5,10 @@
 #include <system_error>
 #include <utility>
 
+#include "base/direct_reads.h"
 #include "base/interrupt.h"
 #include "base/parallel.h"
 #include "fuse/prefetch/cell_reader.h"
-#include "io/direct_reads.h"
 #include "tree/core/cell_contents.h"
 
 namespace shardfs {

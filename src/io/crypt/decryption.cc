@@ -5,11 +5,11 @@
 #include <vector>
 
 #include "base/cache.h"
+#include "base/direct_reads.h"
 #include "base/fail.h"
 #include "io/access.h"
 #include "io/crypt/frames.h"
 #include "io/crypt/key.h"
-#include "io/direct_reads.h"
 
 namespace shardfs {
 namespace {

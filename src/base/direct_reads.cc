@@ -1,4 +1,4 @@
-#include "io/direct_reads.h"
+#include "base/direct_reads.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
