@@ -1,4 +1,4 @@
-// BMP, GIF and PNM, through stb.
+// BMP and GIF, through stb.
 
 #define STB_IMAGE_IMPLEMENTATION
 #define STB_IMAGE_STATIC
@@ -7,7 +7,6 @@
 #define STBI_NO_SIMD
 #define STBI_ONLY_BMP
 #define STBI_ONLY_GIF
-#define STBI_ONLY_PNM
 
 #include <stb/stb_image.h>
 

@@ -10,7 +10,7 @@
 namespace shardfs {
 namespace {
 
-constexpr ImageCodec kPnmCodec = {"PNM", bitmap_header, decode_bitmap};
+constexpr ImageCodec kPnmCodec = {"PNM", pnm_header, decode_pnm};
 
 struct CodecEntry {
   std::string_view extension;
@@ -35,7 +35,7 @@ constexpr auto kCodecs = std::to_array<CodecEntry>({
 // The table of extensions knows only those whose first line ends after the magic number.
 bool is_pnm_on_one_line(std::string_view head) {
   return head.size() > 3 && (head.starts_with("P5") || head.starts_with("P6")) &&
-         (head[2] == ' ' || head[2] == '\r' || head[2] == '\t') && bitmap_header(head);
+         (head[2] == ' ' || head[2] == '\r' || head[2] == '\t') && pnm_header(head);
 }
 
 template <size_t kChannels>

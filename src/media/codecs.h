@@ -30,6 +30,8 @@ std::optional<ImageHeader> png_header(std::string_view start);
 std::optional<ImageHeader> webp_header(std::string_view start);
 std::optional<ImageHeader> tiff_header(std::string_view start);
 std::optional<ImageHeader> bitmap_header(std::string_view start);
+std::optional<ImageHeader> pnm_header(std::string_view start);
+GreyImage decode_pnm(std::string_view file);
 GreyImage decode_jpeg(std::string_view file);
 GreyImage decode_png(std::string_view file);
 GreyImage decode_webp(std::string_view file);

@@ -5,6 +5,7 @@ import io
 import struct
 import zlib
 
+import numpy as np
 import pytest
 from PIL import Image
 from support.data import noise, write_tree
@@ -114,6 +115,8 @@ def test_samples_keep_their_names_and_a_damaged_value_counts_once(fs):
 
 def test_every_kind_has_one_size_and_one_dhash(fs):
     files = {f"a.{kind}": encode(picture(5), kind) for kind in IMAGE_KINDS}
+    wide = np.asarray(picture(5).convert("L"), ">u2") * np.uint16(4)
+    files["wide.pgm"] = b"P5 # ten bits\n96 64 1020\n" + wide.astype(">u2").tobytes()
     found = fields(fs, files, "width", "height", "dhash")
     assert set(found.values()) == {("96", "64", found["a.png"][2])}
 
