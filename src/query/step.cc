@@ -35,7 +35,7 @@ std::pair<std::string_view, std::string_view> halves(std::string_view text, std:
 }
 
 size_t parse_column(const Catalog& catalog, std::string_view text) {
-  return require_column(catalog.set().schema(), percent_decode(text).value_or(std::string(text)));
+  return catalog.require_column(percent_decode(text).value_or(std::string(text)));
 }
 
 size_t parse_field(const Catalog& catalog, std::string_view text) {
@@ -129,7 +129,7 @@ Selector parse_per(const Call& call) {
   const auto [name, count] = halves(call.argument, ":", "@per=label:10");
   return [&catalog = call.catalog, column = parse_field(call.catalog, name),
           most = parse_count(count)](const Selection& from) {
-    const auto cursor = catalog.set().cursor();
+    const auto cursor = catalog.cursor();
     return take_per_value(from, *catalog.field(column), most,
                           [&](uint32_t sample) { return !cursor->has(sample, column); });
   };
