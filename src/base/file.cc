@@ -8,6 +8,8 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
+#include <thread>
 #include <tuple>
 #include <utility>
 
@@ -34,6 +36,17 @@ bool close_a_copy(const File& file) {
   const int copy = ::fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0);
   if (copy >= 0 && ::close(copy) != 0) fail_system(file.path(), "write");
   return copy >= 0;
+}
+
+// With O_NONBLOCK, the kernel does not wait for a lease, such as a commit holds for a moment.
+int open_past_leases(const std::string& path, int flags, mode_t mode) {
+  constexpr int kAttempts = 10'000;
+  for (int attempt = 1;; ++attempt) {
+    const int descriptor = ::open(path.c_str(), flags | O_CLOEXEC, mode);
+    if (descriptor >= 0 || errno != EWOULDBLOCK || attempt == kAttempts) return descriptor;
+    check_interrupt();
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
 }
 
 }  // namespace
@@ -64,7 +77,7 @@ File::~File() {
 
 File File::open(const std::string& path, int flags, mode_t mode) {
   if ((flags & O_CREAT) != 0) announce({IoKind::kCreate, path}, "create");
-  const int descriptor = ::open(path.c_str(), flags | O_CLOEXEC, mode);
+  const int descriptor = open_past_leases(path, flags, mode);
   if (descriptor < 0) fail_system(path, (flags & O_CREAT) != 0 ? "create" : "open");
   File file(descriptor, path);
   if (file_coder && (flags & O_ACCMODE) != O_RDONLY) file.coding_ = file_coder(file);
@@ -98,6 +111,12 @@ File File::open_beneath(const std::string& relative, int flags, mode_t mode) con
   const char* name = relative.empty() ? "." : relative.c_str();
   return {static_cast<int>(::syscall(SYS_openat2, descriptor_, name, &how, sizeof how)),
           std::move(path)};
+}
+
+File File::coded(std::shared_ptr<FileCoding> coding) const {
+  File file(::fcntl(descriptor_, F_DUPFD_CLOEXEC, 0), path_);
+  file.coding_ = std::move(coding);
+  return file;
 }
 
 Stat File::stat() const {

@@ -42,6 +42,8 @@ class File {
   // Open a path relative to this directory. open_beneath never follows a symlink or leaves it.
   File open_at(const std::string& relative, int flags) const;
   File open_beneath(const std::string& relative, int flags, mode_t mode = 0) const;
+  // Another descriptor of this file, whose reads and writes go through `coding`.
+  File coded(std::shared_ptr<FileCoding> coding) const;
 
   explicit operator bool() const { return descriptor_ >= 0; }
   int descriptor() const { return descriptor_; }

@@ -32,6 +32,8 @@ bool is_on_local_disk(const File& file) {
   return std::ranges::count(kLocal, filesystem_type(file)) > 0;
 }
 
+bool has_fine_times(const Stat& status) { return status.st_ctim.tv_nsec % 10'000'000 != 0; }
+
 std::optional<Stat> stat_afresh(const std::string& path) {
   struct statx refreshed {};
   ::statx(AT_FDCWD, path.c_str(), AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &refreshed);

@@ -10,6 +10,8 @@ namespace shardfs {
 // Whether this kernel alone serves the file's filesystem, so that all its users share one table of
 // locks and leases. False for network and FUSE filesystems, and for any that is not known.
 bool is_on_local_disk(const File& file);
+// False where times move in steps of 10 ms or more, as on exFAT.
+bool has_fine_times(const Stat& status);
 
 // As stat_path, but past what a network filesystem has cached.
 std::optional<Stat> stat_afresh(const std::string& path);

@@ -1,77 +1,31 @@
 #include "ingest/class_census.h"
 
 #include <algorithm>
-#include <cmath>
-#include <set>
 
 #include "base/fail.h"
-#include "base/path.h"
 #include "base/text.h"
-#include "dataset/schema.h"
+#include "formats/mindrecord/read/census.h"
 #include "ingest/tables/read/name_list.h"
 #include "ingest/unicode.h"
 
 namespace shardfs {
-namespace {
-
-std::optional<int64_t> whole_number(const ValueView& number) {
-  const auto* real = std::get_if<double>(&number);
-  if (real == nullptr) return std::get<int64_t>(number);
-  if (std::trunc(*real) != *real || std::abs(*real) >= 0x1p63) return std::nullopt;
-  return static_cast<int64_t>(*real);
-}
-
-}  // namespace
-
-ClassColumns::ClassColumns(const Schema& schema)
-    : name(find_string_column(schema, "class_name")),
-      name_is_path(!name && schema.find("label")),
-      split(find_string_column(schema, "split")) {
-  if (name_is_path) name = find_string_column(schema, "file_name");
-  const auto found = schema.find("label");
-  if (!found) return;
-  const Column& column = schema.columns[*found];
-  if (column.is_number() && is_single_valued(column)) label = found;
-  if (column.is_array()) label_element = column.type;
-}
-
-std::string_view ClassColumns::name_in(const ValueView& value) const {
-  const auto text = std::get<std::string_view>(value);
-  return name_is_path ? base_name(parent_of(text)) : text;
-}
-
-std::optional<int64_t> ClassColumns::label_in(const ValueView& value) const {
-  return whole_number(
-      label_element ? element_at(*label_element, std::get<std::string_view>(value), 0) : value);
-}
-
-ClassKey ClassColumns::key_of(const std::function<ValueView(size_t)>& value_at) const {
-  ClassKey key;
-  if (name) key.name = name_in(value_at(*name));
-  if (split) key.split = std::get<std::string_view>(value_at(*split));
-  if (label) key.label = label_in(value_at(*label));
-  return key;
-}
 
 ClassCensus ClassCensus::of(const Dataset& set) {
   ClassCensus census;
   const ClassColumns columns(set.schema());
   if (!columns.name) return census;
-  // Classes mostly come in runs, so this takes far less than an entry for each sample.
-  std::vector<std::pair<uint64_t, const std::string*>> runs;
-  std::set<std::string, std::less<>> names;
-  set.scan(*columns.name, [&](uint64_t sample, const ValueView& value) {
-    const std::string_view name = columns.name_in(value);
-    if (!runs.empty() && *runs.back().second == name) return;
-    runs.emplace_back(sample, &*names.emplace(name).first);
-  });
-  for (const std::string& name : names) census.add({name}, 0);
-  if (!columns.label || runs.empty()) return census;
-  size_t run = 0;
-  set.scan(*columns.label, [&](uint64_t sample, const ValueView& value) {
-    while (run + 1 < runs.size() && runs[run + 1].first <= sample) ++run;
-    census.add({*runs[run].second, whole_number(value)});
-  });
+  const auto add_all = [&](const std::vector<ClassCount>& counts) {
+    for (const auto& [name, label, samples] : counts) {
+      census.add({name}, 0);
+      if (columns.label) census.add({name, label}, samples);
+    }
+  };
+  if (const auto* own = dynamic_cast<const ShardSet*>(&set)) {
+    for (size_t shard = 0; shard < own->shards().size(); ++shard) add_all(classes_in(*own, shard));
+  } else {
+    add_all(count_classes(
+        columns, [&](size_t column, const Dataset::ValueSink& sink) { set.scan(column, sink); }));
+  }
   return census;
 }
 

@@ -6,35 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "dataset/value.h"
+#include "dataset/class_columns.h"
 #include "formats/mindrecord/read/shard_set.h"
 
 namespace shardfs {
-
-// What a sample says of its class.
-struct ClassKey {
-  std::string name = {};
-  std::optional<int64_t> label = {};  // Empty unless it is a whole number.
-  std::string split = {};
-
-  auto operator<=>(const ClassKey&) const = default;
-};
-
-// Where a schema keeps those. MindSpore's converters keep the name only as the folder in file_name.
-struct ClassColumns {
-  explicit ClassColumns(const Schema& schema);
-
-  ClassKey key_of(const std::function<ValueView(size_t column)>& value_at) const;
-  std::string_view name_in(const ValueView& value) const;
-  // Empty unless it is a whole number.
-  std::optional<int64_t> label_in(const ValueView& value) const;
-
-  std::optional<size_t> name;
-  bool name_is_path = false;
-  std::optional<size_t> label;
-  std::optional<Type> label_element;  // If the label is an array of one.
-  std::optional<size_t> split;
-};
 
 // Counts samples by class, label and split.
 class ClassCensus {

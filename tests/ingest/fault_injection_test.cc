@@ -13,6 +13,7 @@
 #include "ingest/commit.h"
 #include "support/expect.h"
 #include "support/faulty_disk.h"
+#include "support/patching.h"
 #include "support/scratch.h"
 #include "support/snapshots.h"
 
@@ -48,10 +49,11 @@ Files as_table(int first, int end) {
   return {{"@tables/rows.csv", table}};
 }
 
-void commit(const Scratch& scratch) {
+void commit_watched(const Scratch& scratch, const Progress& progress) {
   WritableSet target = WritableSet::acquire(scratch / "set", WriteMode::kCreateOrAppend);
   CommitRequest request{scratch / "set.staging"};
   request.settings.layout = {2, std::nullopt, 32 << 10, 16 << 10};
+  request.progress = progress;
   // Made twice, these would be refused.
   if (const auto file = stat_path(scratch / "set.staging/.shardfs/changes")) {
     request.changes.dropped = {0};
@@ -60,6 +62,23 @@ void commit(const Scratch& scratch) {
         {".shardfs/changes", static_cast<uint64_t>(file->st_size), nanoseconds(file->st_mtim)}};
   }
   commit_staging(target, request);
+}
+
+void commit(const Scratch& scratch) { commit_watched(scratch, {}); }
+
+// The reader comes once the commit has chosen to patch the index, which must be copied after all.
+void commit_beside_reader(const Scratch& scratch) {
+  File reader;
+  commit_watched(scratch, [&](std::string_view stage, uint64_t /*done*/, uint64_t /*total*/) {
+    if (stage == "writing") reader = File::open_regular(scratch / "set1.db");
+  });
+}
+
+void start_history(const Scratch& scratch) {
+  WritableSet target = WritableSet::acquire(scratch / "set", WriteMode::kAppend);
+  CommitRequest request;
+  request.changes.values[1]["label"] = Value(int64_t{7});
+  commit_changes(target, request);
 }
 
 Files with_edits(int first, int end) {
@@ -89,12 +108,18 @@ struct Scenario {
   void (*action)(const Scratch&) = commit;    // Doing it again changes nothing.
   void (*prelude)(const Scratch&) = nullptr;  // Comes once the files are staged.
 
-  Files staged() const { return action == commit ? files(old_samples, end) : Files(); }
+  Files staged() const {
+    const bool commits = action == commit || action == commit_beside_reader;
+    return commits ? files(old_samples, end) : Files();
+  }
 };
 
 constexpr Scenario kCreate{"create", as_samples, 0, 3};
 constexpr Scenario kAppend{"append", as_samples, 2, 5};
 constexpr Scenario kEdit{"edit", with_edits, 2, 3};
+constexpr Scenario kPatch{"patch", as_samples, 2, 3, commit, start_history};
+constexpr Scenario kLateCopy{"copy after all",     as_samples,   2, 3,
+                             commit_beside_reader, start_history};
 
 void stage(const Scratch& scratch, const Files& files) {
   for (const auto& [path, bytes] : files) scratch.write("set.staging/" + path, bytes);
@@ -182,7 +207,12 @@ class Proof {
     old_state_ = state_of(scratch);
     FaultyDisk disk(scratch.path());
     start_ = image_of(scratch.path());
+    const auto index = stat_path(scratch / "set1.db");
+    const auto history = stat_path(scratch / "set.history.db");
     EXPECT_TRUE(disk.run([&] { scenario_.action(scratch); }));
+    patched_files_ += index && same_file(*index, *stat_path(scratch / "set1.db")) ? 1 : 0;
+    patched_files_ +=
+        history && same_file(*history, *stat_path(scratch / "set.history.db")) ? 1 : 0;
     syncs_ = disk.syncs();
     new_state_ = state_of(scratch);
     new_files_ = files_of(scratch);
@@ -198,6 +228,7 @@ class Proof {
   }
 
   size_t syncs() const { return syncs_; }
+  size_t patched_files() const { return patched_files_; }
   size_t points() const { return points_; }
   size_t states() const { return is_new_.size(); }
 
@@ -290,6 +321,7 @@ class Proof {
   std::multiset<std::string> new_files_;
 
   size_t syncs_ = 0;
+  size_t patched_files_ = 0;
   size_t points_ = 0;
   std::map<size_t, DiskImage> after_death_;
   std::map<std::string, bool> is_new_;  // By the essence of each disk that has passed.
@@ -347,6 +379,22 @@ TEST_F(FaultInjection, SoAreRecoveries) {
     }
     std::cout << "recover from " << scenario.name << ": " << points << " fault points, "
               << proof.states() << " states\n";
+  }
+}
+
+TEST_F(FaultInjection, SoArePatchesAndTheirRecoveries) {
+  const PatchingAllSizes patching;
+  for (const Scenario& scenario : {kPatch, kLateCopy}) {
+    SCOPED_TRACE(scenario.name);
+    Proof proof(scenario);
+    ASSERT_EQ(proof.patched_files(), scenario.action == commit ? 2U : 1U);
+    size_t points = try_each_fault(proof);
+    // With the index half switched. The last sync only keeps a finished journal from coming back.
+    points += try_each_fault(proof, proof.deaths_with_journal().at(6));
+    for (size_t sync = 0; scenario.action == commit && sync + 1 < proof.syncs(); ++sync)
+      EXPECT_ERROR(proof.try_power_failures({}, {}, sync), "after a power failure") << sync;
+    std::cout << scenario.name << ": " << points << " fault points, " << proof.states()
+              << " states\n";
   }
 }
 

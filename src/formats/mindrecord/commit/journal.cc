@@ -15,6 +15,7 @@ namespace {
 // Releases that know only the first can finish a plain commit, though without its history.
 constexpr uint64_t kPlainVersion = 1;
 constexpr uint64_t kEditVersion = 2;
+constexpr uint64_t kPatchVersion = 3;
 constexpr std::string_view kSetAsideInfix = ".history-";
 constexpr uint64_t kMaxJournalSize = 2 * kMaxHeaderSize;
 // Stands for the default directory, so that a set can move together with its staging.
@@ -66,8 +67,11 @@ std::string journal_json(const Journal& journal) {
   };
   const bool is_plain = journal.replaced_headers.empty() && !journal.shards.empty() &&
                         journal.old_history == OldHistory::kStays;
+  const bool has_patch = journal.patches_index || journal.patches_history;
   return json_text(
-      {{"version", is_plain ? kPlainVersion : kEditVersion},
+      {{"version", has_patch  ? kPatchVersion
+                   : is_plain ? kPlainVersion
+                              : kEditVersion},
        {"token", journal.token},
        {"shards", numbers(journal.shards)},
        {"obsolete", numbers(journal.obsolete)},
@@ -76,13 +80,15 @@ std::string journal_json(const Journal& journal) {
        {"replaced_headers", journal.replaced_headers},
        {"history", journal.has_history ? 1 : 0},
        {"old_history", static_cast<int>(journal.old_history)},
+       {"patches_index", journal.patches_index ? 1 : 0},
+       {"patches_history", journal.patches_history ? 1 : 0},
        {"staging", is_default ? kDefaultStaging : percent_encode(journal.receipt_directory, "%")}});
 }
 
 Journal parse_journal(const SetName& set, std::string_view text) {
   const Json json = parse_json(text);
   const uint64_t version = count_member(json, "version");
-  if (version != kPlainVersion && version != kEditVersion) refuse("a newer shardfs wrote it");
+  if (version < kPlainVersion || version > kPatchVersion) refuse("a newer shardfs wrote it");
   const auto names = [&](const char* key) {
     std::vector<std::string> result = text_list_member(json, key);
     for (std::string& name : result) {
@@ -101,7 +107,11 @@ Journal parse_journal(const SetName& set, std::string_view text) {
   if (journal.receipt_directory == kDefaultStaging) journal.receipt_directory = set.staging();
   if (!is_commit_token(journal.token)) refuse("{} is not a commit's token", quote(journal.token));
   journal.has_history = json.contains("history") && count_member(json, "history") != 0;
-  if (version == kEditVersion) {
+  if (version >= kPatchVersion) {
+    journal.patches_index = count_member(json, "patches_index") != 0;
+    journal.patches_history = count_member(json, "patches_history") != 0;
+  }
+  if (version >= kEditVersion) {
     journal.replaced_headers = text_list_member(json, "replaced_headers");
     const uint64_t fate = count_member(json, "old_history");
     if (fate > static_cast<uint64_t>(OldHistory::kIsSetAside)) refuse("a newer shardfs wrote it");

@@ -30,6 +30,9 @@ struct Journal {
   std::vector<std::string> replaced_headers = {};
   bool has_history = false;  // A new history waits at pending_history().
   OldHistory old_history = OldHistory::kStays;
+  // Whether what waits for the changed shard's index, or for the history, is a patch.
+  bool patches_index = false;
+  bool patches_history = false;
 
   // The start of the names of all the commit's pending files.
   std::string pending_prefix() const { return set.name + std::string(kPendingInfix) + token; }

@@ -8,32 +8,37 @@
 #include "base/filesystem.h"
 #include "base/interrupt.h"
 #include "formats/mindrecord/codec/trailer.h"
+#include "formats/mindrecord/patch/next_version.h"
 #include "formats/mindrecord/write/shard_builder.h"
 
 namespace shardfs {
 namespace {
 
+void switch_changed_shard(const Journal& journal) {
+  const std::string path = journal.set.file(journal.shards[0]);
+  const File shard = File::open_regular(path, O_RDWR | O_NOFOLLOW);
+  std::string bytes = framed_header(journal.new_header);
+  bytes.resize(std::max(bytes.size(), kLengthSize + journal.old_header.size()));  // No stale end.
+  // MindSpore knows no journal, so nothing slow comes between the header and the index.
+  put_in_place(index_path(journal.pending(0)), journal.patches_index, index_path(path), [&] {
+    if (journal.new_header != journal.old_header) shard.write(0, bytes);
+  });
+  shard.sync();
+}
+
 void switch_files(const Journal& journal) {
-  File changed;
-  if (!journal.creates()) {
-    changed = File::open_regular(journal.set.file(journal.shards[0]), O_RDWR | O_NOFOLLOW);
-    std::string bytes = framed_header(journal.new_header);
-    bytes.resize(std::max(bytes.size(), kLengthSize + journal.old_header.size()));  // No stale end.
-    // MindSpore knows no journal, so nothing slow comes between this write and the rename.
-    if (journal.new_header != journal.old_header) changed.write(0, bytes);
-  }
+  if (!journal.creates()) return switch_changed_shard(journal);
   for (size_t i = 0; i < journal.shards.size(); ++i) {
     const std::string path = journal.set.file(journal.shards[i]);
     const std::string pending = journal.pending(i);
     // The shard first: a reader that finds the old one in place takes the index for its own.
-    if (journal.creates() && stat_path(pending)) rename_file(pending, path);
+    if (stat_path(pending)) rename_file(pending, path);
     if (stat_path(index_path(pending))) rename_file(index_path(pending), index_path(path));
   }
   for (const std::string& name : journal.obsolete) {
     remove_file(index_path(journal.set.file(name)));
     remove_file(journal.set.file(name));
   }
-  if (changed) changed.sync();
 }
 
 void switch_history(const Journal& journal, const File& directory) {
@@ -48,7 +53,7 @@ void switch_history(const Journal& journal, const File& directory) {
     for (const std::string& aside : histories_set_aside(journal.set)) remove_file(aside);
     if (is_old_there && !is_pending) remove_file(path);
   }
-  if (is_pending) rename_file(journal.pending_history(), path);
+  put_in_place(journal.pending_history(), journal.patches_history, path);
 }
 
 bool reclaim_tail(const ShardSet& set, bool had_leftovers) {

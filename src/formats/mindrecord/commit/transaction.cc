@@ -11,6 +11,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "formats/mindrecord/commit/recovery.h"
+#include "formats/mindrecord/read/census.h"
 
 namespace shardfs {
 namespace {
@@ -55,6 +56,7 @@ Transaction::Transaction(const SetLock& lock, const Shard* changed,
   const SetName& set = journal_.set;
   start();
   if (changed != nullptr) {
+    changed_ = changed;
     journal_.old_header = journal_.new_header = take_shard(changed->file);
     if (stat_path(index_path(changed->file.path()))) require_replaceable_index(set);
     return;
@@ -133,7 +135,7 @@ std::unique_ptr<ShardBuilder> Transaction::open_shard(size_t id, const Header& h
   const std::string path = journal_.written(id);
   const std::string index = index_path(journal_.pending(id));
   if (journal_.creates()) {
-    auto builder = std::make_unique<ShardBuilder>(File::create(path), header, index, "");
+    auto builder = std::make_unique<ShardBuilder>(File::create(path), header, File::create(index));
     if (makes_set_) return builder;
     const std::string old = journal_.set.file(journal_.shards.at(id));
     File::open_regular(path).copy_access(File::open_regular(old).stat());
@@ -143,7 +145,11 @@ std::unique_ptr<ShardBuilder> Transaction::open_shard(size_t id, const Header& h
   require_unchanged();
   File file = File::open_regular(path, O_RDWR);
   time_before_append_ = file.stat().st_mtim;
-  return std::make_unique<ShardBuilder>(std::move(file), header, index, index_path(path));
+  File pending = File::create(index);
+  pending.copy_access(File::open_regular(index_path(path)).stat());
+  next_index_ = std::make_shared<NextVersion>(index_path(path), std::move(pending));
+  const ShardBuilder::Earlier earlier{*time_before_append_, stored_census(*changed_)};
+  return std::make_unique<ShardBuilder>(std::move(file), header, next_index_->open(), earlier);
 }
 
 File Transaction::new_history(const std::string& model) {
@@ -151,6 +157,11 @@ File Transaction::new_history(const std::string& model) {
   file.copy_access(File::open_regular(model).stat());
   journal_.has_history = true;
   return file;
+}
+
+File Transaction::next_history(const std::string& model) {
+  next_history_ = std::make_shared<NextVersion>(journal_.set.history(), new_history(model));
+  return next_history_->open();
 }
 
 void Transaction::commit(std::vector<Header> headers, const Receipt& receipt) {
@@ -164,6 +175,8 @@ void Transaction::commit(std::vector<Header> headers, const Receipt& receipt) {
   constexpr size_t kSyncsAtOnce = 4;
   parallel_for(journal_.shards.size(), kSyncsAtOnce,
                [&](size_t id) { seal_shard(id, headers.empty() ? nullptr : &headers[id]); });
+  journal_.patches_index = next_index_ && next_index_->is_patch();
+  journal_.patches_history = next_history_ && next_history_->is_patch();
   journal_.receipt_directory = receipt.directory;
   write_receipt(receipt, journal_.token);
 
@@ -246,7 +259,9 @@ void Transaction::seal_shard(size_t id, const Header* header) {
     }
   }
   file.sync();
-  seal_index(index_path(journal_.pending(id)), journal_.shards[id]);
+  seal_index(next_index_ ? next_index_->open()
+                         : File::open_regular(index_path(journal_.pending(id)), O_RDWR),
+             journal_.shards[id]);
 }
 
 }  // namespace shardfs

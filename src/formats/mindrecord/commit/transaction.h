@@ -8,6 +8,7 @@
 
 #include "formats/mindrecord/commit/journal.h"
 #include "formats/mindrecord/commit/set_lock.h"
+#include "formats/mindrecord/patch/next_version.h"
 #include "formats/mindrecord/read/shard_set.h"
 #include "formats/mindrecord/write/shard_builder.h"
 #include "io/receipt.h"
@@ -42,6 +43,8 @@ class Transaction {
   // Creates the file that becomes the history, with the access rights of `model`. The caller fills
   // and syncs it.
   File new_history(const std::string& model);
+  // The same, starting as the history that there is.
+  File next_history(const std::string& model);
   void deal_with_history(OldHistory fate) { journal_.old_history = fate; }
 
   // Takes the finished builders' headers in order, or none if a reindexed shard keeps its own.
@@ -59,6 +62,9 @@ class Transaction {
 
   const SetLock& lock_;
   Journal journal_;
+  const Shard* changed_ = nullptr;
+  std::shared_ptr<NextVersion> next_index_;  // Of an append.
+  std::shared_ptr<NextVersion> next_history_;
   std::map<std::string, std::string> versions_;  // By path, as they were at the start.
   std::optional<timespec> time_before_append_;
   bool makes_set_ = false;

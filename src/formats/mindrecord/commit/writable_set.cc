@@ -9,6 +9,7 @@
 #include "formats/mindrecord/commit/recovery.h"
 #include "formats/mindrecord/commit/transaction.h"
 #include "formats/mindrecord/find/set_finder.h"
+#include "formats/mindrecord/read/open_shards.h"
 
 namespace shardfs {
 namespace {
@@ -30,8 +31,8 @@ void check_new_name(const SetName& name) {
 
 // A reader takes `train` for a prefix of train2 or train2024. A writer that may create `train` must
 // not take those for it.
-SharedSet open_own(const std::string& as_typed) {
-  SharedSet found = ShardSet::open_or_empty(as_typed);
+SharedSet open_own(const std::string& as_typed, const SharedShards& earlier = {}) {
+  SharedSet found = ShardSet::open_to_write(as_typed, earlier);
   const SetName wanted = SetName::from_path(as_typed);
   if (!found->exists() || stat_path(wanted.path())) return found;
   const std::string_view first = base_name(found->shards()[0]->file.path());
@@ -88,7 +89,9 @@ WritableSet acquire_to_overwrite(const std::string& as_typed, IfBusy if_busy) {
 WritableSet WritableSet::acquire(const std::string& as_typed, WriteMode mode, IfBusy if_busy) {
   if (mode == WriteMode::kOverwrite) return acquire_to_overwrite(as_typed, if_busy);
   WritableSet held;
-  held.set = mode == WriteMode::kAppend ? ShardSet::open({as_typed}) : open_own(as_typed);
+  held.set =
+      mode == WriteMode::kAppend ? ShardSet::open_to_write(as_typed, {}) : open_own(as_typed);
+  if (mode == WriteMode::kAppend && !held.set->exists()) fail_no_such_set(as_typed);
   const auto check_mode = [&] {
     const std::string path = held.set->name().path();
     if (mode == WriteMode::kCreate && held.set->exists())
@@ -111,7 +114,7 @@ void WritableSet::refresh() {
   set = open_recovered(*lock, [&] {
     // By a shard where there is one, as the bare name may also be that of another file.
     const bool has_shard = set->exists() && stat_path(set->shards()[0]->file.path());
-    return open_own(has_shard ? set->shards()[0]->file.path() : lock->name().path());
+    return open_own(has_shard ? set->shards()[0]->file.path() : lock->name().path(), set->shards());
   });
 }
 

@@ -20,7 +20,7 @@ class LocalFolder final : public ShardFolder {
   ShardSource source(const std::string& name) const override;
   std::vector<std::string> numbered(const std::string& prefix) const override;
   std::vector<std::string> shards() const override;
-  // Every commit replaces an index, and changes a header only while its journal exists.
+  // A commit changes a file in place only while its journal exists.
   bool has_changed(const std::set<std::string>& prefixes) const override;
 
  private:

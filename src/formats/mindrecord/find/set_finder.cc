@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "dataset/schema.h"
+#include "formats/mindrecord/find/earlier_shards.h"
 #include "formats/mindrecord/find/header_pattern.h"
 #include "formats/mindrecord/find/local_folder.h"
 #include "formats/mindrecord/find/remote_folder.h"
@@ -17,8 +18,6 @@
 
 namespace shardfs {
 namespace {
-
-using Shards = std::vector<std::unique_ptr<Shard>>;
 
 // Numbers compare by value: x9 comes before x10.
 auto number_order(std::string_view name) {
@@ -95,11 +94,18 @@ Naming naming_of(const ShardFile& known, const ShardFolder& files) {
          count, shard_name("", header.shard_id, count));
 }
 
+int64_t index_time(const std::string& shard) {
+  Stat status{};
+  return ::stat(index_path(shard).c_str(), &status) == 0 ? nanoseconds(status.st_mtim) : 0;
+}
+
 class Finder {
  public:
-  explicit Finder(IfCutShort if_cut_short) : if_cut_short_(if_cut_short) {}
+  Finder(IfCutShort if_cut_short, const SharedShards* earlier) : if_cut_short_(if_cut_short) {
+    if (earlier != nullptr) earlier_.emplace(*earlier);
+  }
 
-  Shards find(const std::vector<std::string>& as_typed) {
+  SharedShards find(const std::vector<std::string>& as_typed) {
     std::vector<std::string> paths;
     for (const std::string& spelling : as_typed) {
       if (as_typed.size() > 1 && is_companion(base_name(safe_location(spelling)))) continue;
@@ -123,10 +129,14 @@ class Finder {
     return std::move(shards_);
   }
 
-  // Whether a commit replaced files while find() was looking at them.
+  // Whether a commit changed files while find() was looking at them.
   bool was_overtaken() const {
+    // In this order: by the time that a journal is gone, its index has the new time.
     return std::ranges::any_of(
-        folders_, [&](const auto& entry) { return entry.second->has_changed(prefixes_); });
+               folders_, [&](const auto& entry) { return entry.second->has_changed(prefixes_); }) ||
+           std::ranges::any_of(index_times_, [](const auto& entry) {
+             return index_time(entry.first) != entry.second;
+           });
   }
 
  private:
@@ -177,20 +187,21 @@ class Finder {
   }
 
   bool is_self_contained(const std::string& directory, const std::string& name) {
-    return ShardFile(folder(directory).source(name), if_cut_short_).header().shard_names.size() ==
-           1;
+    ShardSource source = folder(directory).source(name);
+    watch_index(source.path);
+    return ShardFile(std::move(source), if_cut_short_).header().shard_names.size() == 1;
   }
 
   // Each remote header costs a round trip. With `known`, the paths are those of its set, in order.
   void open_side_by_side(const std::vector<std::string>& paths, const ShardFile* known = nullptr) {
     std::optional<HeaderPattern> pattern;
     if (known != nullptr) pattern.emplace(*known);
-    Shards shards(paths.size());
+    SharedShards shards(paths.size());
     parallel_for(paths.size(), opening_threads(paths[0]), [&](size_t id) {
       const std::string& path = paths[id];
       if (!is_url(path) || opened_early_.contains(path) || (known && path == known->path())) return;
       try {
-        shards[id] = std::make_unique<Shard>(
+        shards[id] = std::make_shared<Shard>(
             pattern ? pattern->source(path, id) : ShardSource{path}, if_cut_short_);
       } catch (const Error& error) {
         if (error.code() != ENOENT) throw;
@@ -202,15 +213,28 @@ class Finder {
     }
   }
 
-  std::unique_ptr<Shard> open_shard(ShardSource source) {
+  // A commit that patches an index leaves the folder as it was.
+  void watch_index(const std::string& shard) {
+    if (!is_url(shard)) index_times_.emplace(shard, index_time(shard));
+  }
+
+  std::shared_ptr<Shard> unchanged_shard(const ShardFolder& files, const std::string& name) const {
+    return earlier_ ? earlier_->unchanged(files.source(name), files) : nullptr;
+  }
+
+  std::shared_ptr<Shard> open_shard(ShardSource source) {
     if (auto early = opened_early_.extract(source.path)) return std::move(early.mapped());
-    return std::make_unique<Shard>(std::move(source), if_cut_short_);
+    watch_index(source.path);
+    return earlier_ ? EarlierShards::open(std::move(source), if_cut_short_)
+                    : std::make_shared<Shard>(std::move(source), if_cut_short_);
   }
 
   void add_set_of(const std::string& path) {
     SetName set{std::string(parent_of(path)), std::string(base_name(path))};
     const ShardFolder& files = folder(set.directory);
-    auto given = open_shard(files.source(set.name));
+    auto given = unchanged_shard(files, set.name);
+    const bool is_given_kept = given != nullptr;
+    if (!given) given = open_shard(files.source(set.name));
     const ShardFile& known = given->file;
     const size_t own_id = known.header().shard_id;
 
@@ -230,13 +254,16 @@ class Finder {
     }
     if (known.is_remote()) open_side_by_side(paths, &known);
 
-    Shards members(names.size());
-    members[own_id] = std::move(given);
+    SharedShards members(names.size());
     for (size_t id = 0; id < names.size(); ++id) {
-      if (id != own_id) members[id] = open_shard(files.source(names[id]));
+      members[id] = id == own_id ? given : unchanged_shard(files, names[id]);
+      const bool is_new = id == own_id && !is_given_kept;
+      if (is_new || !members[id] || members[id]->set != set) {
+        if (!is_new) members[id] = open_shard(files.source(names[id]));
+        members[id]->set = set;
+        members[id]->is_renamed = members[id]->file.header().shard_names != stored_names;
+      }
       check_sibling(known, members[id]->file, id);
-      members[id]->set = set;
-      members[id]->is_renamed = members[id]->file.header().shard_names != stored_names;
       opened_.insert(members[id]->file.path());
     }
     if (!shards_.empty() &&
@@ -248,21 +275,24 @@ class Finder {
 
   IfCutShort if_cut_short_;
   std::map<std::string, std::unique_ptr<ShardFolder>> folders_;
-  std::map<std::string, std::unique_ptr<Shard>> opened_early_;
+  std::optional<EarlierShards> earlier_;
+  std::map<std::string, int64_t> index_times_;  // By shard.
+  std::map<std::string, std::shared_ptr<Shard>> opened_early_;
   std::set<std::string> prefixes_;
   std::set<std::string> opened_;
-  Shards shards_;
+  SharedShards shards_;
 };
 
 }  // namespace
 
-Shards find_shards(const std::vector<std::string>& as_typed, IfCutShort if_cut_short) {
+SharedShards find_shards(const std::vector<std::string>& as_typed, IfCutShort if_cut_short,
+                         const SharedShards* earlier) {
   // Readers take no lock. They look again if a commit got in between.
   constexpr int kAttempts = 50;
   for (int attempt = 1;; ++attempt) {
-    Finder finder(if_cut_short);
+    Finder finder(if_cut_short, earlier);
     try {
-      Shards shards = finder.find(as_typed);
+      SharedShards shards = finder.find(as_typed);
       if (attempt == kAttempts || !finder.was_overtaken()) return shards;
     } catch (const Error&) {
       if (attempt == kAttempts || !finder.was_overtaken()) throw;

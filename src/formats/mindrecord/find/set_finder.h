@@ -13,8 +13,10 @@ constexpr size_t kMaxSetFiles = 4096;
 // Opens the shards that the user's spellings name, in order and with journals applied in memory.
 // Each is a shard, a common prefix or a directory. Empty if a sole spelling names nothing.
 // Throws if a shard is missing, damaged or does not belong with the others.
-std::vector<std::unique_ptr<Shard>> find_shards(const std::vector<std::string>& as_typed,
-                                                IfCutShort if_cut_short);
+// A writer gives its `earlier` shards, if only an empty list: those that have not changed are not
+// opened again, and the others come with their census.
+SharedShards find_shards(const std::vector<std::string>& as_typed, IfCutShort if_cut_short,
+                         const SharedShards* earlier);
 
 // The files that a new set of this name would have to replace: shards, or anything else that has
 // a shard's name.

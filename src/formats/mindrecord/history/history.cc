@@ -5,21 +5,23 @@
 #include "base/fail.h"
 #include "formats/mindrecord/codec/header_notes.h"
 #include "formats/mindrecord/commit/journal.h"
+#include "formats/mindrecord/patch/in_place.h"
 #include "io/location.h"
 
 namespace shardfs {
 namespace {
 
-using ShardSpan = std::span<const std::unique_ptr<Shard>>;
+using ShardSpan = std::span<const std::shared_ptr<Shard>>;
 
 bool any_was_edited(ShardSpan shards) {
   return std::ranges::any_of(shards,
                              [](const auto& shard) { return was_edited(shard->file.header()); });
 }
 
-std::shared_ptr<ByteSource> open_if_there(const std::string& path, bool is_needed) {
+std::shared_ptr<ByteSource> open_if_there(const std::string& path, const std::string& pending,
+                                          bool is_needed) {
   try {
-    return open_bytes(path);
+    return open_steady(path, pending);
   } catch (const Error& error) {
     if (error.code() == ENOENT || error.code() == ENAMETOOLONG) return nullptr;
     if (error.code() == EACCES && !is_needed) return nullptr;
@@ -32,9 +34,9 @@ std::shared_ptr<ByteSource> open_history(const SetName& set, bool is_needed) {
   const auto journal = is_url(set.directory) ? std::nullopt : read_journal(set);
   if (journal && journal->still_applies()) {
     if (!journal->has_history && journal->old_history != OldHistory::kStays) return nullptr;
-    if (auto pending = open_if_there(journal->pending_history(), is_needed)) return pending;
+    return open_if_there(set.history(), journal->pending_history(), is_needed);
   }
-  return open_if_there(set.history(), is_needed);
+  return open_if_there(set.history(), "", is_needed);
 }
 
 bool describes(const HistoryHead& head, ShardSpan shards) {
@@ -42,7 +44,7 @@ bool describes(const HistoryHead& head, ShardSpan shards) {
   uint64_t samples = 0;
   for (size_t id = 0; id < shards.size(); ++id) {
     const auto& [first_name, mark] = head.shards[id];
-    if (head.names.count_below(first_name) != samples || !bears_mark(shards[id]->file, mark))
+    if (head.names.count_below(first_name) != samples || !bears_mark(*shards[id], mark))
       return false;
     samples += shards[id]->file.rows();
   }
@@ -158,10 +160,8 @@ HistoryHead head_of(const ShardSet& set) {
   HistoryHead head;
 
   for (size_t id = 0; id < set.shards().size(); ++id) {
-    const ShardFile& file = set.shards()[id]->file;
-    const ShardMark mark = mark_of(file.header(), *file.bytes());
-
-    head.shards.push_back({static_cast<uint32_t>(set.first_sample(id)), mark});
+    head.shards.push_back(
+        {static_cast<uint32_t>(set.first_sample(id)), mark_of(*set.shards()[id])});
   }
 
   head.next_name = set.size();

@@ -17,7 +17,7 @@ struct History {
   // In a union, the time of samples whose member has no history.
   static constexpr int64_t kTimeOfShard = NameRun::kAbsent + 1;
 
-  static History of(std::span<const std::unique_ptr<Shard>> shards);
+  static History of(std::span<const std::shared_ptr<Shard>> shards);
 
   // Null if samples are named by position.
   const SampleNames* names() const {

@@ -11,8 +11,7 @@
 
 namespace shardfs {
 
-// A history file as it was when it was opened: commits replace the file, and never change it.
-// Thread-safe.
+// A history file as it was when it was opened, whatever commits follow. Thread-safe.
 class HistoryFile {
  public:
   // Reads the head. Throws if the file is damaged, or is no history of this version.

@@ -8,17 +8,17 @@
 namespace shardfs {
 namespace {
 
-File copy_of_history(Transaction& transaction, const ShardSet& set) {
+File history_to_add_to(Transaction& transaction, const ShardSet& set) {
   const History& history = set.history();
   // One that is not believed may still hold the only copy of dropped samples.
   const bool is_in_the_way = history.has_lost_edits && stat_path(set.name().history());
   if (is_in_the_way) transaction.deal_with_history(OldHistory::kIsSetAside);
-  File file = transaction.new_history(set.shards().back()->file.path());
-  if (!history.file) return file;
-  const auto old = std::make_shared<File>(File::open_regular(set.name().history()));
-  if (local_source(old)->status().identity != history.file->source().status().identity)
-    fail(EBUSY, "{}: another program replaced it; nothing was changed", old->path());
-  file.copy_from(*old);
+  const std::string& model = set.shards().back()->file.path();
+  if (!history.file) return transaction.new_history(model);
+  const std::string path = set.name().history();
+  if (open_bytes(path)->status().identity != history.file->source().status().identity)
+    fail(EBUSY, "{}: another program replaced it; nothing was changed", path);
+  File file = transaction.next_history(model);
   history.file->require_unchanged();
   return file;
 }
@@ -36,7 +36,7 @@ void require_loggable(const ShardSet& set, const std::string& message, uint64_t 
 }
 
 NextCommit::NextCommit(Transaction& transaction, const ShardSet& set)
-    : set_(set), head_(head_of(set)), writer_(copy_of_history(transaction, set)) {
+    : set_(set), head_(head_of(set)), writer_(history_to_add_to(transaction, set)) {
   if (!set.history().file) writer_.add_commit(commit_log(set).commits.at(0), {});
 }
 

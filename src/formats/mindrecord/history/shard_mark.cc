@@ -38,6 +38,11 @@ std::string probes_of(const Header& header, const ByteSource& file) {
   return probes;
 }
 
+std::string probes_of(const Shard& shard) {
+  if (const auto known = shard.probes.get()) return *known;
+  return *shard.probes.keep(probes_of(shard.file.header(), *shard.file.bytes()));
+}
+
 }  // namespace
 
 bool was_edited(const Header& header) { return !header_note(header, kEditNote).empty(); }
@@ -56,10 +61,16 @@ ShardMark mark_of(const Header& header, const ByteSource& bytes) {
   return {outline_of(header), probes_of(header, bytes)};
 }
 
-bool bears_mark(const ShardFile& shard, const ShardMark& mark) {
-  if (outline_of(shard.header()) != mark.outline) return false;
-  if (mark.probes.empty() || is_url(shard.path())) return true;  // They would cost round trips.
-  const std::string probes = probes_of(shard.header(), *shard.bytes());
+ShardMark mark_of(const Shard& shard) {
+  return {outline_of(shard.file.header()), probes_of(shard)};
+}
+
+bool bears_mark(const Shard& shard, const ShardMark& mark) {
+  if (outline_of(shard.file.header()) != mark.outline) return false;
+  if (mark.probes.empty() || is_url(shard.file.path()))
+    return true;  // They would cost round trips.
+  const std::string probes = probes_of(shard);
+  if (probes == mark.probes) return true;
   size_t differing = 0;
   for (size_t at = 0; at < std::min(probes.size(), mark.probes.size()); at += kProbeSize)
     differing += probes.compare(at, kProbeSize, mark.probes, at, kProbeSize) != 0 ? 1 : 0;

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "formats/mindrecord/read/shard_file.h"
+#include "formats/mindrecord/read/shard.h"
 
 namespace shardfs {
 
@@ -17,7 +17,8 @@ struct ShardMark {
 bool was_edited(const Header& header);
 std::string outline_of(const Header& header);
 ShardMark mark_of(const Header& header, const ByteSource& bytes);
+ShardMark mark_of(const Shard& shard);
 // Lets one probe differ: a flipped bit must not cost the samples their names.
-bool bears_mark(const ShardFile& shard, const ShardMark& mark);
+bool bears_mark(const Shard& shard, const ShardMark& mark);
 
 }  // namespace shardfs

@@ -2,15 +2,13 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
-#include <tuple>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/file.h"
-#include "base/path.h"
 #include "dataset/roles.h"
 #include "dataset/schema.h"
 #include "formats/mindrecord/codec/trailer.h"
@@ -41,40 +39,36 @@ std::string insert_sql(const Schema& schema) {
   return sql + ")";
 }
 
-std::string keep_times_sql(const std::string& index) {
-  const Stat shard = File::open_regular(std::string(without_extension(index))).stat();
+std::string keep_times_sql(timespec modified) {
   return fmt::format(
       "CREATE TABLE IF NOT EXISTS {0}(END_ROW INT PRIMARY KEY, NANOSECONDS INT);"
       "INSERT OR IGNORE INTO {0} SELECT ROW_ID+1,{1} FROM INDEXES ORDER BY ROW_ID DESC LIMIT 1",
-      kTimesTable, nanoseconds(shard.st_mtim));
+      kTimesTable, nanoseconds(modified));
 }
 
-void copy_contents(const File& from, const File& to) {
-  // The copy replaces the original, so it keeps its access rights where it can.
-  const Stat original = from.stat();
-  std::ignore = ::fchown(to.descriptor(), original.st_uid, original.st_gid);
-  std::ignore = ::fchmod(to.descriptor(), (original.st_mode & 0777) | S_IWUSR);
-  constexpr uint64_t kChunk = 4 << 20;
-  for (uint64_t offset = 0, size = from.size(); offset < size; offset += kChunk) {
-    std::string bytes = from.read(offset, std::min(kChunk, size - offset));
-    // These two header bytes are 2 in WAL mode, in which SQLite cannot write without locks.
-    if (offset == 0) bytes.replace(kFileVersionsOffset, 2, 2, '\1');
-    to.write(offset, bytes);
-  }
+// SQLite cannot write without locks in WAL mode, in which these two bytes are 2.
+void leave_wal_mode(const File& file) {
+  const std::string versions(2, '\1');
+  if (file.read(kFileVersionsOffset, 2) != versions) file.write(kFileVersionsOffset, versions);
 }
 
-Database start_index(const std::string& path, const Schema& schema, const std::string& base) {
-  File file = File::create(path);
-  if (!base.empty()) copy_contents(File::open_regular(base), file);
+Database start_index(File file, const Schema& schema, timespec modified) {
+  const bool is_new = file.size() == 0;
+  if (!is_new) leave_wal_mode(file);
   Database database = Database::open_to_write(std::move(file));
-  database.execute("BEGIN;" + (base.empty() ? create_tables_sql(schema) : keep_times_sql(base)));
+  database.execute("BEGIN;" + (is_new ? create_tables_sql(schema) : keep_times_sql(modified)));
   return database;
+}
+
+bool names_shard(const Database& database, const std::string& shard_name) {
+  Statement name(database, "SELECT NAME FROM SHARD_NAME");
+  return name.step() && name.text(0) == shard_name && !name.step();
 }
 
 }  // namespace
 
-IndexBuilder::IndexBuilder(const std::string& path, const Schema& schema, const std::string& base)
-    : database_(start_index(path, schema, base)),
+IndexBuilder::IndexBuilder(File file, const Schema& schema, timespec modified)
+    : database_(start_index(std::move(file), schema, modified)),
       insert_(database_, insert_sql(schema)),
       checksums_(database_, schema) {
   for (const std::string& field : schema.index) {
@@ -103,19 +97,22 @@ void IndexBuilder::add(const RowPosition& position, const Row& row,
   insert_.step();
 }
 
-void IndexBuilder::finish() {
+void IndexBuilder::finish(const Header& header, const ShardCensus& census) {
   checksums_.flush();
+  write_census(database_, header, census);
   database_.execute(lookups_sql_ + "COMMIT");
   database_.file().confirm_writes();
 }
 
-void seal_index(const std::string& path, const std::string& shard_name) {
-  const Database database = Database::open_to_write(File::open_regular(path, O_RDWR));
-  database.execute("BEGIN; DELETE FROM SHARD_NAME");
-  Statement insert(database, "INSERT OR ABORT INTO SHARD_NAME VALUES(?)");
-  insert.bind(0, std::string_view(shard_name));
-  insert.step();
-  database.execute("COMMIT");
+void seal_index(File index, const std::string& shard_name) {
+  const Database database = Database::open_to_write(std::move(index));
+  if (!names_shard(database, shard_name)) {
+    database.execute("BEGIN; DELETE FROM SHARD_NAME");
+    Statement insert(database, "INSERT OR ABORT INTO SHARD_NAME VALUES(?)");
+    insert.bind(0, std::string_view(shard_name));
+    insert.step();
+    database.execute("COMMIT");
+  }
 
   const File& file = database.file();
   const uint64_t size = file.size();

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/mindrecord/index/census_table.h"
 #include "formats/mindrecord/index/checksum_table.h"
 #include "formats/mindrecord/index/index_layout.h"
 #include "formats/mindrecord/index/sqlite.h"
@@ -12,12 +13,13 @@ namespace shardfs {
 // Adds rows to an index that no reader can see yet.
 class IndexBuilder {
  public:
-  // Creates `path`, as a copy of the index `base` if that is not empty.
-  IndexBuilder(const std::string& path, const Schema& schema, const std::string& base);
+  // `file` is empty, or the next version of an index, whose rows have the time `modified`.
+  IndexBuilder(File file, const Schema& schema, timespec modified = {});
 
   // `row` needs only its index fields. `checksums` has an element per column, or none.
   void add(const RowPosition& position, const Row& row, std::span<const uint32_t> checksums);
-  void finish();
+  // `header` is the shard's, with these rows.
+  void finish(const Header& header, const ShardCensus& census);
 
  private:
   Database database_;
@@ -28,6 +30,6 @@ class IndexBuilder {
 };
 
 // Gives a finished index its shard's name, and syncs it.
-void seal_index(const std::string& path, const std::string& shard_name);
+void seal_index(File index, const std::string& shard_name);
 
 }  // namespace shardfs

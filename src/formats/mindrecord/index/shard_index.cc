@@ -15,6 +15,7 @@
 #include "dataset/schema.h"
 #include "formats/mindrecord/codec/raw_record.h"
 #include "formats/mindrecord/find/set_name.h"
+#include "formats/mindrecord/patch/in_place.h"
 #include "io/location.h"
 
 namespace shardfs {
@@ -146,13 +147,10 @@ void ShardIndex::distrust(std::string_view problem) const {
                                           : "Run `shardfs repair`"));
 }
 
-std::string ShardIndex::path() const {
-  const std::string& pending = shard_.source().pending_index;
-  return !pending.empty() && stat_path(pending) ? pending : index_path(shard_.path());
-}
-
 std::shared_ptr<const ByteSource> ShardIndex::open() const {
-  const auto source = open_index(path(), open_bytes);
+  const auto source = open_index(index_path(shard_.path()), [&](const std::string& at) {
+    return open_steady(at, shard_.source().pending_index);
+  });
   if (source->is_encrypted() != shard_.is_encrypted())
     damaged("{}: only one of the index and its shard is encrypted", source->path());
   if (source->is_remote()) advise_first_reads(*source);
@@ -227,8 +225,9 @@ RowPosition ShardIndex::read_position(const Statement& row) {
 }
 
 void ShardIndex::check_not_in_use() const {
-  const File file =
-      open_index(path(), [](const std::string& at) { return File::open_regular(at); });
+  if (!shard_.source().pending_index.empty()) return;  // It is a commit's own.
+  const File file = open_index(index_path(shard_.path()),
+                               [](const std::string& at) { return File::open_regular(at); });
   struct flock range {};
   range.l_type = F_RDLCK;
   range.l_start = kSqliteLockStart;

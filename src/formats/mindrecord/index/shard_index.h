@@ -21,6 +21,8 @@ class ShardIndex {
 
   // What those checks found, naming the file; empty if all is well.
   const std::string& problem() const;
+  // False after that, or once a query has met damage.
+  bool is_trusted() const { return is_trusted_; }
   bool has_field(std::string_view field) const;
   // When the row was written: appends leave the times of earlier rows as they were.
   timespec modified(uint64_t row) const;
@@ -56,7 +58,6 @@ class ShardIndex {
     std::map<uint64_t, int64_t> times;  // By the end of the rows that have them.
   };
 
-  std::string path() const;
   std::shared_ptr<const ByteSource> open() const;
   std::shared_ptr<Connections> connections() const;
   const Findings& findings() const;

@@ -18,7 +18,7 @@ namespace shardfs {
 class Database {
  public:
   static Database open_to_read(std::shared_ptr<const ByteSource> source);
-  // Keeps no rollback journal and never syncs: the caller writes a copy, and syncs that.
+  // Keeps no rollback journal and never syncs: the caller writes a new version, and syncs that.
   static Database open_to_write(File file);
 
   // Of one that is open to write.

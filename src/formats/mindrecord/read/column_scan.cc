@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "formats/mindrecord/read/census.h"
 #include "formats/mindrecord/read/checksums.h"
 #include "formats/mindrecord/read/page_scan.h"
 
@@ -147,6 +148,7 @@ std::vector<uint64_t> samples_holding(const ShardSet& set, size_t column,
   };
   std::vector<uint64_t> samples;
   for (size_t shard = 0; shard < set.shards().size() && !texts.empty(); ++shard) {
+    if (!may_hold_any(*set.shards()[shard], field, texts)) continue;
     constexpr uint64_t kRowsScannedPerLookup = 16;
     const bool are_few = texts.size() * kRowsScannedPerLookup < set.shards()[shard]->file.rows();
     if (are_few && try_lookup(set, shard, field, samples, lookup)) continue;

@@ -6,8 +6,9 @@
 
 namespace shardfs {
 
-OpenedShards open_named_shards(const std::vector<std::string>& as_typed, IfCutShort if_cut_short) {
-  auto shards = find_shards(as_typed, if_cut_short);
+OpenedShards open_named_shards(const std::vector<std::string>& as_typed, IfCutShort if_cut_short,
+                               const SharedShards* earlier) {
+  auto shards = find_shards(as_typed, if_cut_short, earlier);
   SetName name = shards.empty() ? SetName::from_path(as_typed.at(0)) : shards[0]->set;
   if (!shards.empty() && shards.back()->set != name) name.name = without_number(name.name);
   for (size_t id = 1; id < shards.size(); ++id) {

@@ -20,11 +20,12 @@ namespace {
 // A commit that comes between opening the shards and opening the history makes them disagree. They
 // really do only if the shards are the same when they are opened again.
 std::shared_ptr<const ShardSet> find_set(const std::vector<std::string>& as_typed,
-                                         IfCutShort if_cut_short) {
+                                         IfCutShort if_cut_short,
+                                         const SharedShards* earlier = nullptr) {
   constexpr int kAttempts = 200;
   std::string before;
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
-    auto [name, shards] = open_named_shards(as_typed, if_cut_short);
+    auto [name, shards] = open_named_shards(as_typed, if_cut_short, earlier);
     auto set = std::make_shared<ShardSet>(std::move(name), std::move(shards));
     if (set->history().problems.empty()) return set;
     std::string outlines;
@@ -47,11 +48,16 @@ std::shared_ptr<const ShardSet> ShardSet::open_or_empty(const std::string& as_ty
   return find_set({as_typed}, IfCutShort::kRefuse);
 }
 
-std::shared_ptr<const ShardSet> ShardSet::empty(SetName name) {
-  return std::make_shared<ShardSet>(std::move(name), std::vector<std::unique_ptr<Shard>>{});
+std::shared_ptr<const ShardSet> ShardSet::open_to_write(const std::string& as_typed,
+                                                        const SharedShards& earlier) {
+  return find_set({as_typed}, IfCutShort::kRefuse, &earlier);
 }
 
-ShardSet::ShardSet(SetName name, std::vector<std::unique_ptr<Shard>> shards)
+std::shared_ptr<const ShardSet> ShardSet::empty(SetName name) {
+  return std::make_shared<ShardSet>(std::move(name), SharedShards{});
+}
+
+ShardSet::ShardSet(SetName name, SharedShards shards)
     : name_(std::move(name)),
       shards_(std::move(shards)),
       schema_(shards_.empty() ? Schema{} : shards_[0]->file.header().schema) {

@@ -22,9 +22,12 @@ class ShardSet final : public Dataset, public std::enable_shared_from_this<Shard
                                               IfCutShort if_cut_short = IfCutShort::kRefuse);
   // A set that does not exist yet has no shards, no columns and the name as it was spelled.
   static std::shared_ptr<const ShardSet> open_or_empty(const std::string& as_typed);
+  // The same for a writer, with the shards of its `earlier` snapshot that have not changed.
+  static std::shared_ptr<const ShardSet> open_to_write(const std::string& as_typed,
+                                                       const SharedShards& earlier);
   static std::shared_ptr<const ShardSet> empty(SetName name);
 
-  ShardSet(SetName name, std::vector<std::unique_ptr<Shard>> shards);
+  ShardSet(SetName name, SharedShards shards);
 
   const SetName& name() const { return name_; }
   std::string path() const override { return name_.path(); }
@@ -45,7 +48,7 @@ class ShardSet final : public Dataset, public std::enable_shared_from_this<Shard
                       const ValueSink& sink) const override;
   std::function<void()> will_read(std::span<const Cell> cells) const override;
 
-  const std::vector<std::unique_ptr<Shard>>& shards() const { return shards_; }
+  const SharedShards& shards() const { return shards_; }
   const History& history() const { return *history_; }
   uint64_t first_sample(size_t shard) const { return first_samples_[shard]; }
   size_t shard_of(uint64_t sample) const;
@@ -63,7 +66,7 @@ class ShardSet final : public Dataset, public std::enable_shared_from_this<Shard
 
  private:
   SetName name_;
-  std::vector<std::unique_ptr<Shard>> shards_;
+  SharedShards shards_;
   std::vector<uint64_t> first_samples_ = {0};
   Schema schema_;
   std::shared_ptr<const History> history_;

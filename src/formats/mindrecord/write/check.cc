@@ -124,7 +124,9 @@ bool lacks_checksums(const ShardSet& set, size_t id) {
 void write_index(const ShardSet& set, size_t id, const std::string& path, bool adds_checksums) {
   const ShardFile& shard = set.shards()[id]->file;
   const Schema schema{set.schema().columns, shard.header().schema.index};
-  IndexBuilder index(path, schema, "");
+  IndexBuilder index(File::create(path), schema);
+  CensusTaker census(schema);
+  const bool can_count = !ClassColumns(schema).label_element;  // An array is in no raw record.
   ChecksumFinder recorded(set);
   RowReader reader(set);
   Row row(schema.columns.size());
@@ -145,8 +147,9 @@ void write_index(const ShardSet& set, size_t id, const std::string& path, bool a
       checksums = added;
     }
     index.add(position, row, checksums);
+    if (can_count) census.add(raw);
   });
-  index.finish();
+  index.finish(shard.header(), can_count ? census.result() : ShardCensus());
 }
 
 void mend_shard(const SetLock& lock, const ShardSet& set, size_t shard_id, bool adds_checksums) {

@@ -60,11 +60,12 @@ std::string fitted_header_json(const Header& header) {
   return json;
 }
 
-ShardBuilder::ShardBuilder(File file, Header header, const std::string& index,
-                           const std::string& base_index)
+ShardBuilder::ShardBuilder(File file, Header header, File index, const Earlier& earlier)
     : file_(std::move(file)),
       layout_(std::move(header)),
-      index_(index, layout_.header().schema, base_index) {}
+      index_(std::move(index), layout_.header().schema, earlier.modified),
+      census_(earlier.census ? CensusTaker(layout_.header().schema, *earlier.census)
+                             : CensusTaker(layout_.header().schema)) {}
 
 uint64_t ShardBuilder::add(const Row& row) {
   check_interrupt();
@@ -76,6 +77,7 @@ uint64_t ShardBuilder::add(const Row& row) {
   const uint64_t size = raw_.record.size() + blob_.record.size();
   const RowPosition position = layout_.place(raw_.record.size(), blob_.record.size(), bytes_saved);
   index_.add(position, row, checksums());
+  count(row);
   append(raw_, position.raw);
   append(blob_, position.blob);
   return size;
@@ -98,6 +100,15 @@ std::span<const uint32_t> ShardBuilder::checksums() {
     checksums_.push_back(checksum_of(decoded_[column]));
   }
   return checksums_;
+}
+
+// Follows checksums(), which leaves the values as a reader will get them, but arrays packed.
+void ShardBuilder::count(const Row& row) {
+  const std::vector<Column>& columns = header().schema.columns;
+  for (size_t column = 0; column < columns.size(); ++column) {
+    if (columns[column].is_array()) decoded_[column] = view_of(row[column]);
+  }
+  census_.add(decoded_);
 }
 
 void ShardBuilder::append(Lane& lane, const PageRange& range) {
@@ -131,7 +142,7 @@ void ShardBuilder::write_out(uint64_t start, std::string& bytes) const {
 }
 
 const Header& ShardBuilder::finish() {
-  index_.finish();
+  index_.finish(header(), census_.result());
   write_out(blob_.unwritten_at, blob_.unwritten);
   write_out(raw_.unwritten_at, raw_.unwritten);
   if (const uint64_t end = header().data_end()) end_at(file_, end);

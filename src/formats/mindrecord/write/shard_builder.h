@@ -23,8 +23,14 @@ void cut_back(const std::string& shard, const std::string& header_text);
 // on disk does not cover.
 class ShardBuilder {
  public:
-  // `header` is the shard's, with no pages if the shard is new.
-  ShardBuilder(File file, Header header, const std::string& index, const std::string& base_index);
+  // Of the rows that a shard has before an append.
+  struct Earlier {
+    timespec modified;
+    std::shared_ptr<const ShardCensus> census;
+  };
+
+  // `header` is the shard's. If the shard is new, that has no pages and `index` is empty.
+  ShardBuilder(File file, Header header, File index, const Earlier& earlier = {});
 
   // Takes a valid row, and returns its size. Refuses one that fits no page, and can then go on.
   uint64_t add(const Row& row);
@@ -40,6 +46,7 @@ class ShardBuilder {
   };
 
   std::span<const uint32_t> checksums();
+  void count(const Row& row);
   void append(Lane& lane, const PageRange& range);
   void write_out(uint64_t start, std::string& bytes) const;
   const Header& header() const { return layout_.header(); }
@@ -51,6 +58,7 @@ class ShardBuilder {
   Lane raw_;
   Lane blob_;
   IndexBuilder index_;
+  CensusTaker census_;
   std::vector<ValueView> decoded_;
   std::vector<ByteRange> blob_ranges_;
   std::vector<uint32_t> checksums_;

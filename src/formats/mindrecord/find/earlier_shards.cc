@@ -1,0 +1,44 @@
+#include "formats/mindrecord/find/earlier_shards.h"
+
+#include <utility>
+
+#include "base/filesystem.h"
+#include "formats/mindrecord/history/shard_mark.h"
+#include "formats/mindrecord/read/census.h"
+#include "io/location.h"
+
+namespace shardfs {
+
+// Other disks answer from caches. The last shard is opened anyway: a lock on it leaves no trace.
+EarlierShards::EarlierShards(const SharedShards& shards) {
+  if (shards.size() < 2 || shards[0]->file.is_costly() || shards[0]->set != shards.back()->set)
+    return;
+  const std::string& directory = shards[0]->set.directory;
+  if (!stat_path(directory) || !is_on_local_disk(File::open_directory(directory))) return;
+  for (const auto& shard : std::span(shards).first(shards.size() - 1)) {
+    if (shard->index.is_trusted() && !shard->is_renamed) by_path_[shard->file.path()] = shard;
+  }
+}
+
+std::shared_ptr<Shard> EarlierShards::unchanged(const ShardSource& source,
+                                                const ShardFolder& folder) const {
+  const auto found = by_path_.find(source.path);
+  if (found == by_path_.end() || !source.pending_index.empty()) return nullptr;
+  const std::string index = index_path(std::string(base_name(source.path)));
+  if (folder.has(index + "-journal") || folder.has(index + "-wal")) return nullptr;
+  return found->second->stamp.holds_for(source.path) ? found->second : nullptr;
+}
+
+std::shared_ptr<Shard> EarlierShards::open(ShardSource source, IfCutShort if_cut_short) {
+  const bool is_settled = source.pending_index.empty() && !is_url(source.path);
+  const ShardStamp stamp = is_settled ? ShardStamp::of(source.path) : ShardStamp();
+  auto shard = std::make_shared<Shard>(std::move(source), if_cut_short);
+  shard->stamp = stamp;
+  if (shard->file.is_costly()) return shard;
+  // Now, while its files are open: the pools do not hold those of many shards.
+  stored_census(*shard);
+  mark_of(*shard);
+  return shard;
+}
+
+}  // namespace shardfs
