@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,6 +15,7 @@
 
 #include "base/fail.h"
 #include "base/parallel.h"
+#include "fuse/staging/staged_nodes.h"
 
 namespace shardfs {
 namespace {
@@ -29,6 +31,16 @@ bool is_brief(const fuse_buf& buffer) {
   const uint32_t opcode = static_cast<const fuse_in_header*>(buffer.mem)->opcode;
   return opcode == FUSE_RELEASE || opcode == FUSE_RELEASEDIR || opcode == FUSE_FORGET ||
          opcode == FUSE_FLUSH;
+}
+
+// What copying a small file into staging asks for. Each takes less time than waking a thread does,
+// unless it meets a commit or a slow disk.
+bool is_mostly_brief(const fuse_buf& buffer) {
+  constexpr uint32_t kSmallRequest = 64 << 10;
+  const auto* request = static_cast<const fuse_in_header*>(buffer.mem);
+  const uint32_t opcode = request->opcode;
+  return is_staged(request->nodeid) && request->len <= kSmallRequest &&
+         (opcode == FUSE_LOOKUP || opcode == FUSE_CREATE || opcode == FUSE_WRITE);
 }
 
 // A libfuse 3.18 that was built without statx never answers this request, and the caller hangs.
@@ -65,12 +77,14 @@ RequestLoop::RequestLoop(fuse_session* session)
     : session_(session),
       poller_(::epoll_create1(EPOLL_CLOEXEC), "epoll"),
       ended_(::eventfd(0, EFD_CLOEXEC), "eventfd"),
+      alarm_(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "timerfd"),
       can_poll_(core_count() > 1) {
   keep_request_buffers();
   const int device = fuse_session_fd(session);
   ::fcntl(device, F_SETFL, ::fcntl(device, F_GETFL) | O_NONBLOCK);
   add_watch(poller_, device, EPOLLIN | EPOLLONESHOT);
   add_watch(poller_, ended_.descriptor(), EPOLLIN);
+  add_watch(poller_, alarm_.descriptor(), EPOLLIN | EPOLLET);
   add_thread_if_none_waits();
 }
 
@@ -85,10 +99,22 @@ RequestLoop::~RequestLoop() {
 
 void RequestLoop::end() const { ::eventfd_write(ended_.descriptor(), 1); }
 
-void RequestLoop::watch_device(bool watching) const {
+void RequestLoop::watch_device(bool watching) {
+  if (!may_be_watched_.exchange(watching) && !watching) return;
   const int device = fuse_session_fd(session_);
   epoll_event event{EPOLLONESHOT | (watching ? uint32_t{EPOLLIN} : 0), {.fd = device}};
   ::epoll_ctl(poller_.descriptor(), EPOLL_CTL_MOD, device, &event);
+}
+
+// One system call covers all the requests until then.
+void RequestLoop::watch_device_soon() {
+  constexpr itimerspec kSoon{{}, {0, 2'000'000}};
+  if (!is_alarm_set_.exchange(true)) ::timerfd_settime(alarm_.descriptor(), 0, &kSoon, nullptr);
+}
+
+void RequestLoop::hear_alarm() {
+  is_alarm_set_ = false;
+  watch_device(true);
 }
 
 void RequestLoop::add_thread_if_none_waits() {
@@ -125,6 +151,11 @@ void RequestLoop::work() {
     epoll_event event{};
     if (::epoll_wait(poller_.descriptor(), &event, 1, -1) != 1) continue;
     if (event.data.fd == ended_.descriptor()) break;
+    if (event.data.fd == alarm_.descriptor()) {
+      hear_alarm();
+      continue;
+    }
+    may_be_watched_ = false;
     --waiting_;
     serve_while_busy(buffer);
     if (retire_if_spare()) break;
@@ -133,13 +164,14 @@ void RequestLoop::work() {
   std::free(buffer.mem);
 }
 
-// Whenever no thread is polling or about to, the device is watched, so that a request wakes one.
+// Whenever no thread is polling or about to, the device is watched, so that a request wakes one;
+// during one that is mostly brief, it soon will be.
 void RequestLoop::serve_while_busy(fuse_buf& buffer) {
   int received = fuse_session_receive_buf(session_, &buffer);
   for (; received > 0 && !is_stopping_; received = poll_for_request(buffer)) {
     if (!is_brief(buffer)) {
       add_thread_if_none_waits();
-      watch_device(true);
+      is_mostly_brief(buffer) ? watch_device_soon() : watch_device(true);
     }
     if (!decline_statx(session_, buffer)) fuse_session_process_buf(session_, &buffer);
   }

@@ -31,7 +31,9 @@ class RequestLoop {
   void serve_while_busy(fuse_buf& buffer);
   int poll_for_request(fuse_buf& buffer);
   void adapt(bool has_paid);
-  void watch_device(bool watching) const;
+  void watch_device(bool watching);
+  void watch_device_soon();
+  void hear_alarm();
   void add_thread_if_none_waits();
   bool retire_if_spare();
   void end() const;
@@ -39,6 +41,9 @@ class RequestLoop {
   fuse_session* session_;
   File poller_;
   File ended_;
+  File alarm_;
+  std::atomic<bool> is_alarm_set_ = false;
+  std::atomic<bool> may_be_watched_ = true;  // A hint, which only spares system calls.
   const bool can_poll_;
   std::atomic<bool> is_polling_ = false;
   // These two belong to the thread that is polling.

@@ -134,7 +134,7 @@ void StagedHandle::flush(pid_t process) {
 
 // The file is still marked, as this handle has not finished its changes.
 void StagedHandle::confirm_writes() {
-  if (!std::exchange(is_unconfirmed_, false)) return;
+  if (!std::exchange(is_unconfirmed_, false) || !paths_.may_fail_at_close()) return;
   try {
     file_->confirm_writes();
   } catch (const Error& error) {

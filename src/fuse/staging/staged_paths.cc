@@ -1,5 +1,9 @@
 #include "fuse/staging/staged_paths.h"
 
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "base/fail.h"
@@ -35,6 +39,21 @@ File StagedPaths::open(Inode inode, int flags) const {
     if (error.code() == ENOENT) fail(ESTALE, "{}", error.what());
     throw;
   }
+}
+
+// Not through File, as throwing would take longer than the call.
+bool StagedPaths::is_surely_absent(const Name& name) const {
+  const std::string path = join_path(nodes_.path_of(name.parent), name.name);
+  const auto root = directory_.find();
+  if (!root) return false;
+  const open_how how{.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
+                     .mode = 0,
+                     .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
+  const auto found =
+      static_cast<int>(::syscall(SYS_openat2, root->descriptor(), path.c_str(), &how, sizeof how));
+  if (found < 0) return errno == ENOENT;
+  ::close(found);
+  return false;
 }
 
 bool StagedPaths::is_spelled_so(const File& folder, const Name& name) {
@@ -76,7 +95,13 @@ void StagedPaths::mark(Inode inode, const File& file, Marks& marks) const {
 }
 
 void StagedPaths::unmark(Inode inode, const File& file, Marks& marks) const {
-  if (marks.sticky && !try_sticky_mark(file, false)) {
+  // A local disk that keeps modes need not be asked whether it did.
+  const auto clear_bit = [&] {
+    return directory_.is_local()
+               ? ::fchmod(file.descriptor(), file.stat().st_mode & ACCESSPERMS) == 0
+               : try_sticky_mark(file, false);
+  };
+  if (marks.sticky && !clear_bit()) {
     fail(EIO, "{}: cannot clear the sticky bit, which marks it as unfinished", file.path());
   }
   marks.sticky = false;

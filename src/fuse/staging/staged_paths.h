@@ -25,6 +25,10 @@ class StagedPaths {
   // Throws ESTALE if the node is gone.
   File open(Inode inode, int flags) const;
   File open_folder(Inode inode) const { return open(inode, O_PATH | O_DIRECTORY); }
+  // In one system call. False if something is there, or the disk gives any other answer.
+  bool is_surely_absent(const Name& name) const;
+  // Whether closing a file can reveal that a write to it failed.
+  bool may_fail_at_close() const { return !directory_.is_local(); }
   // False if the disk, ignoring case, answered to `name` with a file that is spelled otherwise.
   bool is_spelled_so(const File& folder, const Name& name);
 

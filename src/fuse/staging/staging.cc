@@ -108,6 +108,8 @@ uint64_t Staging::size_limit(std::string_view path) const {
 std::optional<Staging::Entry> Staging::lookup(const Name& name) {
   if (is_reserved(name)) return std::nullopt;
   const std::shared_lock paths(paths_.mutex());
+  // Each file that is copied in starts with this question.
+  if (name.parent != kStagingRoot && paths_.is_surely_absent(name)) return std::nullopt;
   const std::shared_ptr<const File> parent =
       name.parent == kStagingRoot ? directory_.find() : std::make_shared<File>(open_parent(name));
   const auto status = parent ? stat_entry(*parent, name.name) : std::nullopt;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/filesystem.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/path.h"
@@ -187,6 +188,7 @@ void StagingDirectory::write_state(const SettingTexts& settings) const {
   make_directory(state);
   const File mark = File::open(state_file(kMark), O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK);
   keeps_modes_ = probe_modes(mark);
+  is_local_ = is_on_local_disk(mark);
   mark.confirm_writes();
   if (settings.empty()) {
     remove_file(state_file(kSettings));

@@ -41,6 +41,8 @@ class StagingDirectory {
   std::shared_ptr<const File> mark_in_use(const SettingTexts& settings) const;
   // Whether its disk stores a file's mode, the sticky bit included. Known once it is marked.
   bool keeps_modes() const { return keeps_modes_; }
+  // Whether that is a local disk, which has no errors to report at close. Known likewise.
+  bool is_local() const { return is_local_; }
   // Syncs what is still staged, and removes the mark.
   void release() const;
 
@@ -68,6 +70,7 @@ class StagingDirectory {
   mutable Hold hold_;
   mutable std::atomic<bool> was_interrupted_ = false;
   mutable std::atomic<bool> keeps_modes_ = true;
+  mutable std::atomic<bool> is_local_ = false;
 };
 
 // Throws, with the reason, where the system call that all of staging rests on cannot be made.
