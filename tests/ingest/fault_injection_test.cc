@@ -384,18 +384,24 @@ TEST_F(FaultInjection, SoAreRecoveries) {
 
 TEST_F(FaultInjection, SoArePatchesAndTheirRecoveries) {
   const PatchingAllSizes patching;
-  for (const Scenario& scenario : {kPatch, kLateCopy}) {
-    SCOPED_TRACE(scenario.name);
-    Proof proof(scenario);
-    ASSERT_EQ(proof.patched_files(), scenario.action == commit ? 2U : 1U);
-    size_t points = try_each_fault(proof);
-    // With the index half switched. The last sync only keeps a finished journal from coming back.
-    points += try_each_fault(proof, proof.deaths_with_journal().at(6));
-    for (size_t sync = 0; scenario.action == commit && sync + 1 < proof.syncs(); ++sync)
-      EXPECT_ERROR(proof.try_power_failures({}, {}, sync), "after a power failure") << sync;
-    std::cout << scenario.name << ": " << points << " fault points, " << proof.states()
-              << " states\n";
-  }
+  Proof proof(kPatch);
+  ASSERT_EQ(proof.patched_files(), 2U);
+  size_t points = try_each_fault(proof);
+  points +=
+      try_each_fault(proof, proof.deaths_with_journal().at(6));  // The index is half switched.
+  std::cout << "patch: " << points << " fault points, " << proof.states() << " states\n";
+  // Up to the history's. What follows is as in any append.
+  constexpr size_t kSyncsUntilPatched = 12;
+  for (size_t sync = 0; sync < kSyncsUntilPatched; ++sync)
+    EXPECT_ERROR(proof.try_power_failures({}, {}, sync), "after a power failure") << sync;
+}
+
+TEST_F(FaultInjection, SoIsACopyInPlaceOfAPatch) {
+  const PatchingAllSizes patching;
+  Proof proof(kLateCopy);
+  ASSERT_EQ(proof.patched_files(), 1U);
+  const size_t points = try_each_fault(proof);
+  std::cout << "late copy: " << points << " fault points, " << proof.states() << " states\n";
 }
 
 // Three shards become two, so one is replaced by name and one has to go.

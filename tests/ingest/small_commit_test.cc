@@ -134,7 +134,8 @@ TEST_F(SmallCommit, TheCensusEqualsAScan) {
     EXPECT_EQ(stored_census(*set->shards()[id])->classes,
               count_classes(ClassColumns(set->schema()),
                             [&](size_t column, const Dataset::ValueSink& sink) {
-                              set->scan_shard(id, column, sink);
+                              set->scan_range(column, set->first_sample(id),
+                                              set->first_sample(id + 1), sink);
                             }))
         << id;
   }

@@ -23,6 +23,26 @@ std::string contents(const File& file) {
   return bytes;
 }
 
+std::string path_of_descriptor(int descriptor) {
+  return fmt::format("/proc/self/fd/{}", descriptor);
+}
+
+// Opens a file that is held by O_PATH. While a commit has a lease on it, its descriptor must do.
+File opened(const File& held) {
+  const int descriptor =
+      ::open(path_of_descriptor(held.descriptor()).c_str(), O_RDONLY | O_NONBLOCK);
+  if (descriptor >= 0 || errno != EWOULDBLOCK) return {descriptor, held.path()};
+  for (const DirectoryEntry& entry : File::open_directory("/proc/self/fd").list()) {
+    const int other = std::stoi(entry.name);
+    Stat status{};
+    if (::fstat(other, &status) == 0 && same_file(status, held.stat()) &&
+        (::fcntl(other, F_GETFL) & O_ACCMODE) == O_RDWR) {
+      return {::dup(other), held.path()};
+    }
+  }
+  fail_system(held.path(), "open", EWOULDBLOCK);
+}
+
 std::string surviving_bytes(const std::string& synced, const std::string& now,
                             const std::function<bool()>& survives) {
   std::string bytes = synced;
@@ -119,8 +139,7 @@ int FaultyDisk::intercept(const IoEvent& event) {
   }
   if (event.kind == IoKind::kSyncFilesystem) note_sync(root_, true);
   if (event.kind == IoKind::kSync && dropped_sync_ != syncs_++) {
-    note_sync(track(File::open(fmt::format("/proc/self/fd/{}", event.descriptor), O_RDONLY)),
-              false);
+    note_sync(track(File::open(path_of_descriptor(event.descriptor), O_PATH)), false);
   }
   return 0;
 }
@@ -135,8 +154,8 @@ FaultyDisk::Entries FaultyDisk::entries_now(ino_t directory) {
   Entries entries;
   const File& folder = nodes_.at(directory).file;
   if (folder.stat().st_nlink == 0) return entries;
-  for (const DirectoryEntry& entry : folder.list()) {
-    entries[entry.name] = track(folder.open_at(entry.name, O_RDONLY));
+  for (const DirectoryEntry& entry : opened(folder).list()) {
+    entries[entry.name] = track(folder.open_at(entry.name, O_PATH));
   }
   return entries;
 }
@@ -146,7 +165,7 @@ void FaultyDisk::note_sync(ino_t inode, bool recursive) {
   if (S_ISDIR(node.file.stat().st_mode)) {
     node.synced_entries = entries_now(inode);
   } else {
-    node.synced_bytes = contents(node.file);
+    node.synced_bytes = contents(opened(node.file));
   }
   if (!recursive) return;
   for (const auto& entry : node.synced_entries) note_sync(entry.second, true);
@@ -175,7 +194,7 @@ void FaultyDisk::add_survivors(ino_t directory, const std::string& path, const S
       add_survivors(inode, join_path(path, name), survival, image);
     } else {
       image[join_path(path, name)] = {
-          surviving_bytes(node.synced_bytes, contents(node.file), survival.sector),
+          surviving_bytes(node.synced_bytes, contents(opened(node.file)), survival.sector),
           nanoseconds(status.st_mtim)};
     }
   }

@@ -57,7 +57,7 @@ class FaultyDisk {
  private:
   using Entries = std::map<std::string, ino_t>;
   struct Node {
-    File file;  // Keeps the inode, and its number, after an unlink.
+    File file;  // Keeps the inode, and its number, after an unlink, and hinders no lease.
     std::string synced_bytes = {};
     Entries synced_entries = {};
   };

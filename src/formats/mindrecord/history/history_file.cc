@@ -75,16 +75,20 @@ ReplacedReader::Places ReplacedReader::find(uint32_t name, uint64_t commit) {
   file_.require_unchanged();
 
   Places places;
-  for (const auto& [number, start] : starts) {
-    const std::string front = read(number, start, kReplacedListStart);
-    ByteReader in(front);
-    if (in.little<uint32_t>() != name) damaged("{}: a record is misplaced", database_.path());
-    const auto length = in.little<uint32_t>();
-    uint64_t offset = start + kReplacedListStart + length;
-    for (ReplacedValue& value : decode_replaced(read(number, offset - length, length))) {
-      places.try_emplace(std::move(value.column), Place{number, offset, value.size});
-      offset += value.size.value_or(0);
-    }
+  for (const auto& [number, start] : starts) places.merge(kept_at(name, number, start));
+  return places;
+}
+
+ReplacedReader::Places ReplacedReader::kept_at(uint32_t name, uint64_t commit, uint64_t start) {
+  const std::string front = read(commit, start, kReplacedListStart);
+  ByteReader in(front);
+  if (in.little<uint32_t>() != name) damaged("{}: a record is misplaced", database_.path());
+  const auto length = in.little<uint32_t>();
+  uint64_t offset = start + kReplacedListStart + length;
+  Places places;
+  for (ReplacedValue& value : decode_replaced(read(commit, offset - length, length))) {
+    places.try_emplace(std::move(value.column), Place{commit, offset, value.size});
+    offset += value.size.value_or(0);
   }
   return places;
 }

@@ -30,9 +30,10 @@ std::shared_ptr<const ShardCensus> stored_census(const Shard& shard) {
 std::vector<ClassCount> classes_in(const ShardSet& set, size_t shard) {
   const auto stored = stored_census(*set.shards()[shard]);
   if (stored->classes) return *stored->classes;
-  std::vector<ClassCount> classes = count_classes(
-      ClassColumns(set.schema()),
-      [&](size_t column, const Dataset::ValueSink& sink) { set.scan_shard(shard, column, sink); });
+  std::vector<ClassCount> classes =
+      count_classes(ClassColumns(set.schema()), [&](size_t column, const Dataset::ValueSink& sink) {
+        set.scan_range(column, set.first_sample(shard), set.first_sample(shard + 1), sink);
+      });
   remember_if_small(*set.shards()[shard], {classes, stored->name_filter});
   return classes;
 }

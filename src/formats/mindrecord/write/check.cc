@@ -8,6 +8,7 @@
 #include "dataset/schema.h"
 #include "formats/mindrecord/commit/recovery.h"
 #include "formats/mindrecord/commit/transaction.h"
+#include "formats/mindrecord/history/check_history.h"
 #include "formats/mindrecord/read/row_reader.h"
 
 namespace shardfs {
@@ -215,6 +216,7 @@ CheckResult check_set(const ShardSet& set, const Progress& progress) {
       if (progress) progress("checking", sample + 1, set.size());
     }
   }
+  check_history(set, report);
   return result;
 }
 
