@@ -54,6 +54,11 @@ std::shared_ptr<void> Cache::get_object(const std::string& key,
   return item.object;
 }
 
+bool Cache::contains(const std::string& key) {
+  const std::lock_guard lock(mutex_);
+  return slots_.contains(key);
+}
+
 void Cache::erase(const std::string& key) {
   Order dropped;
   const std::lock_guard lock(mutex_);

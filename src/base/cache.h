@@ -30,6 +30,8 @@ class Cache {
     return std::static_pointer_cast<T>(get_object(key, build));
   }
 
+  // Whether the key is there or being built.
+  bool contains(const std::string& key);
   void erase(const std::string& key);
   void clear();
 

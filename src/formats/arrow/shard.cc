@@ -6,25 +6,27 @@
 #include <array>
 #include <atomic>
 #include <exception>
-#include <stdexcept>
 #include <tuple>
 
 #include "base/cache.h"
 #include "base/fail.h"
 #include "base/interrupt.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "dataset/dataset.h"
+#include "formats/arrow/excerpts.h"
 #include "formats/arrow/loader.h"
 
 namespace shardfs::columnar {
 namespace {
 
 constexpr uint64_t kDecodedBudget = 128 << 20;
+constexpr uint64_t kMostInExcerpts = 1 << 30;
 
 // What the cache drops goes back to the heap of the thread that decoded it, and stays there. With
 // several threads that would come to several times the budget.
 void release_freed_memory(uint64_t decoded) {
-  constexpr uint64_t kStep = kDecodedBudget / 2;
+  constexpr uint64_t kStep = kDecodedBudget / 8;
   static std::atomic<uint64_t> total = 0;
   const uint64_t before = total.fetch_add(decoded);
   if (before / kStep != (before + decoded) / kStep) ::malloc_trim(0);
@@ -37,13 +39,25 @@ struct Outcome {
   std::exception_ptr failure;
 };
 
+Cache& decoded_cache() {
+  // Never destroyed: what it holds needs Arrow, which ends first.
+  static Cache& cache = *new Cache(kDecodedBudget);
+  return cache;
+}
+
+Excerpts& page_excerpts() {
+  static Excerpts& excerpts = *new Excerpts(std::min(kMostInExcerpts, memory_limit() / 8));
+  return excerpts;
+}
+
+std::string decoded_key(const std::array<uint64_t, 4>& parts) {
+  return {reinterpret_cast<const char*>(parts.data()), sizeof parts};
+}
+
 // `build` returns the object and its size.
 template <typename T, typename Build>
 std::shared_ptr<const T> decoded_once(const std::array<uint64_t, 4>& key, const Build& build) {
-  // Never destroyed: what it holds needs Arrow, which ends first.
-  static Cache& cache = *new Cache(kDecodedBudget);
-  const std::string text(reinterpret_cast<const char*>(key.data()), sizeof key);
-  const auto outcome = cache.get<Outcome<T>>(text, [&] {
+  const auto outcome = decoded_cache().get<Outcome<T>>(decoded_key(key), [&] {
     const auto made = std::make_shared<Outcome<T>>();
     uint64_t size = 0;
     try {
@@ -78,28 +92,6 @@ uint64_t next_shard_serial() {
 }
 
 }  // namespace
-
-Block::Block(const Field& leaf, Entries decoded, uint64_t first, uint64_t rows)
-    : entries_(std::move(decoded)), first_row_(first), rows_(rows) {
-  const std::vector<int16_t>& definitions = entries_.definitions;
-  const bool is_flat = leaf.repeated_at == 0;
-  const size_t values = std::ranges::count(definitions, leaf.defined_at);
-  bool fits = entries_.repetitions.size() == (is_flat ? 0 : definitions.size());
-  if (is_held_as_text(leaf.kind)) fits = fits && entries_.texts.size() == values;
-  if (is_held_as_number(leaf.kind)) {
-    fits = fits && entries_.numbers.size() == values * number_width(leaf.kind);
-  }
-  if (fits && is_flat && values == rows && definitions.size() == rows) return;
-  starts_.reserve(rows + 1);
-  Position at;
-  for (; fits && at.entry < definitions.size(); ++at.entry) {
-    if (is_flat || entries_.repetitions[at.entry] == 0) starts_.push_back(at);
-    if (definitions[at.entry] == leaf.defined_at) ++at.value;
-  }
-  starts_.push_back(at);
-  if (!fits || starts_.size() != rows + 1)
-    throw std::runtime_error("its values do not fit its rows");
-}
 
 Shard::Shard(ShardBytes bytes, Opener open, IfCutShort if_cut_short)
     : bytes_(std::move(bytes)), serial_(next_shard_serial()) {
@@ -147,6 +139,8 @@ auto Shard::with_chunk(const Field& leaf, uint64_t row, const Body& body) const 
 }
 
 BlockPtr Shard::block(const Field& leaf, uint64_t row) const {
+  const Excerpts::Row wanted = {serial_, leaf.first_leaf, row};
+  if (BlockPtr excerpt = page_excerpts().find(wanted)) return excerpt;
   return with_chunk(leaf, row, [&](const Chunk& chunk, uint64_t base) {
     const Run run = chunk.run_of(row - base);
     return decoded_once<Block>({serial_, leaf.first_leaf, base + run.first_row, 1}, [&] {
@@ -156,6 +150,7 @@ BlockPtr Shard::block(const Field& leaf, uint64_t row) const {
       }
       const auto made = std::make_shared<const Block>(leaf, chunk.decode(run), base + run.first_row,
                                                       run.end_row - run.first_row);
+      page_excerpts().note_decoded(wanted, leaf, *made);
       return std::pair(made, made->bytes());
     });
   });
@@ -166,6 +161,12 @@ Run Shard::run_of(const Field& leaf, uint64_t row) const {
     const Run run = chunk.run_of(row - base);
     return Run{base + run.first_row, base + run.end_row, run.stored};
   });
+}
+
+bool Shard::is_decoded(const Field& leaf, uint64_t row, const Run& run) const {
+  const auto first = static_cast<uint64_t>(run.first_row);
+  return decoded_cache().contains(decoded_key({serial_, leaf.first_leaf, first, 1})) ||
+         page_excerpts().find({serial_, leaf.first_leaf, row}) != nullptr;
 }
 
 std::optional<uint64_t> Shard::length_of(const Field& leaf, uint64_t row) const {

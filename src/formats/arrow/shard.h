@@ -2,42 +2,12 @@
 
 #include <optional>
 
+#include "formats/arrow/block.h"
 #include "formats/arrow/module.h"
 #include "formats/common/format.h"
 #include "shardfs/error.h"
 
 namespace shardfs::columnar {
-
-// Where a row lies among a block's entries and values.
-struct Position {
-  uint32_t entry = 0;
-  uint32_t value = 0;
-};
-
-// A decoded run of one leaf, whose levels and values agree.
-class Block {
- public:
-  // Throws unless the entries are `rows` rows of the leaf.
-  Block(const Field& leaf, Entries decoded, uint64_t first, uint64_t rows);
-
-  uint64_t first_row() const { return first_row_; }  // In the shard.
-  uint64_t end_row() const { return first_row_ + rows_; }
-  const Entries& entries() const { return entries_; }
-  uint64_t bytes() const { return sizeof *this + entries_.bytes() + 8 * starts_.size(); }
-  // Also takes end_row().
-  Position start_of(uint64_t row) const {
-    const auto nth = static_cast<uint32_t>(row - first_row_);
-    return starts_.empty() ? Position{nth, nth} : starts_[nth];
-  }
-
- private:
-  Entries entries_;
-  uint64_t first_row_;
-  uint64_t rows_;
-  std::vector<Position> starts_;  // Empty if each row is one value.
-};
-
-using BlockPtr = std::shared_ptr<const Block>;
 
 // One Parquet or Arrow file. Thread-safe. What it decodes stays in a cache that all shards share.
 class Shard {
@@ -61,6 +31,8 @@ class Shard {
   BlockPtr block(const Field& leaf, uint64_t row) const;
   // The run that block() would decode, with its rows counted in the shard.
   Run run_of(const Field& leaf, uint64_t row) const;
+  // Whether block() would read nothing now. `run` is the row's.
+  bool is_decoded(const Field& leaf, uint64_t row, const Run& run) const;
   // As Chunk's.
   std::optional<uint64_t> length_of(const Field& leaf, uint64_t row) const;
 

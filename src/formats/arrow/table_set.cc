@@ -1,6 +1,8 @@
 #include "formats/arrow/table_set.h"
 
 #include <algorithm>
+#include <set>
+#include <tuple>
 #include <unordered_map>
 
 #include "base/fail.h"
@@ -271,11 +273,12 @@ uint64_t TableSet::scan_range(size_t column, uint64_t first, uint64_t end,
 
 std::function<void()> TableSet::will_read(std::span<const Cell> cells) const {
   std::vector<std::pair<const ByteSource*, Extent>> wanted;
-  std::unordered_map<uint32_t, uint64_t> end_samples;  // Of each leaf's last run.
+  std::set<std::tuple<const Shard*, uint32_t, uint64_t>> pages;
+  std::unordered_map<uint32_t, std::pair<uint64_t, uint64_t>> last_samples;  // Of each leaf's run.
   for (const Cell cell : cells) {
     const Field& leaf = *part_.sources[cell.column].leaves[0];
-    uint64_t& end = end_samples[leaf.first_leaf];
-    if (cell.sample < end) continue;
+    auto& [first, end] = last_samples[leaf.first_leaf];
+    if (cell.sample >= first && cell.sample < end) continue;
     const auto [shard, row] = locate(cell.sample);
     Run run;
     try {
@@ -283,8 +286,11 @@ std::function<void()> TableSet::will_read(std::span<const Cell> cells) const {
     } catch (const Error&) {
       break;  // Whoever reads the cell gets the error.
     }
+    first = cell.sample;
     end = cell.sample - row + run.end_row;
-    if (run.stored.length == 0) continue;
+    if (run.stored.length == 0 || shard.is_decoded(leaf, row, run) ||
+        !pages.emplace(&shard, leaf.first_leaf, run.stored.offset).second)
+      continue;
     if (!wanted.empty() && wanted.back().first == &shard.bytes() &&
         wanted.back().second.offset + wanted.back().second.length == run.stored.offset) {
       wanted.back().second.length += run.stored.length;

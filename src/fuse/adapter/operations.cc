@@ -8,6 +8,7 @@
 #include "fuse/adapter/request.h"
 #include "fuse/editing/editor.h"
 #include "fuse/prefetch/cell_reader.h"
+#include "tree/core/glance.h"
 
 namespace shardfs {
 namespace {
@@ -56,6 +57,7 @@ void init(void* data, fuse_conn_info* connection) {
 
 void lookup(fuse_req_t request, fuse_ino_t parent, const char* name) {
   answer_reading(request, parent, "lookup", [&](Filesystem& filesystem) {
+    const Glance glance([request] { return is_from_ls(request); });
     fuse_entry_param entry{};
     if (is_staged(parent)) {
       if (const auto found = filesystem.staging->lookup({parent, name}))

@@ -61,6 +61,12 @@ bool is_being_killed(fuse_req_t request) {
          (parse_integer<uint64_t>(fields[kFlagsAfterName]).value_or(0) & kSignalled) != 0;
 }
 
+bool is_from_ls(fuse_req_t request) {
+  std::string name;
+  std::getline(std::ifstream(fmt::format("/proc/{}/comm", fuse_req_ctx(request)->pid)), name);
+  return name == "ls";
+}
+
 void reply_with_failure(fuse_req_t request, std::string_view action) {
   int code = EIO;
   const char* message = "";  // The exception lives until the caller's handler ends.

@@ -22,9 +22,13 @@ class ListsDirectory final : public Directory {
 
   Child find(Cursor&, std::string_view name) const override {
     if (name == kSampleList) return sample_list(scope());
-    const auto column = scope().catalog().find_column(name.substr(0, name.find('.')));
-    if (!column || !view().has_column(*column) || list_name(*column) != name) return {};
-    return std::make_shared<PathList>(scope(), name, *column);
+    if (const auto column = column_of(name))
+      return std::make_shared<PathList>(scope(), name, *column);
+    return {};
+  }
+
+  bool is_rendered(std::string_view name) const override {
+    return name == kSampleList || column_of(name);
   }
 
   void list(Cursor&, uint64_t from, const Emit& emit) const override {
@@ -35,6 +39,12 @@ class ListsDirectory final : public Directory {
   }
 
  private:
+  std::optional<size_t> column_of(std::string_view name) const {
+    const auto column = scope().catalog().find_column(name.substr(0, name.find('.')));
+    return column && view().has_column(*column) && list_name(*column) == name ? column
+                                                                              : std::nullopt;
+  }
+
   std::string list_name(size_t column) const {
     const std::string name = scope().column(column).name + ".list";
     return name == kSampleList ? "samples.column.list" : name;

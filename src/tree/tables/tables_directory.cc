@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/fail.h"
 #include "base/log.h"
 #include "tree/directories/directories.h"
@@ -48,6 +50,11 @@ class TablesDirectory final : public Directory {
     return child;
   }
 
+  bool is_rendered(std::string_view name) const override {
+    const auto all = listed(name.starts_with("data.tsv") && has_tsv());
+    return std::ranges::find(all, name, &FixedEntry::name) != all.end();
+  }
+
   void list(Cursor& cursor, uint64_t from, const Emit& emit) const override {
     files(has_tsv())->list(cursor, from, emit);
   }
@@ -57,8 +64,10 @@ class TablesDirectory final : public Directory {
 
   bool is_too_wide() const { return field_count(scope()) > kMostFields; }
 
-  DirectoryPtr files(bool with_tsv) const {
-    if (is_too_wide()) return fixed_directory(scope(), {{"data.jsonl", Kind::kFile, jsonl_file}});
+  DirectoryPtr files(bool with_tsv) const { return fixed_directory(scope(), listed(with_tsv)); }
+
+  std::vector<FixedEntry> listed(bool with_tsv) const {
+    if (is_too_wide()) return {{"data.jsonl", Kind::kFile, jsonl_file}};
     const Roles roles = table_roles(scope());
     std::vector<FixedEntry> entries = {{"data.csv", Kind::kFile, csv_file},
                                        {"data.jsonl", Kind::kFile, jsonl_file},
@@ -69,7 +78,7 @@ class TablesDirectory final : public Directory {
       add_side_files(entries, "data.tsv", roles);
     }
     entries.push_back({"features.txt", Kind::kFile, features_file});
-    return fixed_directory(scope(), std::move(entries));
+    return entries;
   }
 };
 

@@ -1,0 +1,110 @@
+"""Sets too large for anything to be kept, or rendered, for each of their rows."""
+
+import itertools
+import json
+import os
+import re
+import subprocess
+import tarfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from support.program import is_sanitized
+
+MILLION = 1_000_000
+
+
+def linked_shards(fs, table, count, **options):
+    folder = fs.fresh("shards")
+    pq.write_table(pa.table(table), folder / "0000.parquet", **options)
+    for number in range(1, count):
+        os.link(folder / "0000.parquet", folder / f"{number:04}.parquet")
+    return folder
+
+
+def daemon_figure(mount, file, key):
+    return int(re.search(rf"{key}:\s*(\d+)", Path(f"/proc/{mount.pid}/{file}").read_text())[1])
+
+
+def sizes_by_ls(directory):
+    listing = subprocess.run(["ls", "-l", directory], capture_output=True, text=True, check=True)
+    return {line.split()[-1]: int(line.split()[4]) for line in listing.stdout.splitlines()[1:]}
+
+
+@pytest.fixture(scope="module")
+def billion(module_fs):
+    rows = np.arange(MILLION)
+    return linked_shards(module_fs, {"label": rows // 1000, "low": rows % 7}, 1000)
+
+
+def test_a_block_of_a_mix_of_a_billion_takes_little_memory(fs, billion):
+    mount = fs.mount(billion)
+    view = mount / "@mix=1/@block=3of8"
+    assert json.loads((view / "info.json").read_text())["samples"] == 125 * MILLION
+    with os.scandir(view / "samples") as entries:
+        names = [entry.name for entry in itertools.islice(entries, 1000)]
+    for name in names:
+        row = int(name) % MILLION
+        assert (view / "samples" / name / "label.txt").read_text() == f"{row // 1000}\n"
+        assert (view / "samples" / name / "low.txt").read_text() == f"{row % 7}\n"
+    assert not (mount / "@mix=1/@block=2of8/samples" / names[0]).exists()
+    assert is_sanitized() or daemon_figure(mount, "status", "VmHWM") < 256 << 10
+    steps = "@mix=1/@even=8/@rows=375000000../@head=1000"
+    assert fs.run("query", billion, steps).stdout.split() == names
+
+
+def test_ls_renders_no_table_or_list_of_a_billion(fs, billion):
+    mount = fs.mount(billion)
+    assert sizes_by_ls(mount / "tables")["data.csv"] == 0
+    assert sizes_by_ls(mount / "@mix=1/lists") == {
+        "samples.list": 0,
+        "label.list": 0,
+        "low.list": 0,
+    }
+
+
+@pytest.mark.tools("rsync")
+def test_other_programs_get_all_of_a_table_that_ls_showed_empty(fs):
+    numbers = np.random.default_rng(1).random(1_500_000)
+    shards = linked_shards(fs, {"x": numbers}, 1)
+    one_core = {min(os.sched_getaffinity(0))}
+    mount = fs.mount(shards, preexec_fn=lambda: os.sched_setaffinity(0, one_core))
+
+    def with_tarfile(path, copy):
+        with tarfile.open(fs.dir / "tar", "w") as archive:
+            archive.add(path, "table")
+        with tarfile.open(fs.dir / "tar") as archive:
+            copy.write_bytes(archive.extractfile("table").read())
+
+    def with_rsync(path, copy):
+        subprocess.run(["rsync", path, copy], check=True)
+
+    for number, take in enumerate([with_tarfile, with_rsync]):
+        path, copy = mount / f"@rows={number}../tables/data.csv", fs.dir / f"copy{number}"
+        assert sizes_by_ls(path.parent)["data.csv"] == 0
+        with ThreadPoolExecutor() as pool:
+            taking = pool.submit(take, path, copy)
+            while not taking.done():
+                sizes_by_ls(path.parent)
+            taking.result()
+        assert copy.read_bytes().count(b"\n") == 1 + len(numbers) - number
+        assert float(copy.read_bytes().rsplit(b"\n", 2)[1]) == numbers[-1]
+        assert sizes_by_ls(path.parent)["data.csv"] == copy.stat().st_size
+
+
+def test_a_mix_does_not_decode_a_page_for_each_sample(fs):
+    # A page of 1 MB for each of the 256 lanes is twice what the cache of pages holds.
+    rows = 1000
+    data = [n.to_bytes(2, "little") * 500 if n % 9 else None for n in range(rows)]
+    options = {"compression": "none", "use_dictionary": False}
+    shards = linked_shards(fs, {"data": data}, 256, **options)
+    mount = fs.mount(shards, options="prefetch=0")
+    names = (mount / "@mix=1/@head=4096/lists/samples.list").read_text().split()
+    for name in names:
+        row, sample = int(name) % rows, mount / "samples" / name
+        assert ((sample / "data").read_bytes() if row % 9 else None) == data[row]
+    assert daemon_figure(mount, "io", "rchar") < len(names) * MILLION / 4
