@@ -153,12 +153,17 @@ Selector parse_columns(const Call& call) {
   std::vector<size_t> columns;
   for (const std::string_view name : split(call.argument, ',')) {
     columns.push_back(parse_column(call.catalog, name));
-    if (!std::ranges::binary_search(*call.settings.columns, columns.back())) {
+    if (!call.catalog.is_computed(columns.back()) &&
+        !std::ranges::binary_search(*call.settings.columns, columns.back())) {
       refuse("an earlier @columns left out {}", quote(name));
     }
   }
   std::ranges::sort(columns);
   columns.erase(std::unique(columns.begin(), columns.end()), columns.end());
+  const auto computed =
+      std::ranges::lower_bound(columns, call.catalog.set().schema().columns.size());
+  call.settings.computed.assign(computed, columns.end());
+  columns.erase(computed, columns.end());
   call.settings.columns = std::make_shared<std::vector<size_t>>(std::move(columns));
   return {};
 }

@@ -67,6 +67,12 @@ std::shared_ptr<const Selection> View::selection() const {
   });
 }
 
+std::vector<size_t> View::table_columns() const {
+  std::vector<size_t> all = columns();
+  all.insert(all.end(), settings_.computed.begin(), settings_.computed.end());
+  return all;
+}
+
 bool View::is_in_order() const { return !parent_ || (!step_.reorders && parent_->is_in_order()); }
 
 bool View::admits(Cursor& cursor, Member member) const {

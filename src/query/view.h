@@ -28,7 +28,8 @@ struct Roles {
 // What steps decide, besides which samples there are.
 struct ViewSettings {
   std::shared_ptr<const std::vector<size_t>> columns;  // In the schema's order.
-  Roles roles;                                         // By default, the columns of those names.
+  std::vector<size_t> computed;  // The computed fields that @columns named, in order.
+  Roles roles;                   // By default, the columns of those names.
   // Whether a @group step has made each group's rows adjacent. The default role does not.
   bool is_grouped = false;
   std::optional<uint32_t> bins;
@@ -68,6 +69,8 @@ class View : public std::enable_shared_from_this<View> {
   const std::string& path() const { return path_; }
   const ViewSettings& settings() const { return settings_; }
   const std::vector<size_t>& columns() const { return *settings_.columns; }
+  // Those, and then the computed fields that only tables show.
+  std::vector<size_t> table_columns() const;
   bool has_column(size_t column) const { return std::ranges::binary_search(columns(), column); }
 
   std::shared_ptr<const Selection> selection() const;

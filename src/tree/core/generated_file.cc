@@ -26,10 +26,20 @@ struct Layout {
   uint64_t weight() const { return checkpoints.capacity() * sizeof(Checkpoint); }
 };
 
+// The set's own is faster, where no computed field can be asked for.
+std::unique_ptr<Cursor> cursor_for(const Scope& scope) {
+  const ViewSettings& settings = scope.view->settings();
+  bool is_stored = settings.computed.empty();
+  for (const auto& role : {settings.roles.label, settings.roles.weight, settings.roles.init}) {
+    if (role && scope.catalog().is_computed(*role)) is_stored = false;
+  }
+  return is_stored ? scope.set().cursor() : scope.catalog().cursor();
+}
+
 // Checkpoints after `first`, with offsets from there.
 Layout measure_rows(const Scope& scope, const RendererFactory& factory, const Selection& members,
                     uint64_t first, uint64_t end) {
-  const auto cursor = scope.set().cursor();
+  const auto cursor = cursor_for(scope);
   const LineRenderer write = factory(scope, *cursor);
   Layout layout;
   uint64_t offset = 0;
@@ -118,7 +128,7 @@ class RenderedFile final : public GeneratedFile {
   std::string render(uint64_t offset, uint64_t length) const {
     const Checkpoint start = checkpoint_before(offset);
     const auto members = scope_.view->selection();
-    const auto cursor = scope_.set().cursor();
+    const auto cursor = cursor_for(scope_);
     const LineRenderer write = factory_(scope_, *cursor);
     const uint64_t skipped = offset - start.offset;
     std::string text;

@@ -12,7 +12,8 @@ struct ReferenceColumn {
   const Column& column() const { return set.schema().columns[position]; }
 };
 
-// Its namesake in the set of `bins_from`, and failing that, the column itself.
+// Only for a stored column. Its namesake in the set of `bins_from`, and failing that, the column
+// itself.
 inline ReferenceColumn reference_column(const Scope& scope, size_t column) {
   if (const auto& other = scope.snapshot->options.bins_from) {
     const auto found = other->schema().find(scope.column(column).name);

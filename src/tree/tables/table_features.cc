@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/interrupt.h"
 #include "base/text.h"
 #include "dataset/roles.h"
 #include "tree/tables/reference_column.h"
@@ -11,8 +12,32 @@
 namespace shardfs {
 namespace {
 
+StringPool computed_categories(const Catalog& catalog, size_t column) {
+  const auto field = catalog.field(column);
+  StringPool categories;
+  InterruptPoll poll;
+  for (uint64_t sample = 0; sample < catalog.set().size(); ++sample) {
+    poll();
+    const uint32_t code = field->code(sample);
+    if (code != CodedColumn::kNoCode)
+      categories.add(std::get<std::string_view>(field->value(code)));
+  }
+  return categories;
+}
+
+// As for a stored column, the set of `bins_from` decides if it has the field.
+StringPool computed_categories(const Scope& scope, size_t column) {
+  if (const auto& set = scope.snapshot->options.bins_from) {
+    const Catalog other(set);
+    if (const auto namesake = other.find_column(scope.column(column).name))
+      return computed_categories(other, *namesake);
+  }
+  return computed_categories(scope.catalog(), column);
+}
+
 std::shared_ptr<const StringPool> categories_of(const Scope& scope, size_t column) {
   return scope.catalog().cached<StringPool>(fmt::format("categories {}", column), [&] {
+    if (scope.catalog().is_computed(column)) return computed_categories(scope, column);
     const ReferenceColumn reference = reference_column(scope, column);
     if (reference.column().type != Type::kString) {
       refuse("{}: column {} is numeric, so it has no codes for the text in this set",
@@ -32,7 +57,8 @@ Feature feature_of(const Scope& scope, size_t position) {
   Feature feature{position, column.type, column.is_array(), fixed_elements(column)};
   // A validation set's codes may all look like numbers where the training set's do not.
   if (column.type == Type::kString ||
-      (!column.is_array() && reference_column(scope, position).column().type == Type::kString)) {
+      (!column.is_array() && !scope.catalog().is_computed(position) &&
+       reference_column(scope, position).column().type == Type::kString)) {
     feature.categories = categories_of(scope, position);
   }
   return feature;
@@ -108,7 +134,7 @@ uint64_t sparse_width(const Scope& scope) {
 FeatureList::FeatureList(const Scope& scope) : sparse(sparse_columns(scope)) {
   const Roles roles = table_roles(scope);
   if (roles.label) label = feature_of(scope, *roles.label);
-  for (const size_t i : scope.view->columns()) {
+  for (const size_t i : scope.view->table_columns()) {
     if (i == roles.label || i == roles.weight || i == roles.group || i == roles.init) continue;
     if (scope.column(i).is_blob() && !is_flattened(scope.column(i))) continue;
     dense_width += dense.emplace_back(feature_of(scope, i)).width;

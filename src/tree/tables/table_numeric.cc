@@ -98,6 +98,9 @@ class NumericRows {
   template <typename Visit>
   void for_each_dense(uint32_t sample, const Visit& visit) {
     const std::span<const ValueView> raw = cursor_.scalars(sample);
+    const auto scalar = [&](size_t column) {
+      return column < raw.size() ? raw[column] : cursor_.value(sample, column);
+    };
     for (const Feature& feature : features_->dense) {
       if (!cursor_.has(sample, feature.column)) {
         for (uint64_t i = 0; i < feature.width; ++i) visit(Type::kFloat64, kMissing);
@@ -106,9 +109,9 @@ class NumericRows {
         for (uint64_t i = 0; i < feature.width; ++i)
           visit(feature.type, element_at(feature.type, elements, i));
       } else if (feature.categories) {
-        visit(Type::kFloat64, category_code(feature, raw[feature.column]));
+        visit(Type::kFloat64, category_code(feature, scalar(feature.column)));
       } else {
-        visit(feature.type, raw[feature.column]);
+        visit(feature.type, scalar(feature.column));
       }
     }
   }

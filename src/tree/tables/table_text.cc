@@ -112,7 +112,7 @@ void append_json_value(std::string& out, const Scope& scope, Cursor& cursor, uin
 
 std::string csv_header(const Scope& scope) {
   std::string header = scope.view->settings().has_names ? fmt::format("{},", kSampleKey) : "";
-  for (const size_t position : scope.view->columns()) {
+  for (const size_t position : scope.view->table_columns()) {
     const Column& column = scope.column(position);
     const uint64_t fields = fields_of(column);
     for (uint64_t i = 0; i < fields; ++i) header += element_name(scope, column, i) + ',';
@@ -141,14 +141,15 @@ std::string element_name(const Scope& scope, const Column& column, uint64_t elem
 
 FilePtr csv_file(const Scope& scope) {
   return rendered_file(scope, "data.csv", csv_header(scope), [](const Scope& in, Cursor& cursor) {
-    return [&in, &cursor](std::string& out, uint64_t /*position*/, Member member) {
+    return [&in, &cursor, columns = in.view->table_columns()](
+               std::string& out, uint64_t /*position*/, Member member) {
       if (in.view->settings().has_names) {
         append_member_name(out, in.set(), member);
         out += ',';
       }
-      for (const size_t column : in.view->columns()) {
+      for (const size_t column : columns) {
         append_csv_value(out, in, cursor, member.sample, column);
-        out += column == in.view->columns().back() ? '\n' : ',';
+        out += column == columns.back() ? '\n' : ',';
       }
     };
   });
@@ -156,12 +157,13 @@ FilePtr csv_file(const Scope& scope) {
 
 FilePtr jsonl_file(const Scope& scope) {
   return rendered_file(scope, "data.jsonl", "", [](const Scope& in, Cursor& cursor) {
-    return [&in, &cursor](std::string& out, uint64_t /*position*/, Member member) {
+    return [&in, &cursor, columns = in.view->table_columns()](
+               std::string& out, uint64_t /*position*/, Member member) {
       out += '{';
       if (in.view->settings().has_names)
         out += fmt::format(R"("{}":"{}",)", kSampleKey, member_name(in.set(), member));
-      for (const size_t column : in.view->columns()) {
-        if (column != in.view->columns().front()) out += ',';
+      for (const size_t column : columns) {
+        if (column != columns.front()) out += ',';
         append_json_string(out, in.column(column).name);
         out += ':';
         append_json_value(out, in, cursor, member.sample, column);

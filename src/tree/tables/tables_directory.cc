@@ -18,7 +18,8 @@ constexpr uint64_t kMostFields = 1 << 23;
 
 uint64_t field_count(const Scope& scope) {
   uint64_t fields = 0;
-  for (const size_t position : scope.view->columns()) fields += fields_of(scope.column(position));
+  for (const size_t position : scope.view->table_columns())
+    fields += fields_of(scope.column(position));
   return fields;
 }
 
