@@ -36,7 +36,8 @@ void add_bucket(Selection& out, const Selection& from, const Partition& buckets,
   }
 }
 
-// The members of each value that `is_wanted`, in order of first appearance.
+// The members of each value that `is_wanted`, in order of first appearance. One without a value is
+// alone under kNoCode.
 template <typename Test>
 Selection gather_values(const Selection& from, const CodedColumn& field, const Test& is_wanted) {
   const Partition values(from, field.value_count(),
@@ -46,9 +47,11 @@ Selection gather_values(const Selection& from, const CodedColumn& field, const T
   for (uint64_t position = 0; position < from.size(); ++position) {
     poll();
     const uint32_t code = field.code(from.at(position).sample);
-    if (code != CodedColumn::kNoCode && values.position(code, 0) == position &&
-        is_wanted(values, code))
+    if (code == CodedColumn::kNoCode) {
+      if (is_wanted(values, code)) out.add(from.at(position));
+    } else if (values.position(code, 0) == position && is_wanted(values, code)) {
       add_bucket(out, from, values, code);
+    }
   }
   return out;
 }
@@ -59,7 +62,9 @@ MemberRuns::MemberRuns(const Selection& selection, const CodedColumn& group)
     : selection_(selection) {
   const auto code_at = [&](uint64_t position) { return group.code(selection.at(position).sample); };
   for (uint64_t position = 0; position < selection.size(); ++position) {
-    if (position == 0 || code_at(position) != code_at(position - 1)) starts_.push_back(position);
+    const uint32_t code = code_at(position);
+    if (position == 0 || code == CodedColumn::kNoCode || code != code_at(position - 1))
+      starts_.push_back(position);
   }
   starts_.push_back(selection.size());
 }
@@ -107,6 +112,7 @@ Selection take_beyond(const Selection& from, const CodedColumn& field, uint64_t 
 Selection take_repeated(const Selection& from, const CodedColumn& field) {
   // A repeat that @even made is not another sample.
   return gather_values(from, field, [&](const Partition& values, uint32_t code) {
+    if (code == CodedColumn::kNoCode) return false;
     const auto sample = [&](uint64_t nth) { return from.at(values.position(code, nth)).sample; };
     for (uint64_t nth = 1; nth < values.size(code); ++nth) {
       if (sample(nth) != sample(0)) return true;

@@ -52,6 +52,7 @@ Selection shuffle(const MemberRuns& runs, uint64_t seed);
 Selection mix(const MemberRuns& runs, uint64_t seed);
 Selection pad_to_multiple(const Selection& from, uint64_t multiple);
 // Moves each member up to the others with its value. Groups come in order of first appearance.
+// A member without a value is a group by itself.
 Selection gather_groups(const Selection& from, const CodedColumn& group);
 
 }  // namespace shardfs

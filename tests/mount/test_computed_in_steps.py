@@ -30,6 +30,8 @@ def mount(module_fs, packed, request):
         ("@per=data.width:1", [0, 1, 2, 4]),
         ("@beyond=data.width:1", [3]),
         ("@beyond=data.hash:1", [3]),
+        ("@group=data.width", [0, 3, 1, 2, 4]),
+        ("@rows=1../@sort=data.width/@group=data.width/@part=1of2", [2, 4]),
     ],
 )
 def test_samples_without_a_value_are_last_and_repeat_nothing(mount, steps, wanted):
@@ -55,6 +57,11 @@ def test_they_can_have_roles_or_stand_alone(mount):
     assert (view / "tables/data.tsv.weight").read_text() == "8\nnan\n"
     assert os.listdir(view / "samples/00000000") == []
     assert "2 samples" in (view / "README.txt").read_text()
+
+
+def test_a_sample_without_a_group_is_a_query_by_itself(mount):
+    queries = mount / "@sort=data.width/@group=data.width/tables/data.tsv.query"
+    assert queries.read_text().split() == ["2", "1", "1", "1"]
 
 
 def test_a_copy_refuses_them(module_fs, packed):

@@ -197,6 +197,7 @@ FilePtr query_file(const Scope& scope, size_t column) {
     return [members = in.view->selection(), field = in.catalog().field(column)](
                std::string& out, uint64_t position, Member member) {
       const auto is_in_query = [&](uint64_t at) {
+        if (field->code(member.sample) == CodedColumn::kNoCode) return false;
         const Member other = members->at(at);
         return other.copy == member.copy && field->code(other.sample) == field->code(member.sample);
       };
