@@ -97,7 +97,7 @@ def main() -> int:
     chart.draw([known[name] for name in MAIN if name in known], out / report.PICTURE)
     text = report.markdown(sections, known)
     (out / "results.md").write_text(text)
-    print(text)
+    print(text, flush=True)
     print(f"results.json, results.md and performance.svg are in {out}", file=sys.stderr)
     return int(any(known[row.name].error for row in chosen if row.name in known))
 

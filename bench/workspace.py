@@ -1,5 +1,6 @@
 """The programs, sizes and directories of one run."""
 
+import atexit
 import shutil
 import subprocess
 import sys
@@ -61,6 +62,12 @@ class Workspace:
             yield folder
         finally:
             run("rm", "-rf", "--one-file-system", folder)
+
+    def lasting_scratch(self) -> Path:
+        """Stays until the report is out: removing many synced files can take minutes."""
+        folder = Path(tempfile.mkdtemp(prefix="scratch-", dir=self.root))
+        atexit.register(shutil.rmtree, folder)
+        return folder
 
     def go_cold(self, *programs: str | Path) -> None:
         """Empties the caches, then loads `programs` again: only their data should be cold."""

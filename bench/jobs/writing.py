@@ -58,12 +58,11 @@ def pack(space: Workspace, kind: str) -> Figures:
 
 
 def copy_and_sync(space: Workspace, kind: str) -> Figures:
-    source = warm_source(space, kind)
-    with space.scratch() as folder:
-        watch = Stopwatch()
-        run("cp", "-r", f"{source}/.", folder)
-        sync_filesystem(folder)
-        return {"seconds": watch.lap()}
+    source, folder = warm_source(space, kind), space.lasting_scratch()
+    watch = Stopwatch()
+    run("cp", "-r", f"{source}/.", folder)
+    sync_filesystem(folder)
+    return {"seconds": watch.lap()}
 
 
 def tar_and_sync(space: Workspace, kind: str) -> Figures:
