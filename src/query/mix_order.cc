@@ -7,6 +7,7 @@
 namespace shardfs {
 namespace {
 
+constexpr uint64_t kMixRun = 32;
 constexpr uint64_t kHalfRound = MixOrder::kLanes / 2;
 
 // A keyed order of the numbers below a size: a Feistel network, repeated until its result fits.
@@ -53,6 +54,36 @@ class KeyedOrder {
   uint64_t half_bits_;
 };
 
+struct MixLane {
+  uint64_t first;
+  uint64_t length;
+  uint64_t start;  // Lanes start at different places, so that they do not all change runs at once.
+  KeyedOrder runs;
+
+  // What is left over after the whole runs stays where it is.
+  bool is_in_whole_run(uint64_t offset) const { return offset / kMixRun < length / kMixRun; }
+
+  uint64_t item_in(uint64_t round) const {
+    const uint64_t offset = (start + round) % length;
+    if (!is_in_whole_run(offset)) return first + offset;
+    return first + runs.forward(offset / kMixRun) * kMixRun + offset % kMixRun;
+  }
+
+  uint64_t round_of(uint64_t item) const {
+    uint64_t offset = item - first;
+    if (is_in_whole_run(offset))
+      offset = runs.backward(offset / kMixRun) * kMixRun + offset % kMixRun;
+    return (offset + length - start) % length;
+  }
+};
+
+MixLane mix_lane(uint64_t size, uint64_t number, uint64_t run_seed, uint64_t start_seed) {
+  const uint64_t first = number * size / MixOrder::kLanes;
+  const uint64_t length = (number + 1) * size / MixOrder::kLanes - first;
+  return {first, length, split_mix_64(start_seed, number) % std::max<uint64_t>(length, 1),
+          KeyedOrder(length / kMixRun, split_mix_64(run_seed, number))};
+}
+
 }  // namespace
 
 uint64_t split_mix_64(uint64_t seed, uint64_t nth) {
@@ -62,42 +93,12 @@ uint64_t split_mix_64(uint64_t seed, uint64_t nth) {
   return bits ^ (bits >> 31);
 }
 
-struct MixOrder::Lane {
-  uint64_t first;
-  uint64_t length;
-  uint64_t start;  // Lanes start at different places, so that they do not all change runs at once.
-  KeyedOrder runs;
-
-  // What is left over after the whole runs stays where it is.
-  bool is_in_whole_run(uint64_t offset) const { return offset / kRunLength < length / kRunLength; }
-
-  uint64_t item_in(uint64_t round) const {
-    const uint64_t offset = (start + round) % length;
-    if (!is_in_whole_run(offset)) return first + offset;
-    return first + runs.forward(offset / kRunLength) * kRunLength + offset % kRunLength;
-  }
-
-  uint64_t round_of(uint64_t item) const {
-    uint64_t offset = item - first;
-    if (is_in_whole_run(offset))
-      offset = runs.backward(offset / kRunLength) * kRunLength + offset % kRunLength;
-    return (offset + length - start) % length;
-  }
-};
-
 MixOrder::MixOrder(uint64_t size, uint64_t seed)
     : size_(size),
       lane_seed_(split_mix_64(seed, 0)),
       round_seed_(split_mix_64(seed, 1)),
       run_seed_(split_mix_64(seed, 2)),
       start_seed_(split_mix_64(seed, 3)) {}
-
-MixOrder::Lane MixOrder::lane(uint64_t number) const {
-  const uint64_t first = number * size_ / kLanes;
-  const uint64_t length = (number + 1) * size_ / kLanes - first;
-  return {first, length, split_mix_64(start_seed_, number) % std::max<uint64_t>(length, 1),
-          KeyedOrder(length / kRunLength, split_mix_64(run_seed_, number))};
-}
 
 // A lane keeps to its half of every whole round, so that a batch which straddles two rounds meets
 // few lanes twice. A last, short round has only the longer lanes, which are evenly spread.
@@ -126,12 +127,12 @@ uint64_t MixOrder::turn_of(uint64_t round, uint64_t lane) const {
 
 uint64_t MixOrder::item_at(uint64_t position) const {
   const uint64_t round = position / kLanes;
-  return lane(lane_at(round, position % kLanes)).item_in(round);
+  return mix_lane(size_, lane_at(round, position % kLanes), run_seed_, start_seed_).item_in(round);
 }
 
 uint64_t MixOrder::position_of(uint64_t item) const {
   const uint64_t number = ((item + 1) * kLanes - 1) / size_;
-  const uint64_t round = lane(number).round_of(item);
+  const uint64_t round = mix_lane(size_, number, run_seed_, start_seed_).round_of(item);
   return round * kLanes + turn_of(round, number);
 }
 

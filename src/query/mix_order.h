@@ -13,7 +13,6 @@ uint64_t split_mix_64(uint64_t seed, uint64_t nth);
 class MixOrder {
  public:
   static constexpr uint64_t kLanes = 256;
-  static constexpr uint64_t kRunLength = 32;
 
   MixOrder(uint64_t size, uint64_t seed);
 
@@ -22,9 +21,6 @@ class MixOrder {
   uint64_t position_of(uint64_t item) const;
 
  private:
-  struct Lane;
-
-  Lane lane(uint64_t number) const;
   // Whose turn it is, and the reverse.
   uint64_t lane_at(uint64_t round, uint64_t turn) const;
   uint64_t turn_of(uint64_t round, uint64_t lane) const;
