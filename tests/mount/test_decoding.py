@@ -12,6 +12,9 @@ from support.data import noise, write_tree
 from support.pictures import IMAGE_KINDS, encode, picture, wav
 from support.shard import shards_of
 
+# The seed of a picture with no step so near dhash's threshold that an encoder's noise crosses it.
+CLEAR = 319
+
 
 def reasons(report, key="broken"):
     return {entry["file"]: entry["reason"] for entry in report[key]}
@@ -114,8 +117,8 @@ def test_samples_keep_their_names_and_a_damaged_value_counts_once(fs):
 
 
 def test_every_kind_has_one_size_and_one_dhash(fs):
-    files = {f"a.{kind}": encode(picture(5), kind) for kind in IMAGE_KINDS}
-    wide = np.asarray(picture(5).convert("L"), ">u2") * np.uint16(4)
+    files = {f"a.{kind}": encode(picture(CLEAR), kind) for kind in IMAGE_KINDS}
+    wide = np.asarray(picture(CLEAR).convert("L"), ">u2") * np.uint16(4)
     files["wide.pgm"] = b"P5 # ten bits\n96 64 1020\n" + wide.astype(">u2").tobytes()
     found = fields(fs, files, "width", "height", "dhash")
     assert set(found.values()) == {("96", "64", found["a.png"][2])}
@@ -124,12 +127,12 @@ def test_every_kind_has_one_size_and_one_dhash(fs):
 def test_resized_copies_share_a_dhash_and_other_pictures_do_not(fs):
     # JPEG files are decoded at a half, a quarter and an eighth of these, with a part-filled edge.
     sizes = [(40, 40), (301, 259), (771, 515), (1029, 1027)]
-    files = {f"copy{size[0]}.jpg": encode(picture(5, size), "jpg") for size in sizes}
-    files |= {f"{seed}.png": encode(picture(seed)) for seed in range(40)}
+    files = {f"copy{size[0]}.jpg": encode(picture(CLEAR, size), "jpg") for size in sizes}
+    files |= {f"{seed}.png": encode(picture(seed)) for seed in range(CLEAR, CLEAR + 40)}
     files |= {f"flat{v}.png": encode(Image.new("L", (1, 1), v)) for v in (0, 128, 255)}
     files["flat.jpg"] = encode(Image.new("L", (300, 200), 128), "jpg")
     found = fields(fs, files, "dhash")
-    assert {found[f"copy{size[0]}.jpg"] for size in sizes} == {found["5.png"]}
+    assert {found[f"copy{size[0]}.jpg"] for size in sizes} == {found[f"{CLEAR}.png"]}
     assert found["flat.jpg"] == found["flat128.png"]
     assert len(set(found.values())) == 43
 
@@ -138,11 +141,11 @@ def test_sizes_and_hashes_are_those_of_the_upright_picture(fs):
     turn = Image.Transpose
     undone = [turn.FLIP_LEFT_RIGHT, turn.ROTATE_180, turn.FLIP_TOP_BOTTOM, turn.TRANSPOSE]
     undone += [turn.ROTATE_90, turn.TRANSVERSE, turn.ROTATE_270]
-    files = {"upright.png": encode(picture(5))}
+    files = {"upright.png": encode(picture(CLEAR))}
     for orientation, method in enumerate(undone, 2):
         exif = Image.Exif()
         exif[274] = orientation
-        stored = picture(5).transpose(method)
+        stored = picture(CLEAR).transpose(method)
         # The profile puts the size far from the file's start.
         files[f"{orientation}.jpg"] = encode(stored, "jpg", exif=exif, icc_profile=bytes(70_000))
         files[f"{orientation}.tif"] = encode(stored, "tif", tiffinfo={274: orientation})
