@@ -48,7 +48,7 @@ function load(path) {
     script.onload = script.onerror = () => {
       script.remove();
       if (script.data) resolve(script.data);
-      else reject(new Error(`${path} cannot be read. The mount's log may say why.`));
+      else reject(new Error(`${path} cannot be read. It needs a live mount, whose log says more.`));
     };
     document.head.append(script);
   });
