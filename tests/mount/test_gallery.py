@@ -152,6 +152,13 @@ def test_other_formats_show_the_same(fs, photos, kind):
     assert page(fs.mount("copy")) == page(fs.mount(photos, options="ro"))
 
 
+def test_an_encrypted_set_shows_the_same(fs, photos):
+    (fs.dir / "key").write_text("k" * 32)
+    fs.run("copy", photos, "secret.mindrecord", "--new-key-file", "key")
+    secret = fs.mount("secret.mindrecord", options=f"key_file={fs.dir}/key")
+    assert page(secret) == page(fs.mount(photos, options="ro"))
+
+
 def test_a_remote_set_is_never_counted_unasked(fs):
     values, folder = make_set(fs.fresh("maker"), 30, size=100)
     with site_of(fs, folder) as site:

@@ -14,7 +14,7 @@ std::vector<size_t> page_columns(const Scope& scope) {
   const auto classes = class_column(scope);
   std::vector<size_t> columns;
   size_t late_files = 0;
-  for (const size_t column : scope.view->columns()) {
+  for (const size_t column : scope.view->table_columns()) {
     if (columns.size() < kMostColumns || column == classes ||
         (scope.column(column).type == Type::kBytes && late_files++ < kMostLateFiles)) {
       columns.push_back(column);

@@ -93,7 +93,7 @@ Json values_data(const Scope& scope, Cursor& cursor, uint32_t sample,
 Json measures_data(const Scope& scope, Cursor& cursor, uint32_t sample, const Json& values) {
   constexpr uint64_t kLargestMeasured = 32 << 20;
   Json measures = Json::array();
-  for (size_t nth = 0; nth < values.size(); ++nth) {
+  for (size_t nth = 0; nth < scope.view->columns().size(); ++nth) {
     const size_t source = scope.view->columns()[nth];
     const Json& file = values[nth];
     if (scope.column(source).type != Type::kBytes || !file.contains("size")) continue;
@@ -102,7 +102,7 @@ Json measures_data(const Scope& scope, Cursor& cursor, uint32_t sample, const Js
          {Measure::kWidth, Measure::kHeight, Measure::kSeconds, Measure::kHash, Measure::kDhash}) {
       check_interrupt();
       const size_t column = ComputedField{source, measure}.position(scope.set().schema());
-      if (scope.view->has_column(column)) continue;
+      if (std::ranges::count(scope.view->settings().computed, column) > 0) continue;
       const Json value = cell_data(scope, cursor, {sample, static_cast<uint32_t>(column)}, kAlone);
       if (value.contains("text"))
         measures.push_back(Json::array({scope.column(column).name, value}));
@@ -143,7 +143,8 @@ Json page_data(const Scope& scope, uint64_t page) {
 
 Json sample_data(const Scope& scope, Member member) {
   const auto cursor = scope.set().cursor();
-  const Json values = values_data(scope, *cursor, member.sample, scope.view->columns(), kAlone);
+  const Json values =
+      values_data(scope, *cursor, member.sample, scope.view->table_columns(), kAlone);
   return {{"values", values}, {"measures", measures_data(scope, *cursor, member.sample, values)}};
 }
 

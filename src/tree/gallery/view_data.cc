@@ -47,7 +47,8 @@ Json steps_of(const View& view) {
 
 Json view_data(const Scope& scope) {
   Json columns = Json::array();
-  for (const size_t column : scope.view->columns()) columns.push_back(column_data(scope, column));
+  for (const size_t column : scope.view->table_columns())
+    columns.push_back(column_data(scope, column));
   Json on_pages = Json::array();
   for (const size_t column : page_columns(scope)) on_pages.push_back(scope.column(column).name);
   const auto name_of = [&](std::optional<size_t> column) {
