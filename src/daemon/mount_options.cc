@@ -20,7 +20,7 @@ constexpr std::array<SettingHelp, 12> kOwnOptions = {{
     {"salvage", "", "Read what is left of shards that are cut short; read-only"},
     {"staging", "DIR", "Where staged files are kept (<set>.staging)"},
     {"prefetch", "SIZE", "Memory for files loaded ahead; 0 for none (half of what is available)"},
-    {"cache", "SIZE", "Memory for views (64M, and 48 bytes per sample)"},
+    {"cache", "SIZE", "Memory for views (64M and 48 bytes per sample, up to a quarter of all)"},
     {"log", "FILE", "The daemon's log (under ~/.local/state/shardfs)"},
     {"name", "COL", "The column that names the files of files/"},
     {"content", "COL", "The column that fills them"},
