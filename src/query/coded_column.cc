@@ -135,11 +135,21 @@ CodedColumn CodedColumn::Builder::finish() {
   return std::move(column_);
 }
 
+// Most fields are labels, which need no hashing.
+uint32_t CodedColumn::Batch::id_of(const ValueView& value, std::string_view key) {
+  const auto* integer = std::get_if<int64_t>(&value);
+  if (integer == nullptr || static_cast<uint64_t>(*integer) >= small_ids_.size())
+    return keys_.add(key);
+  uint32_t& known = small_ids_[*integer];
+  if (known == 0) known = keys_.add(key) + 1;
+  return known - 1;
+}
+
 void CodedColumn::Batch::add(uint64_t sample, const ValueView& value) {
   constexpr uint64_t kBatchBytes = 256 << 10;
   KeyBuffer buffer;
   const std::string_view key = key_of(value, buffer);
-  samples_and_ids_.emplace_back(sample, keys_.add(key));
+  samples_and_ids_.emplace_back(sample, id_of(value, key));
   bytes_ += key.size() + sizeof(samples_and_ids_[0]);
   if (bytes_ >= kBatchBytes) flush();
 }
@@ -152,6 +162,7 @@ void CodedColumn::Batch::flush() {
     std::memcpy(codes + sample * sizeof stored, &stored, sizeof stored);
   }
   keys_ = {};
+  small_ids_ = {};
   samples_and_ids_.clear();
   bytes_ = 0;
 }

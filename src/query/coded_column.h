@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <mutex>
@@ -79,8 +80,11 @@ class CodedColumn::Batch {
   void flush();
 
  private:
+  uint32_t id_of(const ValueView& value, std::string_view key);
+
   Builder& builder_;
   StringPool keys_;
+  std::array<uint32_t, 1024> small_ids_ = {};  // Of the integers from 0: each id + 1.
   std::vector<std::pair<uint32_t, uint32_t>> samples_and_ids_;
   uint64_t bytes_ = 0;
 };

@@ -55,6 +55,13 @@ void in_stretches(uint64_t samples, size_t threads, uint64_t shortest,
                [&](size_t nth) { task(nth * samples / count, (nth + 1) * samples / count); });
 }
 
+// More than the cores where those are few, as a thread that waits for a read leaves its core idle.
+size_t reading_threads(uint64_t memory_of_each = 64 << 20) {
+  constexpr size_t kReadsInFlight = 8;
+  return std::clamp<size_t>(usable_memory() / memory_of_each, 1,
+                            std::max(core_count(), kReadsInFlight));
+}
+
 std::string field_label(const Dataset& set, const Column& column) {
   return fmt::format("{}: {}", set.path(), column.name);
 }
@@ -157,8 +164,6 @@ struct ReadingPlan {
 
 ReadingPlan plan_reading(const Dataset& set, Reach reach) {
   constexpr uint64_t kLongestWindow = 4096;
-  constexpr size_t kReadsInFlight = 8;
-  constexpr uint64_t kMemoryPerThread = 64 << 20;
   constexpr uint64_t kMemoryPerDecoder = 512 << 20;
   uint64_t bytes = 0;
   for (const ShardFacts& shard : set.shard_facts()) bytes += shard.stored_bytes;
@@ -166,12 +171,10 @@ ReadingPlan plan_reading(const Dataset& set, Reach reach) {
   const Fetching fetching =
       fetching_for(reach, set.path().find("://") != std::string::npos, sample_bytes);
   const bool is_ahead = fetching == Fetching::kAhead;
-  // Unless it fetches ahead, a thread has one read in flight.
-  const size_t wanted = is_ahead ? core_count() : std::max(core_count(), kReadsInFlight);
-  const uint64_t affordable =
-      usable_memory() / (reach == Reach::kAllPixels ? kMemoryPerDecoder : kMemoryPerThread);
+  const size_t threads =
+      reach == Reach::kAllPixels ? reading_threads(kMemoryPerDecoder) : reading_threads();
   const uint64_t window_bytes = is_ahead ? 4 << 20 : DirectReads::kBufferSize * 3 / 4;
-  return {fetching, std::clamp<size_t>(affordable, 1, wanted),
+  return {fetching, is_ahead ? std::min(threads, core_count()) : threads,
           std::clamp<uint64_t>(window_bytes / sample_bytes, 1, kLongestWindow)};
 }
 
@@ -202,7 +205,8 @@ ScannedFields scan_stored(const Dataset& set, size_t column) {
   CodedColumn::Builder builder(field_label(set, described), described.type, set.size());
   ScanMeter meter(described.name, set.size());
   std::atomic<uint64_t> damaged = 0;
-  in_stretches(set.size(), core_count(), kShortestStretch, [&](uint64_t first, uint64_t end) {
+  const size_t threads = set.size() < 2 * kShortestStretch ? 1 : reading_threads();
+  in_stretches(set.size(), threads, kShortestStretch, [&](uint64_t first, uint64_t end) {
     CodedColumn::Batch batch(builder);
     uint64_t reported = first;
     damaged += set.scan_range(column, first, end, [&](uint64_t sample, const ValueView& value) {

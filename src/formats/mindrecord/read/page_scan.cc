@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "base/direct_reads.h"
 #include "formats/mindrecord/read/checksums.h"
 #include "formats/mindrecord/read/read_window.h"
 
@@ -42,6 +43,12 @@ class RawPageWalk {
       const auto sums = checksums_.of(shard_id_, row);
       return sums.empty() || sums[column_] == checksum_of(value());
     });
+  }
+
+  // For this many rows of about that size, from where it is now.
+  void will_read(uint64_t rows, uint64_t row_bytes) const {
+    shard_.file.bytes()->advise(offset_, std::min(rows * row_bytes, end_ - offset_),
+                                ByteSource::Advice::kWillRead);
   }
 
   const ValueView& value() const { return values_[column_]; }
@@ -94,13 +101,18 @@ uint64_t scan_raw_pages(const ShardSet& set, size_t shard, size_t column, uint64
   if (end - first < kFewestRows || file.is_costly() || set.schema().columns[column].is_blob())
     return first;
   const uint64_t start = set.first_sample(shard);
+  // Fresh pages for so much would cost more than reading it again.
+  constexpr uint64_t kRowsReadDirectly = 100'000;
+  const DirectReads direct(end - first >= kRowsReadDirectly);
   RawPageWalk walk(set, shard, column);
   for (uint64_t row = first - start; start + row < end;) {
     const RowGroup& group = file.group_of(row);
-    const bool pays =
-        group.raw.end - group.raw.begin <= kShortRecord * (group.end_row - group.first_row);
-    if (!pays || !walk.start_at(row, group)) return start + row;
-    for (const uint64_t stop = std::min(group.end_row, end - start); row < stop; ++row) {
+    const uint64_t row_bytes =
+        (group.raw.end - group.raw.begin) / (group.end_row - group.first_row) + 1;
+    if (row_bytes > kShortRecord || !walk.start_at(row, group)) return start + row;
+    const uint64_t stop = std::min(group.end_row, end - start);
+    walk.will_read(stop - row, row_bytes);
+    for (; row < stop; ++row) {
       if (!walk.read_next(row)) return start + row;
       sink(start + row, walk.value());
     }
