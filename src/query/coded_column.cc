@@ -89,7 +89,7 @@ void require_field_memory(std::string_view name, uint64_t bytes) {
   if (bytes < kTrifle) return;
   const uint64_t usable = usable_memory();
   if (bytes + kTrifle <= usable) return;
-  fail(ENOMEM, "{}: the field needs about {} more memory, and {} is free", name,
+  fail(ENOMEM, "{}: the field needs at least {} more memory, and {} is free", name,
        size_text(bytes + kTrifle), size_text(usable));
 }
 

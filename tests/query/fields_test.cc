@@ -100,7 +100,7 @@ TEST(Fields, AScanReportsItsProgressAndLeavesNothingWhenInterrupted) {
 TEST(Fields, OneThatCannotFitInMemoryIsRefused) {
   EXPECT_THAT(
       [] { const CodedColumn::Builder builder("set: label", Type::kInt32, uint64_t{1} << 44); },
-      testing::ThrowsMessage<Error>(testing::HasSubstr("set: label: the field needs about")));
+      testing::ThrowsMessage<Error>(testing::HasSubstr("set: label: the field needs at least")));
 }
 
 }  // namespace
