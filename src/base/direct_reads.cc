@@ -34,14 +34,13 @@ bool is_mostly_cached(const File& file, uint64_t offset, uint64_t length) {
 // One huge page where there are any, which the disk fills as one segment.
 struct alignas(DirectReads::kBufferSize) DirectReads::Buffer {
   static std::unique_ptr<Buffer> take() {
-    {
-      const std::lock_guard lock(mutex);
-      for (auto& spare : spares) {
-        if (spare) return std::move(spare);
-      }
+    const std::lock_guard lock(mutex);
+    for (auto& spare : spares) {
+      if (spare) return std::move(spare);
     }
     auto fresh = std::make_unique_for_overwrite<Buffer>();
-    ::madvise(fresh.get(), kBufferSize, MADV_HUGEPAGE);
+    // Each of a burst of readers should take no more memory than its file does.
+    ::madvise(fresh.get(), kBufferSize, made++ < spares.size() ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
     return fresh;
   }
 
@@ -52,6 +51,7 @@ struct alignas(DirectReads::kBufferSize) DirectReads::Buffer {
   }
 
   static inline std::mutex mutex;
+  static inline size_t made = 0;
   static inline std::array<std::unique_ptr<Buffer>, 8> spares;
 
   std::array<char, kBufferSize> bytes;
