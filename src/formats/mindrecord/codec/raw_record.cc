@@ -125,6 +125,24 @@ ValueView as_column_type(const Column& column, const ValueView& stored) {
   return column.is_integer() ? convert_number(stored, Type::kInt64) : stored;
 }
 
+// The commonest forms, which need no converting. Returns the length, or 0 for any other.
+size_t read_plain(Type type, std::string_view bytes, ValueView& value) {
+  if (bytes.empty()) return 0;
+  const auto tag = static_cast<uint8_t>(bytes[0]);
+  if (type == Type::kFloat64 && tag == kFloat64 && bytes.size() > sizeof(double)) {
+    value.emplace<double>(swap_bytes(load_little<double>(bytes.data() + 1)));
+    return 1 + sizeof(double);
+  }
+  if ((type == Type::kInt32 || type == Type::kInt64) && tag < kFixMap) {
+    value.emplace<int64_t>(tag);
+    return 1;
+  }
+  const size_t length = tag & 0x1f;
+  if (type != Type::kString || (tag & 0xe0) != kFixString || bytes.size() <= length) return 0;
+  value.emplace<std::string_view>(bytes.data() + 1, length);
+  return 1 + length;
+}
+
 // Keys are so short that a call to memcmp would cost more than the rest of a value.
 bool same_key(const char* stored, std::string_view key) {
   const size_t size = key.size();
@@ -185,10 +203,8 @@ bool RawCodec::decode_in_order(std::string_view record, std::span<ValueView> val
     const Key& key = keys_[i];
     if (rest.size() < key.bytes.size() || !same_key(rest.data(), key.bytes)) return false;
     rest.remove_prefix(key.bytes.size());
-    if (key.type == Type::kFloat64 && rest.size() > sizeof(double) &&
-        rest[0] == static_cast<char>(kFloat64)) {
-      values[by_name_[i]].emplace<double>(swap_bytes(load_little<double>(rest.data() + 1)));
-      rest.remove_prefix(1 + sizeof(double));
+    if (const size_t length = read_plain(key.type, rest, values[by_name_[i]]); length > 0) {
+      rest.remove_prefix(length);
     } else {
       ByteReader in(rest);
       values[by_name_[i]] = as_column_type(schema_.columns[by_name_[i]], read_scalar(in));
