@@ -15,7 +15,7 @@ std::span<const SettingHelp> step_help() {
       {"@sort", "F", "By rising F, or falling for -F"},
       {"@repeated", "F", "Samples whose F another has too, side by side"},
       {"@per", "F:K", "The first K of each value of F"},
-      {"@beyond", "F:K", "All but those"},
+      {"@beyond", "F:K", "All but the first K of each value of F"},
       {"@part", "RofN", "Every Nth, from position R"},
       {"@block", "RofN", "The Rth of N blocks"},
       {"@even", "N", "Repeats the first ones, up to a multiple of N"},

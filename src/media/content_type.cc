@@ -10,6 +10,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
+constexpr const char* kTextExtension = ".txt";
+
 // Extensions become names in users' scripts, so they come from this table, which does not change
 // with the version of a library. A `?` stands for any byte; the first match counts.
 struct Signature {
@@ -74,7 +76,13 @@ const char* extension_for(std::string_view head) {
   for (const Signature& signature : kSignatures) {
     if (starts_like(head, signature.start)) return signature.extension;
   }
-  return is_text(head) ? ".txt" : kUnknownExtension;
+  return is_text(head) ? kTextExtension : kUnknownExtension;
+}
+
+std::vector<std::string> content_types() {
+  std::vector<std::string> types = {kTextExtension + 1, kUnknownExtension + 1};
+  for (const Signature& signature : kSignatures) types.emplace_back(signature.extension + 1);
+  return types;
 }
 
 bool is_text_of_kind(std::string_view head, std::string_view extension) {

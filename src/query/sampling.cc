@@ -82,7 +82,7 @@ Selection take_range(const Selection& from, uint64_t first, uint64_t end) {
 }
 
 Selection take_per_value(const Selection& from, const CodedColumn& field, uint64_t most,
-                         const std::function<bool(uint32_t sample)>& is_absent) {
+                         const std::function<bool(uint32_t sample)>& stays) {
   std::vector<uint32_t> seen(field.value_count());
   Selection out;
   InterruptPoll poll;
@@ -90,8 +90,7 @@ Selection take_per_value(const Selection& from, const CodedColumn& field, uint64
     poll();
     const Member member = from.at(position);
     const uint32_t code = field.code(member.sample);
-    if (code == CodedColumn::kNoCode ? is_absent(member.sample) : seen[code]++ < most)
-      out.add(member);
+    if (code == CodedColumn::kNoCode ? stays(member.sample) : seen[code]++ < most) out.add(member);
   }
   return out;
 }

@@ -36,9 +36,9 @@ struct Share {
 
 // The results are not finished.
 Selection take_range(const Selection& from, uint64_t first, uint64_t end);
-// The first `most` of each value, and those that lack one: they repeat nothing.
+// The first `most` of each value, and of those without a code, the ones that `stays`.
 Selection take_per_value(const Selection& from, const CodedColumn& field, uint64_t most,
-                         const std::function<bool(uint32_t sample)>& is_absent);
+                         const std::function<bool(uint32_t sample)>& stays);
 // All but the first `first` of each value.
 Selection take_beyond(const Selection& from, const CodedColumn& field, uint64_t first);
 // The members whose value another sample has too, side by side.

@@ -1,10 +1,14 @@
 #include "query/step.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/fail.h"
+#include "base/suggestion.h"
 #include "base/text.h"
 #include "dataset/schema.h"
+#include "media/content_type.h"
+#include "query/computed_field.h"
 #include "query/filter.h"
 #include "query/sampling.h"
 
@@ -41,11 +45,32 @@ size_t parse_column(const Catalog& catalog, std::string_view text) {
 size_t parse_field(const Catalog& catalog, std::string_view text) {
   const size_t position = parse_column(catalog, text);
   const Column& column = catalog.column(position);
+  if (column.type == Type::kBytes)
+    refuse("{0} is bytes, not a number or a string; try {0}.hash or {0}.size", column.name);
   if (!is_single_valued(column)) {
     refuse("{} is {}, not a number, a string or an array of shape [1]", column.name,
            describe(column));
   }
   return position;
+}
+
+// `data.type!=jpeg` would select every JPEG, perhaps to drop it.
+void require_possible_types(const Catalog& catalog, size_t column, std::string_view terms) {
+  const auto computed = ComputedField::at(catalog.set().schema(), column);
+  if (!computed || computed->measure != Measure::kType) return;
+  const std::vector<std::string> types = content_types();
+  for (const std::string_view term : split(terms, ',')) {
+    const std::string type = percent_decode(term).value_or("");
+    if (term.find('*') != kNotFound || std::ranges::count(types, type) > 0) continue;
+    refuse("{} is never {}; {}", catalog.column(column).name, quote(term),
+           suggestion(lower_case(type), types, "docs/tree.md lists the types"));
+  }
+}
+
+void refuse_comparison(const Catalog& catalog, std::string_view step) {
+  const std::string_view field = step.substr(0, step.find_first_of("<>"));
+  if (field != step && catalog.find_column(field))
+    refuse("write a range like {0}=..31 or {0}=32..", field);
 }
 
 Share parse_share(std::string_view text) {
@@ -130,8 +155,10 @@ Selector parse_per(const Call& call) {
   return [&catalog = call.catalog, column = parse_field(call.catalog, name),
           most = parse_count(count)](const Selection& from) {
     const auto cursor = catalog.cursor();
-    return take_per_value(from, *catalog.field(column), most,
-                          [&](uint32_t sample) { return !cursor->has(sample, column); });
+    // A file that a measure does not apply to is no duplicate; an unlabelled row is in no class.
+    return take_per_value(from, *catalog.field(column), most, [&](uint32_t sample) {
+      return catalog.is_computed(column) && !cursor->has(sample, column);
+    });
   };
 }
 
@@ -255,6 +282,7 @@ std::optional<uint64_t> commit_of_step(std::string_view step) {
 
 StepEffect parse_step(const Catalog& catalog, std::string_view step, ViewSettings& settings) {
   if (step == "@names") return {parse_names({catalog, "", settings})};
+  refuse_comparison(catalog, step);
   auto [name, argument] = halves(step, "=", "label=3 or @head=10");
   if (name.starts_with('@')) {
     const Verb& verb = find_verb(name);
@@ -262,7 +290,9 @@ StepEffect parse_step(const Catalog& catalog, std::string_view step, ViewSetting
   }
   const bool is_negated = name.ends_with('!');
   if (is_negated) name.remove_suffix(1);
-  return parse_filter(catalog, parse_field(catalog, name), argument, is_negated);
+  const size_t column = parse_field(catalog, name);
+  require_possible_types(catalog, column, argument);
+  return parse_filter(catalog, column, argument, is_negated);
 }
 
 }  // namespace shardfs

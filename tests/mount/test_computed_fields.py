@@ -1,23 +1,14 @@
 """data.size, data.width and the like, wherever a field may stand."""
 
-import io
 import os
 import shutil
-import wave
 
 import pytest
 from support.data import noise, png, sample_files
 from support.editing import counts, errno_of, numbers, shell
 from support.formats import WRITTEN, write_tar
+from support.pictures import wav
 from support.shard import overwrite
-
-
-def wav(frames, rate=8000):
-    buffer = io.BytesIO()
-    with wave.open(buffer, "wb") as sound:
-        sound.setparams((1, 2, rate, 0, "NONE", ""))
-        sound.writeframes(noise(2 * frames))
-    return buffer.getvalue()
 
 
 def wide_image(width, height):

@@ -64,6 +64,26 @@ def test_a_sample_without_a_group_is_a_query_by_itself(mount):
     assert queries.read_text().split() == ["2", "1", "1", "1"]
 
 
+@pytest.mark.parametrize(
+    ("step", "advice"),
+    [
+        ("data.type!=jpeg,png", "did you mean jpg"),
+        ("data.type!=PNG", "did you mean png"),
+        ("data.type!=.png", "did you mean png"),
+        ("data.width<32", "data.width=..31"),
+        ("data.width>=32", "data.width=32.."),
+        ("@beyond=data:1", "try data.hash"),
+    ],
+)
+def test_a_near_miss_is_refused_with_advice(module_fs, packed, step, advice):
+    assert advice in module_fs.error("query", packed, step, code=None)
+
+
+def test_a_filter_takes_every_possible_type_and_patterns(mount):
+    assert numbers(mount / "data.type=txt,bin,h5/samples") == [1, 4]
+    assert numbers(mount / "data.type=p*/samples") == [0, 2, 3]
+
+
 def test_a_copy_refuses_them(module_fs, packed):
     steps = "@columns=label,data.width"
     assert "is computed" in module_fs.error("copy", packed, "new.mindrecord", "--steps", steps)

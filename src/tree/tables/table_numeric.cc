@@ -194,10 +194,11 @@ FilePtr numbers_file(const Scope& scope, size_t column) {
 
 FilePtr query_file(const Scope& scope, size_t column) {
   return rendered_file(scope, "queries", "", [column](const Scope& in, Cursor& /*cursor*/) {
-    return [members = in.view->selection(), field = in.catalog().field(column)](
-               std::string& out, uint64_t position, Member member) {
+    return [members = in.view->selection(), field = in.catalog().field(column),
+            is_grouped = in.view->settings().is_grouped](std::string& out, uint64_t position,
+                                                         Member member) {
       const auto is_in_query = [&](uint64_t at) {
-        if (field->code(member.sample) == CodedColumn::kNoCode) return false;
+        if (is_grouped && field->code(member.sample) == CodedColumn::kNoCode) return false;
         const Member other = members->at(at);
         return other.copy == member.copy && field->code(other.sample) == field->code(member.sample);
       };
