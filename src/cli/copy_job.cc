@@ -66,6 +66,7 @@ const Format* format_of_copy(const Arguments& arguments) {
 }  // namespace
 
 CopyJob open_copy_job(const Arguments& arguments) {
+  require_no_edits_in_mounts(arguments.sets);
   const bool may_differ =
       arguments.sets.size() > 1 && (arguments.settings.contains("default") || converts(arguments));
   Source source = {may_differ ? open_unlike_sets(arguments.sets) : nullptr, arguments.steps};

@@ -1,8 +1,13 @@
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <array>
 #include <ctime>
 
 #include "base/fail.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
@@ -17,6 +22,7 @@
 #include "ingest/edits/pending_commit.h"
 #include "query/field_store.h"
 #include "query/select.h"
+#include "query/step.h"
 
 namespace shardfs {
 namespace {
@@ -67,9 +73,16 @@ CommitRequest editing_request(const Arguments& arguments, const EditingOptions& 
 void add_selected(const DatasetPtr& set, const std::string& steps, std::vector<uint32_t>& samples) {
   const Selected selected =
       in_context("--drop-steps", [&] { return select_with_progress(set, steps); });
+  const size_t earlier = samples.size();
   for (const Member& member : selected.members) {
     if (const auto sample = set->find(selected.set->name_of(member.sample)))
       samples.push_back(*sample);
+  }
+  // Either is what a misspelled value comes to.
+  const size_t count = samples.size() - earlier;
+  if (count == 0 || count == set->size()) {
+    log_line(fmt::format("--drop-steps {} selects {} sample", quote(steps),
+                         count == 0 ? "no" : "every"));
   }
 }
 
@@ -80,6 +93,11 @@ void check_edit(const Arguments& arguments, const EditingOptions& options) {
     if (steps.find_first_not_of("./") == std::string::npos) refuse("--drop-steps names no step");
   }
   if (std::ranges::count(edit.drop_lists, "") > 0) refuse("--drop names no list");
+  for (const std::string& list : edit.drop_lists) {
+    if (!looks_like_step(base_name(list))) continue;
+    if (const auto found = stat_path(list); !found || S_ISDIR(found->st_mode))
+      refuse("--drop {}: there is no such list; steps go after --drop-steps", quote(list));
+  }
   if (edit.drop_lists.empty() && options.drop_steps.empty() && edit.update.empty() &&
       edit.dropped_columns.empty() && !arguments.settings.contains("default")) {
     refuse("edit needs --drop, --drop-steps, --update, --drop-column or --default");

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/signals.h"
+#include "cli/source.h"
 #include "io/access.h"
 #include "io/location.h"
 
@@ -155,6 +156,8 @@ class Subcommand final : public Command {
   // The last operand is split off afterwards, as a list of operands takes all that there are.
   Command& sets_and(const std::string& last, const std::string& help) override {
     const auto split_off = [this, last, help](std::vector<std::string> words) {
+      // A view's directory has its steps in its path.
+      if (may_end_empty_ && words.size() == 1 && names_view(words[0])) words.emplace_back();
       if (words.size() < 2) {
         refuse("{0} needs SET and then {1}, {2}; see `shardfs {0} --help`", app_.get_name(), last,
                help);

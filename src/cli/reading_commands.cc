@@ -22,6 +22,8 @@ namespace {
 
 // A label with more values than this is a number to predict, not a class.
 constexpr size_t kMostClasses = 100'000;
+// A longer name would push the other columns' types off the screen.
+constexpr size_t kWidestAligned = 48;
 
 using TallySink = std::function<void(uint64_t sample, const ValueView& value, uint32_t times)>;
 
@@ -97,10 +99,14 @@ void print_info(const Dataset& set, const Schema& schema, const Json& info) {
   }
   if (!schema.description.empty()) print_line("description: " + schema.description);
   print_line("columns:");
+  size_t width = 20;
+  for (const Column& column : schema.columns) {
+    if (column.name.size() <= kWidestAligned) width = std::max(width, column.name.size());
+  }
   for (const Column& column : schema.columns) {
     const bool is_indexed = std::ranges::count(schema.index, column.name) > 0;
-    print_line(
-        fmt::format("  {:<20} {}{}", column.name, describe(column), is_indexed ? ", indexed" : ""));
+    print_line(fmt::format("  {:<{}} {}{}", column.name, width, describe(column),
+                           is_indexed ? ", indexed" : ""));
   }
   print_class_table(info["classes"]);
 }

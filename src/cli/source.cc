@@ -13,6 +13,7 @@
 #include "formats/as_bytes.h"
 #include "formats/common/patterns.h"
 #include "formats/other_set.h"
+#include "ingest/edits/pending_commit.h"
 #include "io/location.h"
 #include "query/field_scan.h"
 #include "query/step.h"
@@ -62,11 +63,22 @@ std::vector<std::string> spellings_of(const SetName& set, const Json& shards) {
   return paths;
 }
 
+// Waits until no commit is due or running.
+bool shows_pending_edits(const PlaceInMount& place, const SetName& set) {
+  if (is_url(set.path())) return false;
+  const auto daemon = DaemonClient::connect_when_idle(set);
+  if (!daemon || place.path.starts_with("@commit=")) return false;
+  const auto writable = mount_at(daemon->mount_point());
+  return writable && writable->device == place.mount.device &&
+         has_pending_edits(set, daemon->staging());
+}
+
 struct Named {
   std::vector<std::string> sets;
   std::string steps;
   std::string as_bytes;
   std::optional<uint64_t> mounted_samples;  // If a mount was all that was named.
+  std::string edited_mount;                 // One that shows edits which the set does not have yet.
   IfCutShort if_cut_short = IfCutShort::kRefuse;
 };
 
@@ -88,7 +100,7 @@ Named resolve(const std::vector<std::string>& as_typed) {
     }
     adopt_access_of(place->mount);
     const SetName set = set_of(place->mount);
-    if (!is_url(set.path())) DaemonClient::connect_when_idle(set);
+    if (shows_pending_edits(*place, set)) named.edited_mount = place->mount.mount_point;
     const Json info = info_of(place->mount);
     const Json& shards = list_member(info, "shards");
     if (shards.empty())
@@ -116,7 +128,11 @@ void refuse_other_formats(const std::vector<std::string>& spellings) {
 
 Source open_named(const Named& named, const Arguments& arguments) {
   DatasetPtr set = open_dataset(named.sets, named.if_cut_short, ProgressBar().progress());
-  if (named.mounted_samples && *named.mounted_samples != set->size()) {
+  if (!named.edited_mount.empty()) {
+    log_line(
+        fmt::format("{0}: this leaves out the pending edits; `shardfs commit {0}` puts them in",
+                    named.edited_mount));
+  } else if (named.mounted_samples && *named.mounted_samples != set->size()) {
     log_line(fmt::format(
         "{}: the mount shows the set as it was with {}; taking it as it is now, with {}",
         arguments.sets[0], count_of(*named.mounted_samples, "sample"), set->size()));
@@ -137,6 +153,18 @@ Source open_to_check(const Arguments& arguments) {
   Named named = resolve(arguments.sets);
   if (OtherSet::find(named.sets)) named.if_cut_short = IfCutShort::kSalvage;
   return open_named(named, arguments);
+}
+
+void require_no_edits_in_mounts(const std::vector<std::string>& as_typed) {
+  for (const std::string& spelling : as_typed) {
+    const auto place = place_in_mount(spelling);
+    if (!place || !place->is_view() || !shows_pending_edits(*place, set_of(place->mount))) continue;
+    fail(
+        EBUSY,
+        "{0}: a copy would lack the pending edits; run `shardfs commit {0}` first, or name the set "
+        "to copy it without them",
+        place->mount.mount_point);
+  }
 }
 
 Selected select_with_progress(const DatasetPtr& set, std::string_view steps) {
@@ -165,6 +193,11 @@ std::vector<std::string> whole_sets(const std::vector<std::string>& as_typed) {
 void require_writable_format(const std::string& as_typed) {
   // A new set may have a name that is the prefix of others' shards.
   if (!is_url(as_typed) && stat_path(as_typed)) refuse_other_formats({as_typed});
+}
+
+bool names_view(const std::string& as_typed) {
+  const auto place = place_in_mount(as_typed);
+  return place && !place->path.empty() && place->is_view();
 }
 
 std::optional<MountEntry> named_mount(const std::string& as_typed) {

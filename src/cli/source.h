@@ -27,6 +27,9 @@ Source open_source(const Arguments& arguments, std::string_view more_steps = "")
 // The same, but a shard of another format may be cut short, so that `check` can name each.
 Source open_to_check(const Arguments& arguments);
 
+// Throws EBUSY if one of these is a mount, or a view in one, that shows pending edits.
+void require_no_edits_in_mounts(const std::vector<std::string>& as_typed);
+
 // select(), with a progress bar while fields are read or computed.
 Selected select_with_progress(const DatasetPtr& set, std::string_view steps);
 
@@ -38,6 +41,8 @@ std::vector<std::string> whole_sets(const std::vector<std::string>& as_typed);
 // Throws likewise if the file or directory that is to be written is a set of another format.
 void require_writable_format(const std::string& as_typed);
 
+// Whether the path is a mount point followed by steps.
+bool names_view(const std::string& as_typed);
 // The mount whose mount point, or one of whose views, the path is. Throws for another place in one.
 std::optional<MountEntry> named_mount(const std::string& as_typed);
 SetName set_of(const MountEntry& mount);

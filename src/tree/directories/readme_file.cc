@@ -43,7 +43,7 @@ and they chain from left to right.
   @head=N   @rows=a..b                       the first N; positions a to b, from 0
   @shuffle=SEED   @per=f:K                   in random order; the first K of each value of f
   @beyond=f:K                                all but the first K of each value of f
-  @mix=SEED                                  shuffled within a window, which reads faster
+  @mix=SEED                                  in a random order that reads neighbours together
   @sort=f   @sort=-f                         by rising or falling f
   @repeated=f                                those that share their value of f, side by side
   @part=RofN   @block=RofN   @even=N         every Nth; a block; repeats up to a multiple of N
@@ -55,7 +55,7 @@ and they chain from left to right.
 
 A bytes column C has computed fields, which are not listed, and work wherever a field does.
 
-  C.size   C.type   C.hash                   its bytes; its extension; a hash of its content
+  C.size   C.type   C.hash                   its length; its extension; a hash of its content
   C.width   C.height   C.seconds             an image's pixels; the length of audio
   C.dhash                                    a hash that resized and re-encoded copies share
 )";
@@ -70,6 +70,8 @@ unmount. `shardfs status` lists them, and `shardfs discard` forgets them.
   writing a column file                      changes the value; a bad one fails the close
   mv between values of by/ or folders/       sets that field; mkdir makes a new value
   mv within files/                           changes file_name, and the class if the folder was it
+
+@repeated, @per and @beyond choose among the committed samples: commit other drops before using them.
 )";
 
 std::string summary(const Scope& scope) {
@@ -112,6 +114,12 @@ std::string examples(const Scope& scope) {
   if (const auto field = example_field(scope)) {
     add(fmt::format("ls by/{} | head", scope.column(*field).name));
     add(fmt::format("ls @per={}:2/samples | head", scope.column(*field).name));
+  }
+  for (const size_t position : scope.view->columns()) {
+    const Column& column = scope.column(position);
+    if (column.type != Type::kBytes) continue;
+    add(fmt::format("cat @sort=-{}.size/@head=3/lists/samples.list", column.name));
+    break;
   }
   if (has_files_directory(scope)) add("find @head=10/files -type f");
   return text;
