@@ -80,6 +80,7 @@ show 'head -3 mnt/@shuffle=7/tables/data.csv'
 if [[ -z ${SHARDFS_USER_NAMESPACE:-} ]]; then
   trap - EXIT
   say "The set is mounted at $work/mnt; README.txt there has more to try."
+  printf 'To look at it: xdg-open %q\n' "$work/mnt/gallery/index.html"
   printf 'To unmount it: %q unmount %q\n' "$program" "$work/mnt"
 elif [[ -t 0 ]]; then
   say "The mount shows only in the shell that starts now, in $work. Leave it to unmount."
