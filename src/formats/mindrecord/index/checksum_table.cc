@@ -92,25 +92,39 @@ ChecksumBlock read_checksums(const Database& index, const ChecksumLayout& layout
 }
 
 void ChecksumWriter::add(uint64_t row, std::span<const uint32_t> sums) {
-  if (row != end_row_ || row % layout_.rows_per_block() == 0) flush();
+  // Inserted together, the entries' pages lie together, and a scan reads them in long runs.
+  constexpr uint64_t kHeldBytes = 2 << 20;
+  if (row != end_row_ || row % layout_.rows_per_block() == 0) end_entry();
+  if (held_bytes_ >= kHeldBytes) flush();
   if (entry_.empty()) first_row_ = row;
   end_row_ = row + 1;
   for (const uint32_t column : layout_.order()) append_little(entry_, sums[column]);
 }
 
-void ChecksumWriter::flush() {
+void ChecksumWriter::end_entry() {
   if (entry_.empty()) return;
+  append_little(entry_, entry_guard(first_row_, entry_));
+  held_bytes_ += entry_.size() + sizeof(held_[0]);
+  held_.emplace_back(first_row_, entry_);
+  entry_.clear();
+}
+
+void ChecksumWriter::flush() {
+  end_entry();
+  if (held_.empty()) return;
   if (!insert_) {
     index_.execute(fmt::format(
         "CREATE TABLE IF NOT EXISTS {}(FIRST_ROW INTEGER PRIMARY KEY, SUMS BLOB)", kChecksumTable));
     insert_.emplace(
         index_, fmt::format("INSERT OR REPLACE INTO {} VALUES(?,CAST(? AS BLOB))", kChecksumTable));
   }
-  append_little(entry_, entry_guard(first_row_, entry_));
-  insert_->bind(0, static_cast<int64_t>(first_row_));
-  insert_->bind(1, std::string_view(entry_));
-  insert_->step();
-  entry_.clear();
+  for (const auto& [first_row, entry] : held_) {
+    insert_->bind(0, static_cast<int64_t>(first_row));
+    insert_->bind(1, std::string_view(entry));
+    insert_->step();
+  }
+  held_.clear();
+  held_bytes_ = 0;
 }
 
 }  // namespace shardfs

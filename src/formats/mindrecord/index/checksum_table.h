@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "formats/mindrecord/index/sqlite.h"
@@ -51,12 +52,16 @@ class ChecksumWriter {
   void flush();
 
  private:
+  void end_entry();
+
   const Database& index_;
   const ChecksumLayout layout_;
   std::optional<Statement> insert_;
   uint64_t first_row_ = 0;
   uint64_t end_row_ = 0;
   std::string entry_;
+  std::vector<std::pair<uint64_t, std::string>> held_;  // Whole entries, with their first rows.
+  uint64_t held_bytes_ = 0;
 };
 
 }  // namespace shardfs
