@@ -2,11 +2,19 @@
 
 import os
 import shutil
+import signal
 
 import pytest
 from support.data import SHARED_DATA, image_files
 from support.machine import unavailable
 from support.program import Shardfs
+
+
+def pytest_configure():
+    # Under nohup or `&` these are ignored, which programs inherit. A handler is not inherited.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_runtest_setup(item):
