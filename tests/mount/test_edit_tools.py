@@ -249,7 +249,8 @@ def test_gio_trash_loses_nothing(fs, photos, mount):
 @pytest.mark.tools("rsync")
 def test_rsync_copies_just_what_changed(fs, mount):
     def copied():
-        out = shell("rsync -a --delete --out-format=%n files/ ../mirror", mount.path)
+        # Without -@-1, rsync overlooks a change within the second of the commit before.
+        out = shell("rsync -a -@-1 --delete --out-format=%n files/ ../mirror", mount.path)
         assert read_tree(fs.dir / "mirror") == read_tree(mount / "files")
         return [line for line in out.splitlines() if not line.endswith("/")]
 
