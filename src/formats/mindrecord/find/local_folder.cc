@@ -109,7 +109,8 @@ bool LocalFolder::has_changed(const std::set<std::string>& prefixes) const {
     });
     return files;
   };
-  return relevant(list_files()) != relevant(files_);
+  const Inodes now = list_files();
+  return now != files_ && relevant(now) != relevant(files_);
 }
 
 }  // namespace shardfs
