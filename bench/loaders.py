@@ -82,9 +82,8 @@ def _webdataset(folder: Path, _: Stopwatch) -> Batches:
 
 def _minddataset(folder: Path, _: Stopwatch) -> Batches:
     """MindSpore's own pipeline, which decodes in C++ threads, takes the DataLoader's place."""
-    from mindspore.dataset import MindDataset, config, vision
+    from mindspore.dataset import MindDataset, vision
 
-    config.set_prefetch_size(4)  # The default queues of decoded images do not fit the cap.
     rows = MindDataset(str(min(folder.iterdir())), ["data", "label"], WORKERS, shuffle=True)
     steps = [vision.Decode(), vision.Crop((0, 0), SIDE)]
     batches = rows.map(steps, "data", num_parallel_workers=WORKERS).batch(BATCH)
