@@ -65,6 +65,17 @@ kill -KILL $!
 wait $! || true
 fusermount3 -u ../mnt
 
+# An index of over 1 MiB is patched. The commit dies halfway through that.
+rows() { echo label,text && for row in $(seq "$@"); do printf '%d,%01000d\n' $((row % 3)) "$row"; done; }
+mkdir -p patching/set.staging/@tables
+rows 0 1099 >../rows.csv
+"$program" pack ../rows.csv patching/set --index label,text --page-size 2M --header-size 16K
+rows 1100 1100 >patching/set.staging/@tables/more.csv
+die_at_index_write() {
+  ! strace -f -o /dev/null -P "$PWD/patching/set.db" -e inject=pwrite64:signal=KILL:when=2 "$program" "$@"
+}
+die_at_index_write commit patching/set
+
 mkdir encrypted
 echo 'not-a-secret-key' >encrypted.key
 "$program" pack ../all encrypted/set --new-key-file encrypted.key

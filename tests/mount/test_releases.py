@@ -117,6 +117,16 @@ def test_the_pending_edits_of_a_dead_mount(fs, later_release):
     fs.verify(path)
 
 
+def test_an_append_that_was_killed_while_it_patched_the_index(fs, later_release):
+    path = later_release / "patching/set"
+    assert json.loads(path.with_suffix(".shardfs-journal").read_bytes())["version"] == 3
+    assert fs.json("query", path, "label=2")[-1] == "00001100"
+    fs.run("commit", path)
+    assert len(fs.json("query", path, "")) == 1101
+    assert sorted(read_tree(path.parent)) == ["set", "set.db", "set.history.db"]
+    fs.verify(path)
+
+
 def test_an_encrypted_set(fs, later_release):
     path, key = later_release / "encrypted/set", later_release / "encrypted.key"
     assert "key" in fs.error("info", path)
