@@ -188,7 +188,8 @@ def test_a_mount_takes_up_keys_that_were_renewed_on_disk(fs, bucket, proxy, larg
         )
         with pytest.raises(OSError):
             (mount / "files/a/5.jpg").read_bytes()
-        assert "RENEWEDKEY" in proxy.requests[-1].headers["authorization"]
+        # Not by the last request: one that was fetching ahead may arrive later.
+        assert any("RENEWEDKEY" in request.headers["authorization"] for request in proxy.requests)
         proxy.fault = lambda request: None
         write_keys(ACCESS_KEY)
         assert (mount / "files/a/5.jpg").read_bytes() == (large / "a/5.jpg").read_bytes()
