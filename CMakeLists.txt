@@ -25,6 +25,7 @@ endif()
 if(SHARDFS_SANITIZE)
   # -O1 takes twice as long to compile.
   add_compile_options(-fsanitize=${SHARDFS_SANITIZE} -fno-sanitize-recover=all -Og -g1)
+  add_compile_definitions(XXH_NO_INLINE_HINTS=1) # Under -Og, GCC refuses what xxHash forces.
   add_link_options(-fsanitize=${SHARDFS_SANITIZE})
   # Relocating the sanitizers' tables would take half of a short command's time.
   add_link_options($<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie>)
