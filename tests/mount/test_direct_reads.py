@@ -29,7 +29,8 @@ def shards(module_fs):
 
 def cold_files(fs, shard, options="ro"):
     """The mount and its data files, with nothing of the shard in the cache."""
-    mount = fs.mount(shard, options=options)
+    # Arrow starts a thread, and ThreadSanitizer cannot follow a fork after that.
+    mount = fs.mount(shard, options=options, foreground=True)
     paths = list((mount / "columns/data").iterdir())
     evict(shard)
     if cached_pages(shard).any():
