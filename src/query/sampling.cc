@@ -1,11 +1,11 @@
 #include "query/sampling.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 #include <unordered_map>
 
 #include "base/interrupt.h"
+#include "query/bins.h"
 #include "query/formulas.h"
 #include "query/mix_order.h"
 
@@ -23,11 +23,6 @@ Selection take_slice(const MemberRuns& runs, uint64_t first, uint64_t stride, ui
 // The longer shares come first, so that block R is as long as part R.
 uint64_t share_size(uint64_t total, Share share) {
   return total / share.count + (share.rank < total % share.count ? 1 : 0);
-}
-
-bool is_nan(const ValueView& value) {
-  const auto* real = std::get_if<double>(&value);
-  return real != nullptr && std::isnan(*real);
 }
 
 void add_bucket(Selection& out, const Selection& from, const Partition& buckets, uint32_t bucket) {
@@ -123,7 +118,7 @@ Selection take_repeated(const Selection& from, const CodedColumn& field) {
 Selection sort_by_value(const Selection& from, const CodedColumn& field, bool is_falling) {
   const uint32_t values = field.value_count();
   // NaN has the last code. It is no greater than a number, so it stays behind them either way.
-  const uint32_t ordered = values > 0 && is_nan(field.value(values - 1)) ? values - 1 : values;
+  const uint32_t ordered = field.type() != Type::kString && holds_nan(field) ? values - 1 : values;
   const Partition ranks(from, values + 1, [&](uint32_t sample) {
     const uint32_t code = std::min(field.code(sample), values);
     return is_falling && code < ordered ? ordered - 1 - code : code;

@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "dataset/forwarding_cursor.h"
 
 namespace shardfs {
 namespace {
@@ -57,48 +58,33 @@ class AnnotatedSet final : public Dataset {
   }
 
  private:
-  class SplitCursor final : public Cursor {
+  class SplitCursor final : public ForwardingCursor {
    public:
     explicit SplitCursor(const AnnotatedSet& owner)
-        : Cursor(owner, true), owner_(owner), inner_(owner.inner_->cursor()) {}
+        : ForwardingCursor(owner, *owner.inner_), owner_(owner) {}
 
     ValueView value(uint64_t sample, size_t column) override {
       if (column == owner_.split_column_) return owner_.split_of(sample);
-      return inner_->value(sample, column);
+      return inner().value(sample, column);
     }
     std::span<const ValueView> scalars(uint64_t sample) override {
-      const auto stored = inner_->scalars(sample);
+      const auto stored = inner().scalars(sample);
       if (!owner_.split_column_) return stored;
       scalars_.assign(stored.begin(), stored.end());
       scalars_.emplace_back(owner_.split_of(sample));
       return scalars_;
     }
-    void verify(uint64_t sample) override { inner_->verify(sample); }
-    uint64_t stored_size(uint64_t sample, size_t column) override {
-      return inner_->stored_size(sample, column);
-    }
-    std::string_view read_bytes(uint64_t sample, size_t column, uint64_t offset,
-                                uint64_t length) override {
-      return inner_->read_bytes(sample, column, offset, length);
-    }
-    std::string_view peek(uint64_t sample, size_t column, uint64_t length) override {
-      return inner_->peek(sample, column, length);
-    }
-    bool is_packed(uint64_t sample, size_t column) override {
-      return inner_->is_packed(sample, column);
-    }
     uint64_t sample_size(uint64_t sample) override {
-      return inner_->sample_size(sample) +
+      return inner().sample_size(sample) +
              (owner_.split_column_ ? owner_.split_of(sample).size() : 0);
     }
 
    private:
     bool is_present(uint64_t sample, size_t column) override {
-      return column == owner_.split_column_ || inner_->has(sample, column);
+      return column == owner_.split_column_ || inner().has(sample, column);
     }
 
     const AnnotatedSet& owner_;
-    std::unique_ptr<Cursor> inner_;
     std::vector<ValueView> scalars_;
   };
 

@@ -35,14 +35,13 @@ void read_whole(Cursor& cursor, Cell cell, const ByteSink& sink) {
 bool try_read_part(Cursor& cursor, Cell cell, uint64_t offset, uint64_t length,
                    const ByteSink& sink) {
   const std::string key = begun_key(cursor.set(), cell);
+  if (offset > 0 && !begun_files().contains(key)) return false;
   const auto whole = begun_files().get<std::string>(key, [&] {
-    if (offset > 0) return Cache::Item{};
     const auto kept = std::make_shared<std::string>();
     read_whole(cursor, cell, [&](std::string_view bytes) { *kept = bytes; });
     return Cache::Item{kept, kept->size()};
   });
-  if (!whole || offset + length >= whole->size()) begun_files().erase(key);
-  if (!whole) return false;
+  if (offset + length >= whole->size()) begun_files().erase(key);
   sink(std::string_view(*whole).substr(std::min<uint64_t>(offset, whole->size()), length));
   return true;
 }
