@@ -265,3 +265,28 @@ def test_a_broken_upload_cleans_up_or_is_resumed(fs, bucket, proxy, large, endin
         fs.run(*command)
         assert 2 not in map(part_number, proxy.requests) and bucket.unfinished_uploads(KEY) == 0
         assert fs.files(bucket / KEY) == read_tree(large)
+
+
+@pytest.mark.parametrize("step", [f"{KEY}?uploads", f"{KEY}?partNumber=3"])
+def test_an_interrupt_cleans_up_after_what_the_server_is_still_doing(
+    fs, bucket, proxy, large, step
+):
+    has_arrived, is_interrupted, is_overtaken = (threading.Event() for _ in range(3))
+
+    def hold_back(request):
+        if step in request.path:
+            has_arrived.set()
+            is_interrupted.wait(PATIENCE)
+            is_overtaken.wait(0.5)
+        elif request.method == "DELETE":
+            if not all(r.is_answered for r in proxy.requests if step in r.path):
+                is_overtaken.set()
+
+    proxy.fault = hold_back
+    with fs.start("pack", large, bucket / KEY, "--shards", 1) as process:
+        assert has_arrived.wait(PATIENCE)
+        process.send_signal(signal.SIGINT)
+        is_interrupted.set()
+        assert process.wait(PATIENCE) == -signal.SIGINT
+    assert not is_overtaken.is_set()
+    assert bucket.keys() == [] and bucket.unfinished_uploads(KEY) == 0

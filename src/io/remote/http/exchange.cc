@@ -13,6 +13,7 @@
 
 #include "base/fail.h"
 #include "base/file.h"
+#include "base/interrupt.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -23,6 +24,7 @@ constexpr size_t kMaxKeptBody = 16 << 20;
 constexpr size_t kMaxResponseHeaders = 1000;
 constexpr size_t kMaxIdleConnections = 64;
 constexpr int kMaxRedirects = 10;
+constexpr Seconds kWaitAfterInterrupt(3);
 
 struct CurlCleanup {
   void operator()(CURL* handle) const { curl_easy_cleanup(handle); }
@@ -107,7 +109,13 @@ class Transfer {
   ~Transfer() { curl_multi_remove_handle(connection_.get(), easy_.get()); }
 
   HttpResponse run() {
-    const CURLcode code = wait_for_end();
+    CURLcode code = CURLE_OK;
+    try {
+      code = wait_for_end();
+    } catch (const Interrupted&) {
+      if (may_yet_take_effect()) let_server_finish();
+      throw;
+    }
     if (failure_) std::rethrow_exception(failure_);
     if (code != CURLE_OK && !has_enough_) explain(code);
     char* redirect = nullptr;
@@ -211,6 +219,24 @@ class Transfer {
         throw Setback(response_.status == 0 ? "the server does not answer"
                                             : "the server's answer stalled");
       }
+      curl_multi_poll(connection_.get(), nullptr, 0, kWaitSlice.count(), nullptr);
+    }
+  }
+
+  bool may_yet_take_effect() const {
+    long head_size = 0;
+    curl_off_t body_size = 0;
+    curl_easy_getinfo(easy_.get(), CURLINFO_REQUEST_SIZE, &head_size);
+    curl_easy_getinfo(easy_.get(), CURLINFO_SIZE_UPLOAD_T, &body_size);
+    return request_.method != "GET" && head_size > 0 &&
+           body_size == static_cast<curl_off_t>(request_.body.size());
+  }
+
+  // Hanging up does not call off a request that is sent, so it could land after the cleaning up.
+  void let_server_finish() {
+    const auto end = Clock::now() + kWaitAfterInterrupt;
+    for (int running = 1; Clock::now() < end;) {
+      if (curl_multi_perform(connection_.get(), &running) != CURLM_OK || running == 0) return;
       curl_multi_poll(connection_.get(), nullptr, 0, kWaitSlice.count(), nullptr);
     }
   }
