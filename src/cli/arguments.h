@@ -22,6 +22,7 @@ struct Arguments {
   std::string drop;
   std::string update;
   std::string as_bytes;
+  std::string message;
   bool foreground = false;
   bool lazy = false;
   bool dry_run = false;

@@ -35,6 +35,7 @@ class Command {
   virtual Command& excludes(const std::string& option, const std::string& other) = 0;
   virtual Command& dry_run() = 0;
   virtual Command& as_bytes() = 0;
+  virtual Command& message() = 0;
 
   virtual Command& alias(const std::string& name) = 0;
   // Lists, in its help, what may stand in the value of an option.

@@ -30,7 +30,6 @@ namespace {
 struct EditingOptions {
   EditRequest edit;
   std::vector<std::string> drop_steps;
-  std::string message;
   std::string keep = "1";
 };
 
@@ -59,13 +58,12 @@ WritableSet hold_for_editing(const Arguments& arguments) {
   return target;
 }
 
-CommitRequest editing_request(const Arguments& arguments, const EditingOptions& options,
-                              const Progress& progress) {
+CommitRequest editing_request(const Arguments& arguments, const Progress& progress) {
   CommitRequest request;
   request.settings = parse_settings(arguments.settings);
   request.is_dry_run = arguments.dry_run;
   request.progress = progress;
-  request.message = options.message;
+  request.message = arguments.message;
   return request;
 }
 
@@ -109,7 +107,7 @@ ExitCode run_edit(const Arguments& arguments, const EditingOptions& options) {
   const Report report = [&] {
     ProgressBar bar;
     EditRequest request = options.edit;
-    request.commit = editing_request(arguments, options, bar.progress());
+    request.commit = editing_request(arguments, bar.progress());
     const DatasetPtr viewed = with_arrays_as_bytes(target.set, arguments.as_bytes);
     for (const std::string& steps : options.drop_steps)
       add_selected(viewed, steps, request.dropped);
@@ -123,10 +121,10 @@ std::optional<uint64_t> commit_to_restore(const Arguments& arguments) {
   return commit_count("N", arguments.path);
 }
 
-ExitCode run_revert(const Arguments& arguments, const EditingOptions& options) {
+ExitCode run_revert(const Arguments& arguments) {
   WritableSet target = hold_for_editing(arguments);
   const Report report = revert(target, commit_to_restore(arguments),
-                               editing_request(arguments, options, ProgressBar().progress()));
+                               editing_request(arguments, ProgressBar().progress()));
   return print_report(report_json(report), arguments.json);
 }
 
@@ -223,7 +221,7 @@ void add_editing_commands(Commands& commands) {
       .flag("--add-columns", options->edit.adds_columns, "Add the columns that the set lacks")
       .repeatable("--drop-column", "COL", options->edit.dropped_columns,
                   "Remove a column; repeatable")
-      .option("-m,--message", "TEXT", options->message, "A line for the log")
+      .message()
       .as_bytes()
       .dry_run()
       .settings(edit_settings())
@@ -231,12 +229,11 @@ void add_editing_commands(Commands& commands) {
       .writes();
   commands.add("log", run_log, "List a set's commits", "train.mindrecord").set("The set").access();
   commands
-      .add("revert", with_options(run_revert), "Bring back an earlier commit, as a new one",
-           "train.mindrecord 3")
+      .add("revert", run_revert, "Bring back an earlier commit, as a new one", "train.mindrecord 3")
       .set("The set to change")
       .path("N", "The commit, as `log` numbers it (the one before the last)")
       .optional("N")
-      .option("-m,--message", "TEXT", options->message, "A line for the log")
+      .message()
       .dry_run()
       .validate([&arguments] { commit_to_restore(arguments); })
       .writes();

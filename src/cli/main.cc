@@ -14,6 +14,7 @@
 #include "cli/command.h"
 #include "cli/signals.h"
 #include "cli/source.h"
+#include "formats/mindrecord/history/next_commit.h"
 #include "io/access.h"
 #include "io/location.h"
 
@@ -218,6 +219,12 @@ class Subcommand final : public Command {
   Command& dry_run() override {
     return flag("--dry-run", parsed_.arguments.dry_run,
                 "Report what would happen, and change nothing");
+  }
+
+  Command& message() override {
+    std::string& message = parsed_.arguments.message;
+    validate([&message] { require_loggable(message); });
+    return option("-m,--message", "TEXT", message, "What `shardfs log` is to say of this commit");
   }
 
   Command& as_bytes() override {

@@ -22,7 +22,6 @@
 namespace shardfs {
 namespace {
 
-constexpr size_t kLongestMessage = 4096;
 constexpr std::string_view kDaemonGoesOn =
     "the daemon goes on with the commit, and `shardfs status` will show its report";
 
@@ -217,7 +216,8 @@ ExitCode run_unmount(const Arguments& arguments) {
   return mount->is_read_only && !arguments.json ? kDone : print_report(report, arguments.json);
 }
 
-ExitCode run_commit(const Arguments& arguments, const std::string& message) {
+ExitCode run_commit(const Arguments& arguments) {
+  const std::string& message = arguments.message;
   Subject subject(arguments);
   if (subject.mount && subject.mount->is_read_only) {
     fail(EROFS, "{}: the mount is read-only, so it has no staging", subject.mount->mount_point);
@@ -304,15 +304,9 @@ void add_staging_commands(Commands& commands) {
       .path("DIR", "The mount point")
       .flag("-l,--lazy", arguments.lazy,
             "Detach it even if busy; the commit follows the last close");
-  const auto message = std::make_shared<std::string>();
-  const auto commit = [message](const Arguments& given) { return run_commit(given, *message); };
-  on_staged_set(commands.add("commit", commit, "Commit a live mount, or staging left behind",
+  on_staged_set(commands.add("commit", run_commit, "Commit a live mount, or staging left behind",
                              "mnt --dry-run"))
-      .option("-m,--message", "TEXT", *message, "What `shardfs log` is to say of this commit")
-      .validate([message] {
-        if (message->size() > kLongestMessage)
-          refuse("a message has at most {} bytes", kLongestMessage);
-      })
+      .message()
       .dry_run();
   on_staged_set(
       commands.add("discard", run_discard, "Forget pending edits; staged files stay", "mnt"));

@@ -40,7 +40,8 @@ CommitRequest request_of(const Arguments& arguments, const Destination& destinat
                          const Progress& progress) {
   Settings settings = parse_settings(arguments.settings);
   settings.layout.is_compact |= !destination.keeps_holes();
-  return {arguments.path, std::move(settings), {}, false, arguments.dry_run, progress};
+  return {arguments.path, std::move(settings), {}, false, arguments.dry_run,
+          progress,       arguments.message};
 }
 
 Destination destination_of(const std::string& as_typed, const Arguments& arguments,
@@ -119,6 +120,7 @@ void add_writing_commands(Commands& commands) {
       .flag("--append", arguments.append, "Add to the set if it exists")
       .flag("--overwrite", arguments.overwrite, "Replace the set if it exists")
       .option("--new-key-file", "FILE", *key_file, kKeyHelp)
+      .message()
       .excludes("--overwrite", "--append")
       .excludes("--new-key-file", "--append")
       .dry_run()

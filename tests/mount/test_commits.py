@@ -153,3 +153,24 @@ def test_another_sets_history_is_not_applied(fs, edited):
     assert "position" in result.stderr
     assert fs.run("revert", other, "1", code=None).returncode in (0, 1)
     assert fs.files(other) == image_files(["ant", "bee"], each=5)
+
+
+def test_pack_logs_its_message(fs):
+    packed = fs.pack(FILES, "-m", "From the camera")
+    more = write_tree(fs.fresh("more"), {"cat/new.txt": "new"})
+    fs.run("pack", more, packed, "--append", "--message", "Found later")
+    messages = [entry["message"] for entry in fs.json("log", packed)["commits"]]
+    assert messages == ["From the camera", "Found later"]
+
+
+@pytest.mark.parametrize("message", ["x" * 4097, "caf\udce9"], ids=["long", "latin-1"])
+def test_a_message_that_the_log_cannot_keep_is_wrong_usage(fs, edited, message):
+    before = counts(fs, edited)
+    for command in (
+        ("pack", fs.dir, edited, "--append"),
+        ("commit", edited),
+        ("edit", edited, "--drop", "5"),
+        ("revert", edited),
+    ):
+        assert "UTF-8, of at most 4096 bytes" in fs.error(*command, "-m", message, code=2)
+    assert counts(fs, edited) == before
