@@ -253,7 +253,7 @@ def test_a_failure_while_replacing_says_where_the_new_set_is(fs, bucket, photos)
     assert fs.files(line.split("kept as ")[1]) == OTHERS
 
 
-@pytest.mark.parametrize("to", ["mindrecord", "webdataset"])
+@pytest.mark.parametrize("to", ["mindrecord", "webdataset", "tfrecord", "parquet"])
 def test_an_encrypted_set_stays_encrypted_in_the_bucket_and_the_cache(fs, bucket, to):
     key = write_tree(fs.fresh("keys"), {"key": "k" * 16}) / "key"
     files = {f"{i}.txt": b"TOP-SECRET %d" % i for i in range(6)}
