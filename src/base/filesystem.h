@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 
@@ -10,6 +11,9 @@ namespace shardfs {
 // Whether this kernel alone serves the file's filesystem, so that all its users share one table of
 // locks and leases. False for network and FUSE filesystems, and for any that is not known.
 bool is_on_local_disk(const File& file);
+// Fine times still move in steps of up to 10 ms. A change this long after another gets a later
+// time.
+constexpr std::chrono::nanoseconds kFileTimeStep = std::chrono::milliseconds(20);
 // False where times move in steps of 10 ms or more, as on exFAT.
 bool has_fine_times(const Stat& status);
 

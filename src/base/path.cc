@@ -7,6 +7,13 @@
 #include "base/text.h"
 
 namespace shardfs {
+namespace {
+
+bool has_scheme(std::string_view location, std::string_view scheme) {
+  return equal_ignoring_case(location.substr(0, scheme.size()), scheme);
+}
+
+}  // namespace
 
 std::string join_path(std::string_view directory, std::string_view name) {
   std::string path;
@@ -42,6 +49,12 @@ bool is_plain_relative(std::string_view path) {
          std::ranges::none_of(split(path, '/'), [](std::string_view part) {
            return part.empty() || part == "." || part == "..";
          });
+}
+
+bool is_s3_url(std::string_view location) { return has_scheme(location, "s3://"); }
+
+bool is_url(std::string_view location) {
+  return is_s3_url(location) || has_scheme(location, "http://") || has_scheme(location, "https://");
 }
 
 std::string absolute_path(const std::string& path) {

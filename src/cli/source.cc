@@ -14,7 +14,6 @@
 #include "formats/common/patterns.h"
 #include "formats/other_set.h"
 #include "ingest/edits/pending_commit.h"
-#include "io/location.h"
 #include "query/field_scan.h"
 #include "query/step.h"
 

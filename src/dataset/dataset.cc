@@ -4,9 +4,12 @@
 
 #include "base/fail.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "base/text.h"
 
 namespace shardfs {
+
+bool Dataset::is_remote() const { return is_url(path()); }
 
 DatasetPtr Dataset::at_commit(uint64_t commit) const {
   refuse("{}: has no history, so no commit {}", path(), commit);

@@ -46,6 +46,7 @@ class Dataset {
   virtual ~Dataset() = default;
 
   virtual std::string path() const = 0;
+  bool is_remote() const;
   // The format's name and version.
   virtual std::string format() const = 0;
   virtual std::vector<ShardFacts> shard_facts() const = 0;

@@ -6,7 +6,6 @@
 #include "base/fail.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "io/location.h"
 
 namespace shardfs {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "base/direct_reads.h"
 #include "base/fail.h"
+#include "base/path.h"
 #include "io/crypt/decryption.h"
 #include "io/location.h"
 #include "io/remote/remote_source.h"

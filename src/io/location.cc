@@ -15,10 +15,6 @@
 namespace shardfs {
 namespace {
 
-bool has_scheme(std::string_view location, std::string_view scheme) {
-  return equal_ignoring_case(location.substr(0, scheme.size()), scheme);
-}
-
 std::vector<ListedFile> list_local_files(const std::string& folder, std::string_view prefix) {
   std::vector<ListedFile> files;
   if (!is_folder(folder)) return files;
@@ -34,12 +30,6 @@ std::vector<ListedFile> list_local_files(const std::string& folder, std::string_
 }
 
 }  // namespace
-
-bool is_s3_url(std::string_view location) { return has_scheme(location, "s3://"); }
-
-bool is_url(std::string_view location) {
-  return is_s3_url(location) || has_scheme(location, "http://") || has_scheme(location, "https://");
-}
 
 std::string resolve_location(const std::string& as_typed) {
   if (!is_url(as_typed)) return absolute_path(as_typed);

@@ -11,9 +11,6 @@ namespace shardfs {
 // A location is a local path, s3://bucket/key, or an http(s):// URL. Once it is resolved it holds
 // no secret, and join_path, parent_of, base_name and appending a suffix work on every kind.
 
-bool is_url(std::string_view location);
-bool is_s3_url(std::string_view location);
-
 // A path becomes absolute, as by absolute_path. A URL loses its password and its query, which the
 // process keeps in memory: they are sent again for that location, and for its neighbours in the
 // folder. Resolving twice changes nothing.

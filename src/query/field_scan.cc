@@ -168,8 +168,7 @@ ReadingPlan plan_reading(const Dataset& set, Reach reach) {
   uint64_t bytes = 0;
   for (const ShardFacts& shard : set.shard_facts()) bytes += shard.stored_bytes;
   const uint64_t sample_bytes = bytes / std::max<uint64_t>(set.size(), 1) + 1;
-  const Fetching fetching =
-      fetching_for(reach, set.path().find("://") != std::string::npos, sample_bytes);
+  const Fetching fetching = fetching_for(reach, set.is_remote(), sample_bytes);
   const bool is_ahead = fetching == Fetching::kAhead;
   const size_t threads =
       reach == Reach::kAllPixels ? reading_threads(kMemoryPerDecoder) : reading_threads();

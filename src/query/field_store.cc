@@ -77,8 +77,7 @@ std::set<std::string> folder_names(const std::vector<ShardFacts>& shards) {
   for (const ShardFacts& shard : shards) as_given.emplace(parent_of(shard.path));
   std::set<std::string> names;
   for (const std::string& folder : as_given) {
-    const bool is_remote = folder.find("://") != std::string::npos;
-    names.insert(hash_text(is_remote ? folder : real_path(folder.empty() ? "." : folder)));
+    names.insert(hash_text(is_url(folder) ? folder : real_path(folder.empty() ? "." : folder)));
   }
   return names;
 }

@@ -5,6 +5,8 @@
 #include <chrono>
 #include <thread>
 
+#include "base/filesystem.h"
+
 namespace shardfs {
 
 std::string stamp_of(const ByteSource::Status& status) {
@@ -19,7 +21,7 @@ bool has_telling_stamp(const ByteSource::Status& status, bool is_remote) {
   const auto age =
       system_clock::now().time_since_epoch() - std::chrono::nanoseconds(status.changed);
   if (status.changed % 1'000'000'000 == 0) return abs(age) > 2s;
-  if (abs(age) < 20ms) std::this_thread::sleep_for(20ms);
+  if (abs(age) < kFileTimeStep) std::this_thread::sleep_for(kFileTimeStep);
   return true;
 }
 

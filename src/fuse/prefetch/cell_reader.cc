@@ -3,7 +3,6 @@
 #include "base/cache.h"
 #include "base/direct_reads.h"
 #include "base/fail.h"
-#include "io/location.h"
 #include "tree/core/cell_contents.h"
 
 namespace shardfs {
@@ -49,7 +48,7 @@ bool try_read_part(Cursor& cursor, Cell cell, uint64_t offset, uint64_t length,
 }  // namespace
 
 bool is_read_directly(const Dataset& set, uint64_t size) {
-  return size >= DirectReads::kLeastLength && !is_url(set.path());
+  return size >= DirectReads::kLeastLength && !set.is_remote();
 }
 
 void read_cell(Cursor& cursor, Cell cell, uint64_t offset, uint64_t length, const ByteSink& sink) {

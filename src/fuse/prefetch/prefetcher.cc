@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/memory.h"
-#include "io/location.h"
 
 namespace shardfs {
 
@@ -12,7 +11,7 @@ uint64_t default_prefetch_budget() { return usable_memory() / 2; }
 Prefetcher::Prefetcher(Namespace& tree, uint64_t budget, std::string device, const FileCache& cache)
     : tree_(tree),
       cache_(cache),
-      pattern_(budget, is_url(tree.set()->path())),
+      pattern_(budget, tree.set()->is_remote()),
       introducer_(std::move(device)),
       pushers_(tree, pattern_.window_bytes(), cache) {}
 
@@ -85,7 +84,7 @@ void Prefetcher::send(const Dataset& set, Delivery delivery, bool is_urgent) {
   if (!delivery.spent.empty() || !is_known_to_kernel(delivery.cells))
     introduce(set, delivery.cells);
   // A remote file gains from being fetched, even if it has nowhere to go.
-  if (is_url(set.path()) || cache_.knows(delivery.cells.back()) || cache_.knows(delivery.cells[0]))
+  if (set.is_remote() || cache_.knows(delivery.cells.back()) || cache_.knows(delivery.cells[0]))
     pushers_.add(std::move(delivery), is_urgent);
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/parallel.h"
+#include "base/path.h"
 #include "formats/mindrecord/commit/transaction.h"
 #include "ingest/convert/new_folder.h"
 #include "io/location.h"

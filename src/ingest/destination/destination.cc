@@ -1,6 +1,6 @@
 #include "ingest/destination/destination.h"
 
-#include "io/location.h"
+#include "base/path.h"
 
 namespace shardfs {
 namespace {

@@ -9,7 +9,6 @@
 #include "base/fail.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "io/location.h"
 #include "io/remote/digest.h"
 #include "io/remote/http/refusal.h"
 #include "io/remote/http/web_client.h"

@@ -32,8 +32,7 @@ const char* own_extension(Cursor& cursor, Cell cell) {
 }
 
 const char* survey(const Dataset& set, uint32_t column) {
-  // Each row of a remote set costs round trips. A local path is resolved, so it has no "//".
-  const bool is_remote = set.path().find("://") != std::string::npos;
+  const bool is_remote = set.is_remote();  // Each row then costs round trips.
   const uint64_t count = std::min(is_remote ? kSurveyedRemoteRows : kSurveyedRows, set.size());
   const auto cell = [&](uint64_t nth) {
     return Cell{static_cast<uint32_t>(nth == 0 ? 0 : nth * (set.size() - 1) / (count - 1)), column};

@@ -47,8 +47,6 @@ std::optional<size_t> key_column(const Scope& scope) {
   return key;
 }
 
-bool is_remote(const Scope& scope) { return scope.set().path().find("://") != std::string::npos; }
-
 Json text_data(std::string_view text, size_t limit) {
   if (text.size() <= limit) return {{"text", text}};
   const auto is_inside_character = [&] { return (static_cast<uint8_t>(text[limit]) >> 6) == 2; };

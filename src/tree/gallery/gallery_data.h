@@ -35,7 +35,6 @@ std::optional<size_t> class_column(const Scope& scope);
 // The field of the last @sort or @repeated, which explains the order.
 std::optional<size_t> key_column(const Scope& scope);
 std::optional<size_t> box_names_column(const Scope& scope);
-bool is_remote(const Scope& scope);
 
 // {text}, with `cut` if the text has more than `limit` bytes.
 Json text_data(std::string_view text, size_t limit);

@@ -121,7 +121,7 @@ Json page_data(const Scope& scope, uint64_t page) {
   const auto key = key_column(scope);
   const auto keys = key ? scope.catalog().field(*key) : nullptr;
   std::vector<Json> samples(std::min(kPageSize, members->size() - first));
-  const size_t parts = is_remote(scope) ? kRemoteThreads : 1;
+  const size_t parts = scope.set().is_remote() ? kRemoteThreads : 1;
   parallel_for(parts, parts, [&](size_t part) {
     const auto cursor = scope.set().cursor();
     const size_t end = (part + 1) * samples.size() / parts;

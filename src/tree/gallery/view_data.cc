@@ -16,7 +16,7 @@ constexpr uint64_t kMostAnnotationsUnasked = 5'000;
 // Arrays and long strings may lie among a set's large values.
 bool is_cheap_to_count(const Scope& scope, size_t position) {
   const Column& column = scope.column(position);
-  if (is_remote(scope) || scope.set().size() > kMostCountedUnasked) return false;
+  if (scope.set().is_remote() || scope.set().size() > kMostCountedUnasked) return false;
   if (scope.catalog().is_computed(position) || column.is_blob()) return false;
   return column.is_number() || column.name == "split" || position == class_column(scope);
 }
@@ -32,7 +32,7 @@ Json column_data(const Scope& scope, size_t position) {
 
 Json box_names_panel(const Scope& scope) {
   if (!box_names_column(scope)) return nullptr;
-  return {{"isCheap", !is_remote(scope) && scope.set().size() <= kMostCountedUnasked &&
+  return {{"isCheap", !scope.set().is_remote() && scope.set().size() <= kMostCountedUnasked &&
                           scope.view->selection()->size() <= kMostAnnotationsUnasked}};
 }
 

@@ -5,8 +5,8 @@
 #include "base/fail.h"
 #include "base/filesystem.h"
 #include "base/interrupt.h"
+#include "base/path.h"
 #include "base/wait_notice.h"
-#include "io/location.h"
 
 #include <algorithm>
 #include <chrono>

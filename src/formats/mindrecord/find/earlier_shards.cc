@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "base/filesystem.h"
+#include "base/path.h"
 #include "formats/mindrecord/history/shard_mark.h"
 #include "formats/mindrecord/read/census.h"
-#include "io/location.h"
 
 namespace shardfs {
 

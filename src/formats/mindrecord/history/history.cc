@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/path.h"
 #include "formats/mindrecord/codec/header_notes.h"
 #include "formats/mindrecord/commit/journal.h"
 #include "formats/mindrecord/patch/in_place.h"
-#include "io/location.h"
 
 namespace shardfs {
 namespace {

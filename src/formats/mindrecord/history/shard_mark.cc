@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "base/bytes.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "dataset/schema.h"
 #include "formats/mindrecord/codec/header_notes.h"
-#include "io/location.h"
 
 namespace shardfs {
 namespace {

@@ -16,7 +16,6 @@
 #include "formats/mindrecord/codec/raw_record.h"
 #include "formats/mindrecord/find/set_name.h"
 #include "formats/mindrecord/patch/in_place.h"
-#include "io/location.h"
 
 namespace shardfs {
 namespace {

@@ -13,8 +13,8 @@
 
 #include "base/fail.h"
 #include "base/filesystem.h"
+#include "base/path.h"
 #include "io/crypt/decryption.h"
-#include "io/location.h"
 
 namespace shardfs {
 namespace {

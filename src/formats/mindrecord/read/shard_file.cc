@@ -4,6 +4,7 @@
 #include <ctime>
 
 #include "base/bytes.h"
+#include "base/filesystem.h"
 #include "base/text.h"
 #include "formats/mindrecord/codec/trailer.h"
 #include "io/crypt/decryption.h"
@@ -28,15 +29,12 @@ uint64_t header_length(const ByteSource& file) {
 
 constexpr int64_t kNever = INT64_MIN;
 
-// The change time, once it is old enough for a further change to give another: file times move in
-// steps of up to 10 ms.
+// The change time, once it is old enough for a further change to give another.
 int64_t aged_change_time(int64_t changed) {
-  constexpr uint64_t kStep = 20'000'000;
   timespec now{};
   ::clock_gettime(CLOCK_REALTIME_COARSE, &now);
-
   const uint64_t age = static_cast<uint64_t>(nanoseconds(now)) - static_cast<uint64_t>(changed);
-  return age < kStep ? kNever : changed;
+  return age < uint64_t{kFileTimeStep.count()} ? kNever : changed;
 }
 
 }  // namespace

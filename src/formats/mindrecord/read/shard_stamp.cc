@@ -8,7 +8,6 @@
 namespace shardfs {
 
 ShardStamp ShardStamp::of(const std::string& shard) {
-  constexpr int64_t kClockStep = 20'000'000;
   timespec now{};
   ::clock_gettime(CLOCK_REALTIME_COARSE, &now);
   ShardStamp stamp;
@@ -17,7 +16,8 @@ ShardStamp ShardStamp::of(const std::string& shard) {
     // No program can set the change time back. A link may lead to another kind of disk.
     Stat status{};
     if (::lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) ||
-        !has_fine_times(status) || nanoseconds(status.st_ctim) > nanoseconds(now) - kClockStep) {
+        !has_fine_times(status) ||
+        nanoseconds(status.st_ctim) > nanoseconds(now) - kFileTimeStep.count()) {
       return {};
     }
     stamp.files_.at(next++) = {static_cast<int64_t>(status.st_dev),
