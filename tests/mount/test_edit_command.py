@@ -209,6 +209,14 @@ def test_a_table_goes_out_and_comes_back(fs, name):
     assert exact(fs.samples(packed)) == exact([edited, *rows[2:]])
 
 
+def test_names_that_became_floats_still_name_their_samples(fs):
+    packed = fs.pack(image_files())
+    fs.run("edit", packed, "--drop", write(fs, "sample,score\n0.0,1\n10.0,2\n", "bad.csv"))
+    assert names(fs, packed) == [1, 2, 3, 4, 5, 6, 7, 8, 9, 11]
+    half = write(fs, "sample,label\n1.5,0\n")
+    assert "'1.5' is not a sample's name" in fs.error("edit", packed, "--update", half)
+
+
 def test_one_element_of_an_array_changes_alone(fs):
     packed = fs.pack(sample_files(ROWS[:1], SCHEMA))
     fs.run("edit", packed, "--update", write(fs, "sample,wide_1\n0,9\n"))

@@ -84,7 +84,9 @@ std::optional<uint32_t> SampleKeys::find_file(std::string_view key) const {
 }
 
 uint32_t SampleKeys::find_name(std::string_view key) {
-  const auto name = name_in(key);
+  // pandas writes 42.0 once a column has had a gap.
+  const bool has_point = form_ == Form::kName && key.ends_with(".0");
+  const auto name = name_in(has_point ? key.substr(0, key.size() - 2) : key);
   if (!name && form_ == Form::kName) refuse("{} is not a sample's name", quote(key));
   if (!name) refuse("{} is neither a sample's name nor a file_name of the set", quote(key));
   if (const auto sample = set_.find(*name)) return *sample;
