@@ -3,6 +3,8 @@
 #include <archive.h>
 #include <archive_entry.h>
 
+#include <clocale>
+
 #include "base/fail.h"
 #include "base/text.h"
 #include "formats/webdataset/tar_walk.h"
@@ -12,7 +14,6 @@ namespace shardfs {
 TarOutput::TarOutput(ByteSink& file, std::string recorded_schema)
     : file_(file),
       unwritten_schema_(std::move(recorded_schema)),
-      utf8_(::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr), ::freelocale),
       entry_(archive_entry_new(), archive_entry_free),
       tar_(archive_write_new(), archive_write_free) {
   constexpr size_t kLargestRecord = 900 << 10;  // libarchive reads no header over 1 MiB.
@@ -66,7 +67,9 @@ void TarOutput::write_header(const std::string& name, mode_t mode, uint64_t size
     unwritten_schema_.clear();
   }
   // libarchive takes a name to be in the locale's encoding. Without this one, it marks it as bytes.
-  const locale_t before = ::uselocale(utf8_.get());
+  // All threads share it: ThreadSanitizer does not see the lock under which glibc frees one.
+  static const locale_t utf8 = ::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const locale_t before = ::uselocale(utf8);
   const int result = archive_write_header(tar_.get(), entry);
   ::uselocale(before);
   check(result);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <clocale>
 #include <ctime>
 #include <exception>
 #include <initializer_list>
@@ -35,7 +34,6 @@ class TarOutput {
   time_t now_ = ::time(nullptr);
   bool is_abandoned_ = false;
   std::exception_ptr failure_;
-  std::unique_ptr<std::remove_pointer_t<locale_t>, void (*)(locale_t)> utf8_;
   std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry_;
   std::unique_ptr<archive, int (*)(archive*)> tar_;
 };
