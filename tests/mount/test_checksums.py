@@ -165,6 +165,22 @@ def test_damage_to_the_checksums_condemns_no_value(fs):
     assert sql(shard, f"SELECT SUMS FROM {TABLE}") == [(sums,)]
 
 
+@pytest.mark.parametrize("has_damaged_entry", [False, True])
+def test_a_long_scan_holds_each_value_against_its_own_checksum(fs, has_damaged_entry):
+    rows = "".join(f"{make_row(row)['count']},{row % 7}\n" for row in range(20_000))
+    table = write_tree(fs.fresh("source"), {"rows.csv": "count,label\n" + rows}) / "rows.csv"
+    shard = fs.dir / "rows.mindrecord"
+    fs.run("pack", table, shard, "--compact", "--index", "label")
+    if has_damaged_entry:
+        sql(shard, f"UPDATE {TABLE} SET SUMS = zeroblob(length(SUMS)) WHERE FIRST_ROW = 16500")
+    image = shard.read_bytes()
+    for row in (1, 15_999, 16_000, 17_000, 19_999):
+        shard.write_bytes(image)
+        flip(shard, image, row, "count", 63)
+        found = {int(name) for name in fs.json("query", shard, "count=0..")}
+        assert set(range(20_000)) - found == {row}
+
+
 def test_the_checksums_of_another_sets_index_condemn_no_value(fs):
     shard, _ = pack_rows(fs, 8)
     rows = [make_row(100 + row) | {"text": "another"} for row in range(8)]

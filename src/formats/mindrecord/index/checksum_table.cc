@@ -40,12 +40,6 @@ uint64_t ChecksumLayout::rows_per_block() const {
   return std::max<size_t>(kSumsPerPage / std::max<size_t>(order_.size(), 1), 1);
 }
 
-std::span<const uint32_t> ChecksumBlock::of(uint64_t row) const {
-  if (!is_known[row - first_row]) return {};
-  const size_t columns = sums.size() / is_known.size();
-  return std::span(sums).subspan((row - first_row) * columns, columns);
-}
-
 bool has_checksum_table(const Database& index) {
   enum TableColumn : int { kName = 1, kKeyRank = 5, kIsGenerated = 6 };
   Statement columns(index, fmt::format("PRAGMA table_xinfo({})", kChecksumTable));
@@ -59,10 +53,11 @@ bool has_checksum_table(const Database& index) {
   return true;
 }
 
-ChecksumBlock read_checksums(const Database& index, const ChecksumLayout& layout, uint64_t row) {
-  const uint64_t rows = layout.rows_per_block();
+ChecksumBlock read_checksums(const Database& index, const ChecksumLayout& layout, uint64_t row,
+                             uint64_t blocks) {
+  const uint64_t rows = blocks * layout.rows_per_block();
   const size_t columns = layout.order().size();
-  ChecksumBlock block{row - row % rows, std::vector<bool>(rows),
+  ChecksumBlock block{row - row % layout.rows_per_block(), columns, std::vector<uint8_t>(rows),
                       std::vector<uint32_t>(rows * columns)};
   Statement entries(index,
                     fmt::format("SELECT * FROM {} WHERE FIRST_ROW>=? AND FIRST_ROW<? LIMIT {}",
@@ -81,11 +76,12 @@ ChecksumBlock read_checksums(const Database& index, const ChecksumLayout& layout
       block.is_damaged = true;
       continue;
     }
-    ByteReader stored(sums);
-    for (uint64_t at = first - block.first_row; stored.remaining() > 0; ++at) {
-      block.is_known[at] = true;
-      for (const uint32_t column : layout.order())
-        block.sums[at * columns + column] = stored.little<uint32_t>();
+    const uint64_t start = first - block.first_row;
+    std::fill_n(&block.is_known[start], count, 1);
+    for (size_t nth = 0; nth < columns; ++nth) {
+      uint32_t* column = &block.sums[start * columns + layout.order()[nth]];
+      for (uint64_t at = 0; at < count * columns; at += columns)
+        column[at] = load_little<uint32_t>(&sums[(at + nth) * kSumSize]);
     }
   }
   return block;

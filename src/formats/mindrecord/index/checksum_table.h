@@ -27,20 +27,26 @@ class ChecksumLayout {
   std::vector<uint32_t> order_;
 };
 
-// The checksums of one block of rows.
+// The checksums of one block of rows, or of several that follow each other.
 struct ChecksumBlock {
   uint64_t first_row = 0;
-  std::vector<bool> is_known;  // By row.
-  std::vector<uint32_t> sums;  // By row, and then by column.
-  bool is_damaged = false;     // Some of its entries are, and their rows count as having none.
+  size_t columns = 0;
+  std::vector<uint8_t> is_known;  // By row.
+  std::vector<uint32_t> sums;     // By row, and then by column.
+  bool is_damaged = false;        // Some of its entries are, and their rows count as having none.
 
   bool holds(uint64_t row) const { return row - first_row < is_known.size(); }
   // An element per column; none if the row has no checksums.
-  std::span<const uint32_t> of(uint64_t row) const;
+  std::span<const uint32_t> of(uint64_t row) const {
+    if (is_known[row - first_row] == 0) return {};
+    return {&sums[(row - first_row) * columns], columns};
+  }
 };
 
 bool has_checksum_table(const Database& index);
-ChecksumBlock read_checksums(const Database& index, const ChecksumLayout& layout, uint64_t row);
+// From the block that has `row` on.
+ChecksumBlock read_checksums(const Database& index, const ChecksumLayout& layout, uint64_t row,
+                             uint64_t blocks = 1);
 
 class ChecksumWriter {
  public:

@@ -84,7 +84,7 @@ struct ChecksumFinder::Table {
   bool is_damaged = false;
 };
 
-std::span<const uint32_t> ChecksumFinder::of(size_t shard_id, uint64_t row) {
+std::span<const uint32_t> ChecksumFinder::look_up(size_t shard_id, uint64_t row) {
   const Shard& shard = *set_.shards()[shard_id];
   if (!table_ || shard_id != shard_) {
     block_.reset();
@@ -102,12 +102,12 @@ std::span<const uint32_t> ChecksumFinder::of(size_t shard_id, uint64_t row) {
     shard_ = shard_id;
   }
   if (!table_->layout) return {};
-  if (block_ && block_->holds(row)) return block_->of(row);
-
   const ChecksumLayout& layout = *table_->layout;
+  if (read_ahead_of_scan(layout, row)) return block_->of(row);
+
   const uint64_t first = row - row % layout.rows_per_block();
   block_ = remembered<ChecksumBlock>(set_, {kRememberedBlock, shard_id, first}, [&] {
-    ChecksumBlock block{first, std::vector<bool>(layout.rows_per_block()), {}, true};
+    ChecksumBlock block{first, 0, std::vector<uint8_t>(layout.rows_per_block()), {}, true};
     try_checksum_query(shard,
                        [&](const Database& index) { block = read_checksums(index, layout, row); });
     if (block.is_damaged) {
@@ -115,10 +115,27 @@ std::span<const uint32_t> ChecksumFinder::of(size_t shard_id, uint64_t row) {
           "{}: the checksums near row {} cannot be read, so those rows are not verified",
           shard.file.path(), row));
     }
-    const uint64_t bytes = block.sums.size() * sizeof(uint32_t);
+    const uint64_t bytes = block.sums.size() * sizeof(uint32_t) + block.is_known.size();
     return std::pair(std::move(block), bytes);
   });
   return block_->of(row);
+}
+
+bool ChecksumFinder::read_ahead_of_scan(const ChecksumLayout& layout, uint64_t row) {
+  constexpr uint64_t kMostBlocks = 32;
+  if (scan_end_ <= row + layout.rows_per_block()) return false;
+  const uint64_t blocks = std::min((scan_end_ - row) / layout.rows_per_block() + 1, kMostBlocks);
+  auto run = std::make_shared<ChecksumBlock>();
+  const bool is_read = try_checksum_query(*set_.shards()[shard_], [&](const Database& index) {
+    *run = read_checksums(index, layout, row, blocks);
+  });
+  // Block by block, damage takes only the checksums that it has hit.
+  if (!is_read || run->is_damaged) {
+    scan_end_ = 0;
+    return false;
+  }
+  block_ = std::move(run);
+  return true;
 }
 
 bool ChecksumFinder::has_lost_some() const {

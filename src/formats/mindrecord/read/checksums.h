@@ -14,10 +14,15 @@ class ShardSet;
 // Finds the checksums of a set's rows, on one thread. What it reads is shared with all others.
 class ChecksumFinder {
  public:
-  explicit ChecksumFinder(const ShardSet& set) : set_(set) {}
+  // A scan names the row of its shard at which it ends. It then reads many blocks at once, and
+  // keeps them to itself.
+  explicit ChecksumFinder(const ShardSet& set, uint64_t scan_end = 0)
+      : set_(set), scan_end_(scan_end) {}
 
   // An element per column, or none if the row has no checksums. Valid until the next call.
-  std::span<const uint32_t> of(size_t shard, uint64_t row);
+  std::span<const uint32_t> of(size_t shard, uint64_t row) {
+    return block_ && shard == shard_ && block_->holds(row) ? block_->of(row) : look_up(shard, row);
+  }
   // Whether damage to the table has taken checksums of the row that was last asked for, or near it.
   bool has_lost_some() const;
 
@@ -30,7 +35,11 @@ class ChecksumFinder {
  private:
   struct Table;
 
+  std::span<const uint32_t> look_up(size_t shard, uint64_t row);
+  bool read_ahead_of_scan(const ChecksumLayout& layout, uint64_t row);
+
   const ShardSet& set_;
+  uint64_t scan_end_;
   size_t shard_ = 0;
   std::shared_ptr<const Table> table_;
   std::shared_ptr<const ChecksumBlock> block_;

@@ -97,7 +97,7 @@ uint64_t scan_index(const ShardSet& set, size_t shard, size_t column, uint64_t s
   const uint64_t start = set.first_sample(shard);
   IndexedColumn indexed(*set.shards()[shard], set.schema().columns[column], sample - start,
                         end - start);
-  ChecksumFinder checksums(set);
+  ChecksumFinder checksums(set, end - start);
   // False at the first value that fails its checksum: from there on, the pages decide.
   const auto pass_on = [&](const std::vector<Value>& batch) {
     for (const Value& value : batch) {

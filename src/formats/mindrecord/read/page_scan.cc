@@ -15,11 +15,12 @@ namespace {
 // A record decodes only if its length is right, so a damaged one cannot shift the rows after it.
 class RawPageWalk {
  public:
-  RawPageWalk(const ShardSet& set, size_t shard, size_t column)
+  RawPageWalk(const ShardSet& set, size_t shard, size_t column, uint64_t end_row)
       : set_(set),
         shard_id_(shard),
         shard_(*set.shards()[shard]),
         column_(column),
+        checksums_(set, end_row),
         values_(set.schema().columns.size()) {}
 
   // Both of these are false if the pages cannot give the row.
@@ -83,7 +84,7 @@ class RawPageWalk {
   size_t shard_id_;
   const Shard& shard_;
   size_t column_;
-  ChecksumFinder checksums_{set_};
+  ChecksumFinder checksums_;
   std::vector<ValueView> values_;
   ReadWindow window_;
   std::string_view ahead_;  // From `offset_` on.
@@ -104,7 +105,7 @@ uint64_t scan_raw_pages(const ShardSet& set, size_t shard, size_t column, uint64
   // Fresh pages for so much would cost more than reading it again.
   constexpr uint64_t kRowsReadDirectly = 100'000;
   const DirectReads direct(end - first >= kRowsReadDirectly);
-  RawPageWalk walk(set, shard, column);
+  RawPageWalk walk(set, shard, column, end - start);
   for (uint64_t row = first - start; start + row < end;) {
     const RowGroup& group = file.group_of(row);
     const uint64_t row_bytes =
