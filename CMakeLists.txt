@@ -42,7 +42,7 @@ if(SHARDFS_ODR)
 endif()
 
 # What the library needs to read others' formats, remote sets and encrypted ones.
-set(storage_packages libarchive zlib libzstd libisal libcurl libcrypto pugixml)
+set(storage_packages libarchive zlib libzstd libisal libcrypto pugixml)
 
 include(GNUInstallDirs)
 add_subdirectory(src)
@@ -78,11 +78,11 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
   "Mounts MindRecord, WebDataset, TFRecord, Parquet and Arrow shards as folders.
 Includes the mount helpers, a systemd unit and the C++ library.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS fuse3)
-# Loaded at the first TIFF image and the first audio, so dpkg-shlibdeps does not see them.
+# These libraries are loaded at their first use, so dpkg-shlibdeps does not see them.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "fuse3, libcurl4")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libtiff6 | libtiff5, libsndfile1")
 # Only shardfs-add-arrow and programs that link the library need these.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "g++, cmake, make, python3-pip, \
 libfmt-dev, libspdlog-dev, libsqlite3-dev, pkg-config, \
-libarchive-dev, zlib1g-dev, libzstd-dev, libisal-dev, libcurl4-openssl-dev, libssl-dev, libpugixml-dev")
+libarchive-dev, zlib1g-dev, libzstd-dev, libisal-dev, libssl-dev, libpugixml-dev")
 include(CPack)

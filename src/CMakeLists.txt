@@ -19,7 +19,8 @@ find_path(STB_INCLUDE stb/stb_image.h REQUIRED)
 find_path(PROTOZERO_INCLUDE protozero/pbf_reader.hpp REQUIRED)
 pkg_check_modules(LAYOUTS REQUIRED IMPORTED_TARGET pugixml yaml-0.1)
 pkg_check_modules(MEDIA REQUIRED IMPORTED_TARGET libjpeg libpng libwebp libexif)
-# These two are loaded at their first use, so only their headers are needed.
+# These three are loaded at their first use, so only their headers are needed.
+find_path(CURL_INCLUDE curl/curl.h REQUIRED)
 find_path(TIFF_INCLUDE tiffio.h REQUIRED)
 find_path(SNDFILE_INCLUDE sndfile.h REQUIRED)
 pkg_check_modules(SHARDFS_STORAGE REQUIRED IMPORTED_TARGET ${storage_packages})
@@ -42,6 +43,7 @@ set_target_properties(shardfs_library PROPERTIES OUTPUT_NAME shardfs EXPORT_NAME
 target_compile_features(shardfs_library PUBLIC cxx_std_20)
 target_include_directories(shardfs_library INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_include_directories(shardfs_library SYSTEM PRIVATE ${CURL_INCLUDE})
 target_link_libraries(shardfs_library PRIVATE
   $<BUILD_INTERFACE:shardfs_headers> fmt::fmt spdlog::spdlog SQLite::SQLite3 Threads::Threads
   PkgConfig::SHARDFS_STORAGE ${CMAKE_DL_LIBS})
@@ -51,7 +53,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS media/*.cc ingest/*.cc query/*.
 add_library(shardfs_core STATIC ${core_sources})
 target_link_libraries(shardfs_core PUBLIC shardfs_headers shardfs_library fmt::fmt ${CSV_LIBRARY}
   ${UTF8PROC_LIBRARY})
-target_link_libraries(shardfs_core PRIVATE PkgConfig::LAYOUTS PkgConfig::MEDIA ${CMAKE_DL_LIBS})
+target_link_libraries(shardfs_core PRIVATE PkgConfig::LAYOUTS PkgConfig::MEDIA)
 target_include_directories(shardfs_core SYSTEM PRIVATE ${STB_INCLUDE} ${TIFF_INCLUDE} ${SNDFILE_INCLUDE})
 # Each holds a header-only library, whose macros and names the others should not see.
 set_source_files_properties(media/bitmaps.cc ingest/layouts/coco_file.cc

@@ -9,8 +9,8 @@
 #include <string>
 
 #include "base/bytes.h"
+#include "base/late_library.h"
 #include "media/content_type.h"
-#include "media/late_library.h"
 
 namespace shardfs {
 namespace {

@@ -6,8 +6,8 @@
 #include <cstdio>
 #include <memory>
 
+#include "base/late_library.h"
 #include "media/codecs.h"
-#include "media/late_library.h"
 
 namespace shardfs {
 namespace {

@@ -22,6 +22,7 @@ def test_the_package_depends_on_what_the_program_needs():
     depends = shell("dpkg-query -W -f '${Depends}' shardfs").stdout
     for name in (
         "fuse3",
+        "libcurl4",
         "libfuse3-",
         "libsqlite3-",
         "libfmt",

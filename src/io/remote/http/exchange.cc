@@ -1,6 +1,5 @@
 #include "io/remote/http/exchange.h"
 
-#include <curl/curl.h>
 #include <pthread.h>
 
 #include <algorithm>
@@ -16,6 +15,7 @@
 #include "base/interrupt.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "io/remote/http/libcurl.h"
 
 namespace shardfs {
 namespace {
@@ -27,11 +27,11 @@ constexpr int kMaxRedirects = 10;
 constexpr Seconds kWaitAfterInterrupt(3);
 
 struct CurlCleanup {
-  void operator()(CURL* handle) const { curl_easy_cleanup(handle); }
-  void operator()(curl_slist* list) const { curl_slist_free_all(list); }
+  void operator()(CURL* handle) const { libcurl().curl_easy_cleanup(handle); }
+  void operator()(curl_slist* list) const { libcurl().curl_slist_free_all(list); }
 };
 struct CurlMultiCleanup {
-  void operator()(CURLM* handle) const { curl_multi_cleanup(handle); }
+  void operator()(CURLM* handle) const { libcurl().curl_multi_cleanup(handle); }
 };
 // A multi handle keeps its connections, and lets its one transfer be waited for in slices.
 using Connection = std::unique_ptr<CURLM, CurlMultiCleanup>;
@@ -45,7 +45,7 @@ class ConnectionPool {
 
   Connection take() {
     const std::lock_guard lock(mutex_);
-    if (idle_.empty()) return Connection(curl_multi_init());
+    if (idle_.empty()) return Connection(libcurl().curl_multi_init());
     Connection connection = std::move(idle_.back());
     idle_.pop_back();
     return connection;
@@ -58,25 +58,25 @@ class ConnectionPool {
 
   void set_trust(CURL* transfer) const {
     if (!authority_folder_.empty())
-      curl_easy_setopt(transfer, CURLOPT_CAPATH, authority_folder_.c_str());
+      libcurl().curl_easy_setopt(transfer, CURLOPT_CAPATH, authority_folder_.c_str());
     if (!authority_file_.empty()) {
-      curl_easy_setopt(transfer, CURLOPT_CAINFO, authority_file_.c_str());
+      libcurl().curl_easy_setopt(transfer, CURLOPT_CAINFO, authority_file_.c_str());
     } else if (has_system_folder_ && authority_folder_.empty()) {
       // It has the same authorities as the system's bundle, which each connection would parse.
-      curl_easy_setopt(transfer, CURLOPT_CAINFO, nullptr);
+      libcurl().curl_easy_setopt(transfer, CURLOPT_CAINFO, nullptr);
     }
   }
 
  private:
   ConnectionPool() {
-    curl_global_init(CURL_GLOBAL_DEFAULT);
+    libcurl().curl_global_init(CURL_GLOBAL_DEFAULT);
     for (const char* variable : kTrustVariables) {
       std::string& path =
           std::string_view(variable).ends_with("DIR") ? authority_folder_ : authority_file_;
       const std::string value = environment_value(variable);
       if (path.empty() && !value.empty()) path = absolute_path(value);
     }
-    const char* system_folder = curl_version_info(CURLVERSION_NOW)->capath;
+    const char* system_folder = libcurl().curl_version_info(CURLVERSION_NOW)->capath;
     has_system_folder_ = system_folder != nullptr && stat_path(system_folder).has_value();
     // Two processes must not talk on one connection.
     const auto unlock = [] { instance().mutex_.unlock(); };
@@ -102,11 +102,11 @@ class Transfer {
     if (!connection_ || !easy_) throw std::bad_alloc();
     response_.url = url;
     configure();
-    curl_multi_add_handle(connection_.get(), easy_.get());
+    libcurl().curl_multi_add_handle(connection_.get(), easy_.get());
   }
   Transfer(const Transfer&) = delete;
   Transfer& operator=(const Transfer&) = delete;
-  ~Transfer() { curl_multi_remove_handle(connection_.get(), easy_.get()); }
+  ~Transfer() { libcurl().curl_multi_remove_handle(connection_.get(), easy_.get()); }
 
   HttpResponse run() {
     CURLcode code = CURLE_OK;
@@ -119,9 +119,9 @@ class Transfer {
     if (failure_) std::rethrow_exception(failure_);
     if (code != CURLE_OK && !has_enough_) explain(code);
     char* redirect = nullptr;
-    curl_easy_getinfo(easy_.get(), CURLINFO_REDIRECT_URL, &redirect);
+    libcurl().curl_easy_getinfo(easy_.get(), CURLINFO_REDIRECT_URL, &redirect);
     if (redirect != nullptr) response_.redirect = redirect;
-    curl_multi_remove_handle(connection_.get(), easy_.get());
+    libcurl().curl_multi_remove_handle(connection_.get(), easy_.get());
     ConnectionPool::instance().give_back(std::move(connection_));
     return std::move(response_);
   }
@@ -130,7 +130,7 @@ class Transfer {
   using Clock = std::chrono::steady_clock;
 
   void add_header(const std::string& line) {
-    curl_slist* longer = curl_slist_append(headers_.get(), line.c_str());
+    curl_slist* longer = libcurl().curl_slist_append(headers_.get(), line.c_str());
     if (longer == nullptr) throw std::bad_alloc();
     if (!headers_) headers_.reset(longer);
   }
@@ -146,26 +146,28 @@ class Transfer {
     add_header("Expect:");
     if (request_.method == "PUT" || request_.method == "POST") {
       add_header("Content-Type: application/octet-stream");
-      curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, curl_off_t(request_.body.size()));
-      curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request_.body.empty() ? "" : request_.body.data());
+      libcurl().curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE,
+                                 curl_off_t(request_.body.size()));
+      libcurl().curl_easy_setopt(easy, CURLOPT_POSTFIELDS,
+                                 request_.body.empty() ? "" : request_.body.data());
     }
-    curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request_.method.c_str());
-    curl_easy_setopt(easy, CURLOPT_URL, response_.url.c_str());
-    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers_.get());
-    curl_easy_setopt(easy, CURLOPT_USERAGENT, "shardfs/" SHARDFS_VERSION);
-    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
-    curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);  // A key may have `..` in it.
-    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
-    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, 256L << 10);
-    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, complaint_.data());
-    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, &hand_over<&Transfer::take_header>);
-    curl_easy_setopt(easy, CURLOPT_HEADERDATA, this);
-    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, &hand_over<&Transfer::take_body>);
-    curl_easy_setopt(easy, CURLOPT_WRITEDATA, this);
+    libcurl().curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request_.method.c_str());
+    libcurl().curl_easy_setopt(easy, CURLOPT_URL, response_.url.c_str());
+    libcurl().curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers_.get());
+    libcurl().curl_easy_setopt(easy, CURLOPT_USERAGENT, "shardfs/" SHARDFS_VERSION);
+    libcurl().curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
+    libcurl().curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);  // A key may have `..` in it.
+    libcurl().curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    libcurl().curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    libcurl().curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, 256L << 10);
+    libcurl().curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, complaint_.data());
+    libcurl().curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, &hand_over<&Transfer::take_header>);
+    libcurl().curl_easy_setopt(easy, CURLOPT_HEADERDATA, this);
+    libcurl().curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, &hand_over<&Transfer::take_body>);
+    libcurl().curl_easy_setopt(easy, CURLOPT_WRITEDATA, this);
 #if CURL_AT_LEAST_VERSION(7, 87, 0)
-    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT,
-                     1L);  // An interrupt does not wait for a name server.
+    // An interrupt does not wait for a name server.
+    libcurl().curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
 #endif
     ConnectionPool::instance().set_trust(easy);
   }
@@ -209,25 +211,26 @@ class Transfer {
     for (curl_off_t sent = 0;;) {
       check_still_wanted();
       int count = 0;
-      if (curl_multi_perform(connection_.get(), &count) != CURLM_OK) return CURLE_FAILED_INIT;
-      if (const CURLMsg* end = curl_multi_info_read(connection_.get(), &count))
+      if (libcurl().curl_multi_perform(connection_.get(), &count) != CURLM_OK)
+        return CURLE_FAILED_INIT;
+      if (const CURLMsg* end = libcurl().curl_multi_info_read(connection_.get(), &count))
         return end->data.result;
       const curl_off_t sent_before = sent;
-      curl_easy_getinfo(easy_.get(), CURLINFO_SIZE_UPLOAD_T, &sent);
+      libcurl().curl_easy_getinfo(easy_.get(), CURLINFO_SIZE_UPLOAD_T, &sent);
       if (sent != sent_before) last_heard_ = Clock::now();
       if (Clock::now() - last_heard_ > silence_limit) {
         throw Setback(response_.status == 0 ? "the server does not answer"
                                             : "the server's answer stalled");
       }
-      curl_multi_poll(connection_.get(), nullptr, 0, kWaitSlice.count(), nullptr);
+      libcurl().curl_multi_poll(connection_.get(), nullptr, 0, kWaitSlice.count(), nullptr);
     }
   }
 
   bool may_yet_take_effect() const {
     long head_size = 0;
     curl_off_t body_size = 0;
-    curl_easy_getinfo(easy_.get(), CURLINFO_REQUEST_SIZE, &head_size);
-    curl_easy_getinfo(easy_.get(), CURLINFO_SIZE_UPLOAD_T, &body_size);
+    libcurl().curl_easy_getinfo(easy_.get(), CURLINFO_REQUEST_SIZE, &head_size);
+    libcurl().curl_easy_getinfo(easy_.get(), CURLINFO_SIZE_UPLOAD_T, &body_size);
     return request_.method != "GET" && head_size > 0 &&
            body_size == static_cast<curl_off_t>(request_.body.size());
   }
@@ -236,8 +239,9 @@ class Transfer {
   void let_server_finish() {
     const auto end = Clock::now() + kWaitAfterInterrupt;
     for (int running = 1; Clock::now() < end;) {
-      if (curl_multi_perform(connection_.get(), &running) != CURLM_OK || running == 0) return;
-      curl_multi_poll(connection_.get(), nullptr, 0, kWaitSlice.count(), nullptr);
+      if (libcurl().curl_multi_perform(connection_.get(), &running) != CURLM_OK || running == 0)
+        return;
+      libcurl().curl_multi_poll(connection_.get(), nullptr, 0, kWaitSlice.count(), nullptr);
     }
   }
 
@@ -245,7 +249,7 @@ class Transfer {
   [[noreturn]] void explain(CURLcode code) const {
     const std::string& location = patience_.location();
     long system_code = 0;
-    curl_easy_getinfo(easy_.get(), CURLINFO_OS_ERRNO, &system_code);
+    libcurl().curl_easy_getinfo(easy_.get(), CURLINFO_OS_ERRNO, &system_code);
     switch (code) {
       case CURLE_PEER_FAILED_VERIFICATION:
         fail(EIO, "{}: the server's certificate is not trusted ({}); SSL_CERT_FILE names others",
@@ -267,7 +271,7 @@ class Transfer {
       case CURLE_SEND_ERROR:
         throw Setback("the connection was cut");
       default:
-        throw Setback(curl_easy_strerror(code));
+        throw Setback(libcurl().curl_easy_strerror(code));
     }
   }
 
@@ -277,7 +281,7 @@ class Transfer {
   std::array<char, CURL_ERROR_SIZE> complaint_ = {};
   std::unique_ptr<curl_slist, CurlCleanup> headers_;
   Connection connection_ = ConnectionPool::instance().take();
-  std::unique_ptr<CURL, CurlCleanup> easy_{curl_easy_init()};
+  std::unique_ptr<CURL, CurlCleanup> easy_{libcurl().curl_easy_init()};
   Clock::time_point last_heard_ = Clock::now();
   size_t header_count_ = 0;
   bool has_enough_ = false;
@@ -292,7 +296,7 @@ std::string HttpResponse::header(const std::string& name) const {
 }
 
 int64_t HttpResponse::date(const std::string& name) const {
-  return std::max<int64_t>(curl_getdate(header(name).c_str(), nullptr), 0);
+  return std::max<int64_t>(libcurl().curl_getdate(header(name).c_str(), nullptr), 0);
 }
 
 HttpResponse http_exchange(const std::string& url, const HttpRequest& request,

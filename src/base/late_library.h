@@ -4,8 +4,8 @@
 
 namespace shardfs {
 
-// A shared library that is loaded at its first use, and stays. Linking libtiff and libsndfile would
-// add their twenty libraries to the start of every command.
+// A shared library that is loaded at its first use, and stays. Linking libcurl, libtiff and
+// libsndfile would add the dozens of libraries that they need to the start of every command.
 class LateLibrary {
  public:
   // Takes the first of the names that loads. Throws an unavailable Error that says what needs it.
