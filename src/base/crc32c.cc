@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/vector_state.h"
+
 namespace shardfs {
 
 uint32_t crc32c(std::string_view bytes, uint32_t before) {
@@ -15,6 +17,7 @@ uint32_t crc32c(std::string_view bytes, uint32_t before) {
                         static_cast<int>(length), state);
     bytes.remove_prefix(length);
   }
+  clear_vector_state();
   return ~state;
 }
 

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "base/fail.h"
+#include "base/vector_state.h"
 #include "formats/streams/compressed/archive_reader.h"
 
 namespace shardfs {
@@ -83,6 +84,7 @@ class Inflater final : public Decompressor {
       if (state_.block_state == ISAL_BLOCK_FINISH && !start_next_member()) return 0;
       const bool is_at_end = state_.avail_in == 0 && !refill();
       result_ = isal_inflate(&state_);
+      clear_vector_state();
       if (is_at_end && result_ == ISAL_DECOMP_OK && state_.avail_out == buffer.size() &&
           state_.block_state != ISAL_BLOCK_FINISH) {
         damaged("cut short: its {} data ends early", compression_name(compression_));
