@@ -179,6 +179,9 @@ def test_a_long_scan_holds_each_value_against_its_own_checksum(fs, has_damaged_e
         flip(shard, image, row, "count", 63)
         found = {int(name) for name in fs.json("query", shard, "count=0..")}
         assert set(range(20_000)) - found == {row}
+        with fs.mount(shard, options="ro") as mount:
+            assert is_refused(mount / "tables/data.tsv")
+            assert not is_refused(mount / f"@rows=0..{row - 1}/tables/data.tsv")
 
 
 def test_the_checksums_of_another_sets_index_condemn_no_value(fs):

@@ -103,7 +103,7 @@ std::span<const uint32_t> ChecksumFinder::look_up(size_t shard_id, uint64_t row)
   }
   if (!table_->layout) return {};
   const ChecksumLayout& layout = *table_->layout;
-  if (read_ahead_of_scan(layout, row)) return block_->of(row);
+  if (read_run(layout, row)) return block_->of(row);
 
   const uint64_t first = row - row % layout.rows_per_block();
   block_ = remembered<ChecksumBlock>(set_, {kRememberedBlock, shard_id, first}, [&] {
@@ -121,17 +121,25 @@ std::span<const uint32_t> ChecksumFinder::look_up(size_t shard_id, uint64_t row)
   return block_->of(row);
 }
 
-bool ChecksumFinder::read_ahead_of_scan(const ChecksumLayout& layout, uint64_t row) {
+uint64_t ChecksumFinder::blocks_ahead(const ChecksumLayout& layout, uint64_t row) const {
   constexpr uint64_t kMostBlocks = 32;
-  if (scan_end_ <= row + layout.rows_per_block()) return false;
-  const uint64_t blocks = std::min((scan_end_ - row) / layout.rows_per_block() + 1, kMostBlocks);
+  constexpr uint64_t kGrowth = 4;
+  const uint64_t block_rows = layout.rows_per_block();
+  if (scan_end_ > row) return std::min((scan_end_ - row) / block_rows + 1, kMostBlocks);
+  const bool is_in_order = block_ && row > 0 && block_->holds(row - 1);
+  return is_in_order ? std::min(block_->is_known.size() / block_rows * kGrowth, kMostBlocks) : 1;
+}
+
+bool ChecksumFinder::read_run(const ChecksumLayout& layout, uint64_t row) {
+  const uint64_t blocks = blocks_ahead(layout, row);
+  if (blocks == 1 || has_met_damage_) return false;
   auto run = std::make_shared<ChecksumBlock>();
   const bool is_read = try_checksum_query(*set_.shards()[shard_], [&](const Database& index) {
     *run = read_checksums(index, layout, row, blocks);
   });
   // Block by block, damage takes only the checksums that it has hit.
   if (!is_read || run->is_damaged) {
-    scan_end_ = 0;
+    has_met_damage_ = true;
     return false;
   }
   block_ = std::move(run);

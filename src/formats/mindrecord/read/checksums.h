@@ -11,11 +11,11 @@ namespace shardfs {
 
 class ShardSet;
 
-// Finds the checksums of a set's rows, on one thread. What it reads is shared with all others.
+// Finds the checksums of a set's rows, on one thread. A block that it reads singly is shared with
+// all others. For rows in order it reads many blocks at once, and keeps them to itself.
 class ChecksumFinder {
  public:
-  // A scan names the row of its shard at which it ends. It then reads many blocks at once, and
-  // keeps them to itself.
+  // A scan names the row of its shard at which it ends, and gets long runs from the start.
   explicit ChecksumFinder(const ShardSet& set, uint64_t scan_end = 0)
       : set_(set), scan_end_(scan_end) {}
 
@@ -36,10 +36,12 @@ class ChecksumFinder {
   struct Table;
 
   std::span<const uint32_t> look_up(size_t shard, uint64_t row);
-  bool read_ahead_of_scan(const ChecksumLayout& layout, uint64_t row);
+  uint64_t blocks_ahead(const ChecksumLayout& layout, uint64_t row) const;
+  bool read_run(const ChecksumLayout& layout, uint64_t row);
 
   const ShardSet& set_;
   uint64_t scan_end_;
+  bool has_met_damage_ = false;
   size_t shard_ = 0;
   std::shared_ptr<const Table> table_;
   std::shared_ptr<const ChecksumBlock> block_;
