@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <future>
+#include <queue>
 
 #include "base/fail.h"
 #include "base/interrupt.h"
@@ -240,8 +241,10 @@ std::vector<Row> FileRows::read_batch(std::span<const Accepted> batch) const {
   return rows;
 }
 
-// Another thread reads the next batch of files while this one's rows are written.
+// Other threads read the next batches of files while this one's rows are written. A small file
+// takes longer to read than to write, so one would not keep up.
 void FileRows::read(uint64_t first, uint64_t end, const Sink& sink) const {
+  constexpr size_t kBatchesAhead = 3;
   constexpr uint64_t kBatchRows = 512;
   constexpr uint64_t kBatchBytes = 2 << 20;
   constexpr uint64_t kTooLargeToReadAhead = 16 << 20;
@@ -255,10 +258,15 @@ void FileRows::read(uint64_t first, uint64_t end, const Sink& sink) const {
     return std::async(policy, &FileRows::read_batch, this,
                       std::span(rows_).subspan(from, first - from));
   };
-  for (auto next = start_batch(); next.valid();) {
-    const std::vector<Row> rows = next.get();
+  std::queue<std::future<std::vector<Row>>> coming;
+  const auto read_ahead = [&] {
+    while (first < end && coming.size() < kBatchesAhead) coming.push(start_batch());
+  };
+  for (read_ahead(); !coming.empty();) {
+    const std::vector<Row> rows = coming.front().get();
+    coming.pop();
     check_interrupt();
-    if (first < end) next = start_batch();
+    read_ahead();
     for (const Row& row : rows) sink(row);
   }
 }
