@@ -4,10 +4,6 @@ namespace shardfs {
 
 // ISA-L returns with the upper halves of the vector registers in use. Until they are cleared, each
 // floating-point instruction of that thread waits for the one that last wrote its register.
-inline void clear_vector_state() {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx")) asm volatile("vzeroupper");
-#endif
-}
+void clear_vector_state();
 
 }  // namespace shardfs
