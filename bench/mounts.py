@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from bench.system import BenchError, Command, run
+from bench.system import BenchError, Command, Figures, Meter, run
 from bench.workspace import Workspace
 
 PATIENCE = 60  # Seconds for a daemon to end.
@@ -24,12 +24,22 @@ class Mount:
         processes = psutil.process_iter(["cmdline"])
         return [each for each in processes if str(self.path) in (each.info["cmdline"] or [])]
 
-    def peak_mib(self) -> float:
+    def _daemon_id(self) -> int:
         daemons = self.daemons()
         if len(daemons) != 1:
             raise BenchError(f"{self.path}: {len(daemons)} daemons")
-        status = Path(f"/proc/{daemons[0].pid}/status").read_text()
+        return daemons[0].pid
+
+    def peak_mib(self) -> float:
+        status = Path(f"/proc/{self._daemon_id()}/status").read_text()
         return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+
+    def figures(self, meter: Meter) -> Figures:
+        """Those of a meter that began before the mount, with the daemon's CPU time and memory."""
+        figures = meter.figures()
+        # This is what clock_getcpuclockid gives. The times in /proc are only good to 10 ms.
+        figures["cpu"] += time.clock_gettime(~self._daemon_id() << 3 | 2)
+        return {**figures, "mib": self.peak_mib()}
 
     def close(self) -> None:
         """Waits for the daemon's end too, which would otherwise run into the next measurement."""

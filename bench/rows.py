@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench.jobs import (
+    documents,
     editing,
     forks,
     formats,
@@ -136,7 +137,7 @@ def _tables(sizes: Sizes) -> Iterator[Row]:
     work = f"LightGBM loads `data.tsv`, {rows:,} rows"
     yield Row("lightgbm", work, "a plain file", at_most(1.5), ours, peer)
 
-    rows = 6 * sizes.base
+    rows = sizes.documents
     ours, peer = job(tables.first_mount_of_json_lines, rows), job(tables.duckdb_count, rows)
     work = f"First mount of JSON Lines in zstd, {rows:,} rows"
     yield Row("jsonl-duckdb", work, "DuckDB's count of them", at_most(1), ours, peer)
@@ -255,6 +256,7 @@ def all_sections(sizes: Sizes) -> list[Section]:
         Section("Reading", [*_reading(sizes), *training.loader_rows()]),
         Section("Mixing", [*training.mixing_rows()], mixing),
         Section("Writing", [*_writing(), *_tables(sizes), *_layouts(sizes)]),
+        Section("Text", [*documents.rows(sizes)]),
         Section("Many rows", [*_many_rows(sizes)]),
         Section("Computed fields and the gallery", [*seeing.rows(sizes)]),
         Section("Memory", [*_memory(sizes)]),

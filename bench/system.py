@@ -2,10 +2,11 @@
 
 import json
 import os
+import resource
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,22 @@ class Stopwatch:
         return self._start - previous
 
 
+class Meter:
+    """The time since it was made, and the CPU time of this process and its ended children."""
+
+    def __init__(self) -> None:
+        self._start = self._now()
+
+    @staticmethod
+    def _now() -> Figures:
+        children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        cpu = time.process_time() + children.ru_utime + children.ru_stime
+        return {"seconds": time.perf_counter(), "cpu": cpu}
+
+    def figures(self) -> Figures:
+        return {name: value - self._start[name] for name, value in self._now().items()}
+
+
 def run(*command: Word) -> str:
     """Returns what the command printed."""
     words = [str(word) for word in command]
@@ -48,14 +65,14 @@ def run(*command: Word) -> str:
         return out.read()
 
 
-def run_measured(*command: Word) -> tuple[Any, Figures]:
-    """Returns the JSON that the command printed, and its time and peak memory."""
+def run_measured(*command: Word, parse: Callable[[str], Any] = json.loads) -> tuple[Any, Figures]:
+    """Returns what the command printed, and its times and peak memory."""
     # GNU time is small. A child of this process would start with our peak as its own.
     with tempfile.NamedTemporaryFile("r") as peak:
-        watch = Stopwatch()
+        meter = Meter()
         output = run("time", "-f", "%M", "-o", peak.name, *command)
-        figures = {"seconds": watch.lap(), "mib": int(peak.read()) / 1024}
-    return json.loads(output), figures
+        figures = {**meter.figures(), "mib": int(peak.read()) / 1024}
+    return parse(output), figures
 
 
 def sync_filesystem(path: Path) -> None:

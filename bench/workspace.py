@@ -27,6 +27,10 @@ class Sizes:
         return self.small // 5
 
     @property
+    def documents(self) -> int:
+        return 6 * self.base
+
+    @property
     def steps(self) -> tuple[int, int, int]:
         return self.base, 10 * self.base, 100 * self.base
 
