@@ -138,6 +138,12 @@ std::shared_ptr<const View> View::restated(std::shared_ptr<const Catalog> catalo
   return std::make_shared<View>(std::move(view));
 }
 
+std::shared_ptr<const View> View::part(std::string_view name, Selector selector) const {
+  View view = *restated(catalog_, std::move(selector));
+  view.path_.append(1, '\0').append(name);
+  return std::make_shared<View>(std::move(view));
+}
+
 std::shared_ptr<const Partition> View::partition(size_t column) const {
   return cached<Partition>("partition " + std::to_string(column), [&] {
     const auto field = catalog_->field_of(column, *selection());

@@ -87,6 +87,8 @@ class View : public std::enable_shared_from_this<View> {
   // The same steps and settings on a catalog with the same positions, with other members.
   std::shared_ptr<const View> restated(std::shared_ptr<const Catalog> catalog,
                                        Selector selector) const;
+  // Some of the members, with caches of their own under that name. No path leads to it.
+  std::shared_ptr<const View> part(std::string_view name, Selector selector) const;
   // The view before the first step, or the one that @commit leads to.
   std::shared_ptr<const View> origin() const {
     return parent_ ? parent_->origin() : shared_from_this();
