@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/files/path.h"
 #include "base/text.h"
 #include "media/audio.h"
 
@@ -53,6 +54,19 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {"\x89HDF\r\n"sv, ".h5"},
 });
 
+struct KindOfMedia {
+  std::string_view kind;
+  std::string_view extensions;
+};
+constexpr std::array<KindOfMedia, 4> kMedia = {{
+    {"image",
+     ".jpg.jpeg.jpe.jfif.png.gif.bmp.tif.tiff.webp.ppm.pgm.pbm.pnm.heic.heif.avif.jp2.jxl.tga.exr."
+     "dcm.svg.mpo.dng."},
+    {"audio", ".wav.flac.mp3.ogg.oga.opus.m4a.aac.aif.aiff.au.wma.sph.amr."},
+    {"video", ".mp4.m4v.avi.mkv.mov.webm.mpg.mpeg.wmv.flv.ogv.3gp."},
+    {"text", ".txt.text.md.rst.json.jsonl.xml.html.htm.csv.tsv.yaml.yml."},
+}};
+
 bool starts_like(std::string_view head, std::string_view start) {
   return std::ranges::equal(head.substr(0, start.size()), start,
                             [](char byte, char wanted) { return wanted == '?' || byte == wanted; });
@@ -94,6 +108,18 @@ bool is_text_of_kind(std::string_view head, std::string_view extension) {
   if (!text.starts_with('<')) return false;
   if (extension == ".html" || extension == ".htm") return has("<html") || has("<!doctype html");
   return extension == ".xml" || (extension == ".svg" && has("<svg"));
+}
+
+std::string_view media_kind(std::string_view path) {
+  const std::string extension = lower_case(extension_of(path)) + '.';
+  for (const auto& [kind, extensions] : kMedia) {
+    if (extension.size() > 2 && extensions.find(extension) != std::string_view::npos) return kind;
+  }
+  return "";
+}
+
+bool is_media_kind(std::string_view word) {
+  return std::ranges::count(kMedia, word, &KindOfMedia::kind) > 0;
 }
 
 }  // namespace shardfs

@@ -17,4 +17,8 @@ std::vector<std::string> content_types();
 // Whether text that starts so is also JSON, XML, HTML or SVG, as the extension says.
 bool is_text_of_kind(std::string_view head, std::string_view extension);
 
+// image, audio, video or text, by the extension; empty for any other.
+std::string_view media_kind(std::string_view path);
+bool is_media_kind(std::string_view word);
+
 }  // namespace shardfs

@@ -3,29 +3,12 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/files/path.h"
 #include "base/text.h"
 #include "ingest/unicode.h"
 
 namespace shardfs {
-namespace {
-
-struct MediaKind {
-  std::string_view kind;
-  std::string_view extensions;
-};
-constexpr std::array<MediaKind, 4> kMedia = {{
-    {"image",
-     ".jpg.jpeg.jpe.jfif.png.gif.bmp.tif.tiff.webp.ppm.pgm.pbm.pnm.heic.heif.avif.jp2.jxl.tga.exr."
-     "dcm.svg.mpo.dng."},
-    {"audio", ".wav.flac.mp3.ogg.oga.opus.m4a.aac.aif.aiff.au.wma.sph.amr."},
-    {"video", ".mp4.m4v.avi.mkv.mov.webm.mpg.mpeg.wmv.flv.ogv.3gp."},
-    {"text", ".txt.text.md.rst.json.jsonl.xml.html.htm.csv.tsv.yaml.yml."},
-}};
-
-}  // namespace
 
 FileKind kind_of(std::string_view path) {
   if (path.starts_with(kSamplesFolder)) return FileKind::kSampleColumn;
@@ -48,18 +31,6 @@ bool may_outgrow_page(std::string_view path) {
 bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
   return std::ranges::any_of(
       words, [&](std::string_view other) { return equal_ignoring_case(word, other); });
-}
-
-std::string_view media_kind(std::string_view path) {
-  const std::string extension = lower_case(extension_of(path)) + '.';
-  for (const auto& [kind, extensions] : kMedia) {
-    if (extension.size() > 2 && extensions.find(extension) != std::string_view::npos) return kind;
-  }
-  return "";
-}
-
-bool is_media_kind(std::string_view word) {
-  return std::ranges::count(kMedia, word, &MediaKind::kind) > 0;
 }
 
 bool matches_any(const std::string& path, const std::vector<std::string>& kinds_or_patterns) {

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "media/content_type.h"
+
 namespace shardfs {
 
 constexpr std::string_view kSchemaFile = "@schema.json";
@@ -29,9 +31,6 @@ bool is_paperwork(std::string_view path);
 // A picture, a recording or a video.
 bool is_medium(std::string_view path);
 
-// image, audio, video or text, by the extension; empty for any other.
-std::string_view media_kind(std::string_view path);
-bool is_media_kind(std::string_view word);
 // Whether the file is of one of these media kinds, or matches one of these patterns.
 bool matches_any(const std::string& path, const std::vector<std::string>& kinds_or_patterns);
 

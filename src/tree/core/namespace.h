@@ -14,9 +14,6 @@
 
 namespace shardfs {
 
-struct OutlineRequest;
-struct ShardOutline;
-
 struct TreeOptions {
   std::string mount_point;             // Absolute; lists and tables hold paths under it.
   std::string name_column;             // For files/; empty for the default.
@@ -26,8 +23,6 @@ struct TreeOptions {
   bool is_writable = false;            // A commit may switch the set.
   bool may_be_edited = false;          // Samples may also change, or go.
   std::string fork_command = {};       // For the gallery. Empty if the set itself takes edits.
-  // For as/webdataset, since the tree knows no format.
-  ShardOutline (*outline_tar)(const OutlineRequest&) = nullptr;
 };
 
 struct Attributes {

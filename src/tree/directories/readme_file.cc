@@ -23,6 +23,7 @@ What is here
   lists/                              sample names and file paths, one a line
   tables/                             the samples as CSV, JSON Lines, TSV and LibSVM
   gallery/index.html                  the samples in a browser, with counts, and marks for edits
+  as/<layout>/                        the samples as a tool wants them; not listed, so try `ls as`
 )";
 
 constexpr std::string_view kFiles =

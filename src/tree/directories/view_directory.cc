@@ -8,6 +8,7 @@
 #include "tree/core/generated_file.h"
 #include "tree/directories/directories.h"
 #include "tree/directories/set_info.h"
+#include "tree/layouts/as_directory.h"
 
 namespace shardfs {
 namespace {
@@ -75,6 +76,9 @@ class ViewDirectory final : public Directory {
 
   Child find(Cursor&, std::string_view name) const override {
     if (looks_like_step(name)) return take_step(name);
+    // It is not listed, so that `find`, `du` and `cp -r` do not go through the set once more for
+    // each layout.
+    if (name == "as") return as_directory(scope());
     const auto* entry = std::ranges::find(kEntries, name, &ViewEntry::name);
     return entry != kEntries.end() && entry->is_in(scope()) ? entry->open(scope()) : Child();
   }

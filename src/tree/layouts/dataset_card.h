@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/json.h"
+#include "tree/layouts/tool_layout.h"
+
+namespace shardfs {
+
+struct SplitPattern {
+  std::string split;
+  std::string pattern;
+};
+
+// Adds the README.md by which Hugging Face's `datasets` finds just these files for each split. Left
+// to guess, it drops a split with an unusual name, and takes a class called `train` for the split.
+// `config` has further settings of its loader. `features` may be null.
+void add_dataset_card(ToolFolder& top, const std::vector<SplitPattern>& splits,
+                      Json config = Json::object(), const Json& features = {});
+
+}  // namespace shardfs
