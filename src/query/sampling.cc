@@ -1,15 +1,15 @@
 #include "query/sampling.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
-#include <unordered_map>
 
 #include "base/fail.h"
 #include "base/interrupt.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "query/bins.h"
-#include "query/mix_order.h"
+#include "query/orders/mix_order.h"
 
 namespace shardfs {
 namespace {
@@ -23,10 +23,16 @@ Selection take_slice(const MemberRuns& runs, uint64_t first, uint64_t stride, ui
       if (!before || *before < first || (*before - first) % stride != 0) return std::nullopt;
       return (*before - first) / stride;
     };
-    return {{at, position_of}, count, computed->may_have_repeats()};
+    return computed->pick({at, position_of}, count);
   }
   Selection out;
   for (uint64_t nth = 0; nth < count; ++nth) runs.add_to(out, first + nth * stride);
+  return out;
+}
+
+Selection stored(const Selection& from) {
+  Selection out;
+  for (const Member member : from) out.add(member);
   return out;
 }
 
@@ -193,6 +199,9 @@ Selection take_block(const MemberRuns& runs, Share share) {
 }
 
 Selection shuffle(const MemberRuns& runs, uint64_t seed) {
+  // A formula with tables is quick only in order.
+  if (const Selection* computed = runs.computed(); computed != nullptr && computed->weight() > 0)
+    return shuffle(MemberRuns(stored(*computed)), seed);
   std::vector<uint32_t> order(runs.size());
   std::iota(order.begin(), order.end(), 0);
   InterruptPoll poll;
@@ -213,7 +222,7 @@ Selection mix(const MemberRuns& runs, uint64_t seed) {
       const auto before = from.position_of(member);
       return before ? std::optional(order.position_of(*before)) : std::nullopt;
     };
-    return {{at, position_of}, runs.size(), computed->may_have_repeats()};
+    return computed->pick({at, position_of}, runs.size());
   }
   Selection out;
   for (uint64_t position = 0; position < runs.size(); ++position) {
@@ -222,31 +231,55 @@ Selection mix(const MemberRuns& runs, uint64_t seed) {
   return out;
 }
 
-Selection pad_to_multiple(const Selection& from, uint64_t multiple) {
-  if (from.is_computed() && !from.may_have_repeats()) {
-    const auto at = [from](uint64_t nth) {
-      return Member{from.at(nth % from.size()).sample, static_cast<uint32_t>(nth / from.size())};
-    };
-    const auto position_of = [from](Member member) {
-      const auto before = from.position_of({member.sample});
-      return before ? std::optional(member.copy * from.size() + *before) : std::nullopt;
-    };
-    const uint64_t size = (from.size() + multiple - 1) / multiple * multiple;
-    return {{at, position_of}, size, size > from.size()};
-  }
-  Selection out;
-  std::unordered_map<uint32_t, uint32_t> last_copy;
+Repeater::Repeater(const Selection& from) : from_(from) {
+  if (from.is_computed() || !from.may_have_repeats()) return;
   for (const Member member : from) {
-    out.add(member);
     if (member.copy == 0) continue;
-    uint32_t& last = last_copy[member.sample];
+    uint32_t& last = last_copies_[member.sample];
     last = std::max(last, member.copy);
   }
-  for (uint64_t position = 0; out.size() % multiple != 0; ++position) {
-    const uint32_t sample = from.at(position % from.size()).sample;
-    out.add({sample, ++last_copy[sample]});
+}
+
+Member Repeater::repeat(uint32_t sample) {
+  const auto [last, is_new] = last_copies_.try_emplace(sample);
+  if (is_new && from_.is_computed()) last->second = from_.last_copy(sample);
+  return {sample, ++last->second};
+}
+
+Selection pad_to_multiple(const Selection& from, uint64_t multiple) {
+  const uint64_t missing = (multiple - from.size() % multiple) % multiple;
+  Repeater repeater(from);
+  const auto repeat = [&](uint64_t nth) {
+    return repeater.repeat(from.at(nth % from.size()).sample);
+  };
+  if (!from.is_computed()) {
+    Selection out = stored(from);
+    for (uint64_t nth = 0; nth < missing; ++nth) out.add(repeat(nth));
+    return out;
   }
-  return out;
+  if (missing == 0) return from;
+
+  struct Padding {
+    std::vector<Member> members;
+    std::map<Member, uint64_t> positions;
+  };
+  const auto added = std::make_shared<Padding>();
+  for (uint64_t nth = 0; nth < missing; ++nth)
+    added->positions[added->members.emplace_back(repeat(nth))] = from.size() + nth;
+  const auto at = [from, added](uint64_t nth) {
+    return nth < from.size() ? from.at(nth) : added->members[nth - from.size()];
+  };
+  const auto position_of = [from, added](Member member) {
+    const auto found = added->positions.find(member);
+    return found != added->positions.end() ? found->second : from.position_of(member);
+  };
+  const auto last_copy = [from, rounds = (missing - 1) / from.size() + 1](uint32_t sample) {
+    const uint32_t before = from.last_copy(sample);
+    return static_cast<uint32_t>(before + (before + 1) * rounds);
+  };
+  constexpr uint64_t kBytesOfRepeat = 64;
+  return {{at, position_of, last_copy, from.weight() + missing * kBytesOfRepeat},
+          from.size() + missing};
 }
 
 Selection gather_groups(const Selection& from, const CodedColumn& group) {

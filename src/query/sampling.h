@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <unordered_map>
 #include <vector>
 
 #include "query/fields/coded_column.h"
@@ -27,6 +28,18 @@ class MemberRuns {
  private:
   const Selection& selection_;
   std::vector<uint32_t> starts_;
+};
+
+// Numbers the repeats that a step adds to a selection, to which it keeps a reference.
+class Repeater {
+ public:
+  explicit Repeater(const Selection& from);
+
+  Member repeat(uint32_t sample);
+
+ private:
+  const Selection& from_;
+  std::unordered_map<uint32_t, uint32_t> last_copies_;
 };
 
 struct Share {

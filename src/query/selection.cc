@@ -47,7 +47,20 @@ std::optional<uint64_t> Selection::position_of(Member member) const {
   return position && *position < size_ ? position : std::nullopt;
 }
 
+uint32_t Selection::last_copy(uint32_t sample) const {
+  uint32_t copy = may_have_repeats_ ? formula_->last_copy(sample) : 0;
+  while (copy > 0 && !contains({sample, copy})) --copy;
+  return copy;
+}
+
+Selection Selection::pick(Formula picked, uint64_t count) const {
+  if (formula_) picked.last_copy = formula_->last_copy;
+  picked.weight += weight();
+  return {std::move(picked), count};
+}
+
 uint64_t Selection::weight() const {
+  if (formula_) return formula_->weight;
   return (samples_.size() + copies_.size()) * sizeof(uint32_t) + has_original_.size() / 8 +
          sorted_repeats_.size() * sizeof(Member);
 }

@@ -16,7 +16,7 @@
 
 namespace shardfs {
 
-// A sample in a view, by position. `copy` counts the repeats that @even adds.
+// A sample in a view, by position. `copy` counts the repeats that @even and @blend add.
 struct Member {
   uint32_t sample = 0;
   uint32_t copy = 0;
@@ -48,9 +48,12 @@ class Members {
 struct Formula {
   std::function<Member(uint64_t position)> at;
   std::function<std::optional<uint64_t>(Member member)> position_of;
+  // No repeat of the sample has a higher `copy`. It is empty if there are no repeats.
+  std::function<uint32_t(uint32_t sample)> last_copy = {};
+  uint64_t weight = 0;  // Of the tables that it keeps, in bytes.
 };
 
-// The members of a view: computed, which takes no memory, or stored one by one.
+// The members of a view: computed, which takes little memory, or stored one by one.
 class Selection final : public Members {
  public:
   // A loop over the members can be interrupted.
@@ -68,10 +71,10 @@ class Selection final : public Members {
   Selection() = default;
   // Samples 0 to count - 1.
   explicit Selection(uint64_t count) : size_(count) {}
-  Selection(Formula formula, uint64_t count, bool may_have_repeats)
+  Selection(Formula formula, uint64_t count)
       : size_(count),
         formula_(std::make_shared<Formula>(std::move(formula))),
-        may_have_repeats_(may_have_repeats) {}
+        may_have_repeats_(formula_->last_copy != nullptr) {}
 
   uint64_t size() const override { return size_; }
   Member at(uint64_t position) const override {
@@ -86,8 +89,12 @@ class Selection final : public Members {
   bool may_have_repeats() const { return may_have_repeats_; }
 
   bool is_computed() const { return samples_.empty(); }
-  // Only for a computed one.
+  // These three are only for a computed one.
   std::optional<uint64_t> position_of(Member member) const;
+  // The highest `copy` that the sample has here, or 0.
+  uint32_t last_copy(uint32_t sample) const;
+  // `count` of its members, which `picked` works out with more tables, if it has any.
+  Selection pick(Formula picked, uint64_t count) const;
 
   // To store one: add() the members to an empty selection, then finish().
   void add(Member member);

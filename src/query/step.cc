@@ -8,6 +8,9 @@
 #include "dataset/schema.h"
 #include "media/content_type.h"
 #include "query/fields/computed_field.h"
+#include "query/orders/blend.h"
+#include "query/orders/deal.h"
+#include "query/orders/fold.h"
 #include "query/sampling.h"
 
 namespace shardfs {
@@ -17,6 +20,7 @@ constexpr size_t kNotFound = std::string_view::npos;
 
 // A step `@name=argument`, while it is parsed.
 struct Call {
+  const View& before;
   const Catalog& catalog;
   std::string_view argument;
   ViewSettings& settings;
@@ -105,6 +109,7 @@ Selector parse_rows(const Call& call) {
   const uint64_t first = low.empty() ? 0 : parse_count(low);
   const uint64_t last = high.empty() ? UINT64_MAX : parse_count(high);
   const uint64_t end = last == UINT64_MAX ? last : last + 1;
+  if (high.empty()) call.effect.rows_skipped = first;
   return [first, end](const Selection& from) { return take_range(from, first, end); };
 }
 
@@ -112,6 +117,11 @@ template <Selection (*kOrder)(const MemberRuns&, uint64_t seed)>
 Selector parse_order(const Call& call) {
   const uint64_t seed = parse_count(call.argument);
   return moving_runs(call, [seed](const MemberRuns& runs) { return kOrder(runs, seed); });
+}
+
+Selector parse_mix(const Call& call) {
+  call.effect.mix_seed = parse_count(call.argument);
+  return parse_order<mix>(call);
 }
 
 Selector parse_sort(const Call& call) {
@@ -139,12 +149,48 @@ Selector parse_comparison(const Call& call) {
   return call.effect.selector;
 }
 
+Share parse_rank(std::string_view text, std::string_view example) {
+  const auto [rank, count] = halves(text, "of", example);
+  const uint64_t parts = parse_count(count, 1, UINT32_MAX);
+  return {parse_count(rank, 0, parts - 1), parts};
+}
+
 template <Selection (*kTake)(const MemberRuns&, Share)>
 Selector parse_share(const Call& call) {
-  const auto [rank, count] = halves(call.argument, "of", "0of8");
-  const uint64_t parts = parse_count(count, 1, UINT32_MAX);
-  const Share share{parse_count(rank, 0, parts - 1), parts};
+  const Share share = parse_rank(call.argument, "0of8");
   return moving_runs(call, [share](const MemberRuns& runs) { return kTake(runs, share); });
+}
+
+Selector parse_deal(const Call& call) {
+  constexpr std::string_view kExample = "@deal=512:0of8";
+  const auto [batch, rank] = halves(call.argument, ":", kExample);
+  return deal_step(call.before, parse_count(batch, 1, kMaxEven), parse_rank(rank, kExample));
+}
+
+Selector parse_fold(const Call& call) {
+  std::string_view text = call.argument;
+  std::optional<size_t> field = gathered_group(call);
+  if (const size_t colon = text.find(':'); colon != kNotFound) {
+    field = parse_field(call.catalog, text.substr(0, colon));
+    text.remove_prefix(colon + 1);
+  }
+  const auto [chosen, all] = halves(text, "of", "@fold=0of10, @fold=1..9of10 or @fold=id:0of10");
+  const uint64_t count = parse_count(all, 1, UINT32_MAX);
+  const auto [low, high] =
+      chosen.find("..") == kNotFound ? std::pair(chosen, chosen) : halves(chosen, "..", "");
+  if (low.empty() && high.empty()) refuse("name a fold, or a range with at least one end");
+  const uint64_t first = low.empty() ? 0 : parse_count(low, 0, count - 1);
+  const uint64_t last = high.empty() ? count - 1 : parse_count(high, first, count - 1);
+  call.effect = fold_step(call.before, field, Folds(first, last, count));
+  return call.effect.selector;
+}
+
+Selector parse_blend(const Call& call) {
+  const size_t colon = call.argument.find(':');
+  const size_t field = parse_field(call.catalog, call.argument.substr(0, colon));
+  if (colon == kNotFound) return blend_step(call.before, field, {});
+  const std::string_view weights = call.argument.substr(colon + 1);
+  return blend_step(call.before, field, parse_weights(call.catalog, field, weights));
 }
 
 Selector parse_per(const Call& call) {
@@ -245,7 +291,7 @@ constexpr auto kVerbs = std::to_array<Verb>({
     {"@head", parse_head, true},
     {"@rows", parse_rows, true},
     {"@shuffle", parse_order<shuffle>, false, true},
-    {"@mix", parse_order<mix>, false, true},
+    {"@mix", parse_mix, false, true},
     {"@sort", parse_sort, false, true},
     {"@same", parse_comparison<true>},
     {"@differ", parse_comparison<false>},
@@ -254,6 +300,9 @@ constexpr auto kVerbs = std::to_array<Verb>({
     {"@beyond", parse_beyond, true},
     {"@part", parse_share<take_part>, true},
     {"@block", parse_share<take_block>, true},
+    {"@fold", parse_fold},
+    {"@blend", parse_blend, true, true},
+    {"@deal", parse_deal, true, true},
     {"@even", parse_even, true, true},
     {"@columns", parse_columns},
     {"@label", parse_role<&Roles::label>},
@@ -287,7 +336,8 @@ std::optional<uint64_t> commit_of_step(std::string_view step) {
   return parse_count(step.substr(kStart.size()), 1);
 }
 
-StepEffect parse_step(const Catalog& catalog, std::string_view step, ViewSettings& settings) {
+StepEffect parse_step(const View& before, std::string_view step, ViewSettings& settings) {
+  const Catalog& catalog = before.catalog();
   refuse_comparison(catalog, step);
   const bool needs_no_value = step == "@names" || step == "@intact";
   auto [name, argument] = needs_no_value ? std::pair(step, std::string_view())
@@ -295,7 +345,7 @@ StepEffect parse_step(const Catalog& catalog, std::string_view step, ViewSetting
   if (name.starts_with('@')) {
     const Verb& verb = find_verb(name);
     StepEffect effect;
-    effect.selector = verb.parse({catalog, argument, settings, effect});
+    effect.selector = verb.parse({before, catalog, argument, settings, effect});
     effect.counts = verb.counts;
     effect.reorders = verb.reorders;
     return effect;

@@ -13,8 +13,8 @@ bool looks_like_step(std::string_view name);
 std::optional<uint64_t> commit_of_step(std::string_view step);
 
 // Applies the step to `settings`, and returns what it does to the members.
-// The result keeps a reference to `catalog`. Throws if the step is malformed.
-StepEffect parse_step(const Catalog& catalog, std::string_view step, ViewSettings& settings);
+// The result keeps a reference to `before`. Throws if the step is malformed.
+StepEffect parse_step(const View& before, std::string_view step, ViewSettings& settings);
 
 // `terms` is what follows `=`: values, ranges and patterns, joined by commas. A sample is kept if
 // any term matches, or when negated, if none does. An absent value matches no term, and a damaged

@@ -68,7 +68,7 @@ std::shared_ptr<const View> View::then(std::string_view step) const {
     view.catalog_ = catalog_;
     view.parent_ = shared_from_this();
     view.settings_ = settings_;
-    view.step_ = parse_step(*catalog_, step, view.settings_);
+    view.step_ = parse_step(*this, step, view.settings_);
   });
   view.depth_ = depth_ + 1;
   view.path_ = join_path(path_, step);

@@ -54,6 +54,9 @@ struct StepEffect {
   bool reorders = false;
   // The choice for one sample, where it goes by more than one field.
   std::function<bool(Cursor&, uint32_t sample)> admits = {};
+  // The next two are for later steps that go by how the order was made.
+  std::optional<uint64_t> mix_seed = {};
+  std::optional<uint64_t> rows_skipped = {};  // The N of @rows=N.., which has no end.
 };
 
 // A chain of steps on one snapshot. It is small and immutable: its members are worked out when
@@ -69,6 +72,13 @@ class View : public std::enable_shared_from_this<View> {
   bool is_root() const { return depth_ == 0; }
   // The steps, joined by `/`.
   const std::string& path() const { return path_; }
+  // Null for origin(), which has no step.
+  const View* parent() const { return parent_.get(); }
+  const StepEffect& step() const { return step_; }
+  // This view, or the earlier one that has its members if its last steps only set something.
+  const View& last_choice() const {
+    return parent_ && !step_.selector ? parent_->last_choice() : *this;
+  }
   const ViewSettings& settings() const { return settings_; }
   const std::vector<size_t>& columns() const { return *settings_.columns; }
   // Those, and then the computed fields that only tables show.

@@ -9,7 +9,7 @@
 #include "harness/make_set.h"
 #include "harness/memory_dataset.h"
 #include "harness/scratch.h"
-#include "query/mix_order.h"
+#include "query/orders/mix_order.h"
 #include "query/view.h"
 
 namespace shardfs {

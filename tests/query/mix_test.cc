@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "query/mix_order.h"
+#include "query/orders/mix_order.h"
 #include "query/sampling.h"
 
 namespace shardfs {

@@ -48,6 +48,9 @@ and they chain from left to right.
   @sort=f   @sort=-f                         by rising or falling f
   @repeated=f                                those that share their value of f, side by side
   @part=RofN   @block=RofN   @even=N         every Nth; a block; repeats up to a multiple of N
+  @fold=0of10   @fold=f:1..9of10             folds by a hash of the name, or of f
+  @blend=f   @blend=f:a=7,b=3                f's values equally, or by those weights
+  @deal=B:RofN                               rank R's part of each batch of B samples
   @intact                                    all but the damaged ones; it reads them all
   @columns=a,b                               only those columns
   @label=c @weight=c @group=c @init=c        roles for tables/

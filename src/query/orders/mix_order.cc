@@ -1,4 +1,4 @@
-#include "query/mix_order.h"
+#include "query/orders/mix_order.h"
 
 #include <algorithm>
 #include <bit>
@@ -78,20 +78,13 @@ struct MixLane {
 };
 
 MixLane mix_lane(uint64_t size, uint64_t number, uint64_t run_seed, uint64_t start_seed) {
-  const uint64_t first = number * size / MixOrder::kLanes;
-  const uint64_t length = (number + 1) * size / MixOrder::kLanes - first;
+  const uint64_t first = MixOrder::first_of(number, size);
+  const uint64_t length = MixOrder::first_of(number + 1, size) - first;
   return {first, length, split_mix_64(start_seed, number) % std::max<uint64_t>(length, 1),
           KeyedOrder(length / kMixRun, split_mix_64(run_seed, number))};
 }
 
 }  // namespace
-
-uint64_t split_mix_64(uint64_t seed, uint64_t nth) {
-  uint64_t bits = seed + (nth + 1) * 0x9e3779b97f4a7c15;
-  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-  return bits ^ (bits >> 31);
-}
 
 MixOrder::MixOrder(uint64_t size, uint64_t seed)
     : size_(size),
@@ -131,9 +124,20 @@ uint64_t MixOrder::item_at(uint64_t position) const {
 }
 
 uint64_t MixOrder::position_of(uint64_t item) const {
-  const uint64_t number = ((item + 1) * kLanes - 1) / size_;
-  const uint64_t round = mix_lane(size_, number, run_seed_, start_seed_).round_of(item);
-  return round * kLanes + turn_of(round, number);
+  const uint64_t lane = lane_of(item, size_);
+  return position_in(mix_lane(size_, lane, run_seed_, start_seed_).round_of(item), lane);
+}
+
+void MixOrder::visit_lane(uint64_t lane, uint64_t first, uint64_t end,
+                          const std::function<void(Piece)>& visit) const {
+  const MixLane own = mix_lane(size_, lane, run_seed_, start_seed_);
+  end = std::min(end, own.length);
+  for (uint64_t round = first; round < end;) {
+    const uint64_t offset = (own.start + round) % own.length;
+    const uint64_t count = std::min({kMixRun - offset % kMixRun, own.length - offset, end - round});
+    visit({round, own.item_in(round), count});
+    round += count;
+  }
 }
 
 }  // namespace shardfs

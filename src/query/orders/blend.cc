@@ -1,0 +1,137 @@
+#include "query/orders/blend.h"
+
+#include <algorithm>
+#include <numeric>
+#include <ranges>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "query/orders/blend_order.h"
+#include "query/orders/mix_stretch.h"
+#include "query/sampling.h"
+#include "query/step.h"
+
+namespace shardfs {
+namespace {
+
+constexpr uint32_t kNoSource = UINT32_MAX;
+
+// In billionths, so that decimals are exact.
+uint64_t parse_weight(std::string_view text) {
+  constexpr size_t kMostDigits = 9;
+  const size_t dot = std::min(text.find('.'), text.size());
+  std::string places(text.substr(std::min(dot + 1, text.size())));
+  const std::string digits = std::string(text.substr(0, dot)) + places;
+  if (!is_digits(digits)) refuse("{} is no weight, such as 7 or 0.3", quote(text));
+  places.erase(places.find_last_not_of('0') + 1);
+  if (dot > kMostDigits || places.size() > kMostDigits)
+    refuse("the weight {} has too many digits; round it", quote(text));
+  places.resize(kMostDigits, '0');
+  return parse_integer<uint64_t>(std::string(text.substr(0, dot)) + places).value_or(0);
+}
+
+// What a blend draws from: a source for each term with a weight, or without terms for each value.
+class BlendSources {
+ public:
+  BlendSources(const Column& field, const std::vector<BlendTerm>& terms)
+      : field_(field), terms_(terms) {}
+
+  // `number` is the value's own, which no other has.
+  uint32_t of(const ValueView& value, uint32_t number) const {
+    if (terms_.empty()) return number;
+    const auto found =
+        std::ranges::find_if(terms_, [&](const BlendTerm& term) { return term.test.passes(value); });
+    return found != terms_.end() && found->weight > 0 ? found - terms_.begin() : kNoSource;
+  }
+  uint32_t count(uint32_t values) const { return terms_.empty() ? values : terms_.size(); }
+
+  // The order of the turns among the sources that the view has. Throws if it lacks one.
+  BlendOrder order_of(const std::vector<uint32_t>& present) const {
+    for (uint32_t source = 0; source < terms_.size(); ++source) {
+      if (terms_[source].weight == 0 || std::ranges::count(present, source) > 0) continue;
+      refuse("@blend: the view has no sample for {}={}, so it cannot give that share", field_.name,
+             harmless(terms_[source].text));
+    }
+    if (present.empty()) refuse("@blend: no sample of the view has a value of {}", field_.name);
+    std::vector<uint32_t> weights;
+    weights.reserve(present.size());
+    for (const uint32_t source : present)
+      weights.push_back(terms_.empty() ? 1 : terms_[source].weight);
+    return BlendOrder(weights);
+  }
+
+ private:
+  const Column& field_;
+  const std::vector<BlendTerm>& terms_;
+};
+
+Selection stored_blend(const Selection& from, const CodedColumn& field,
+                       const BlendSources& sources) {
+  std::vector<uint32_t> by_code(field.value_count());
+  for (uint32_t code = 0; code < by_code.size(); ++code)
+    by_code[code] = sources.of(field.value(code), code);
+  const uint32_t count = sources.count(field.value_count());
+  const Partition members(from, count, [&](uint32_t sample) {
+    const uint32_t code = field.code(sample);
+    return code == CodedColumn::kNoCode ? kNoSource : by_code[code];
+  });
+  std::vector<uint32_t> present;
+  for (uint32_t source = 0; source < count; ++source) {
+    if (!members.positions(source).empty()) present.push_back(source);
+  }
+  std::ranges::sort(present, {}, [&](uint32_t source) { return members.positions(source)[0]; });
+
+  const BlendOrder order = sources.order_of(present);
+  Repeater repeater(from);
+  Selection out;
+  for (uint64_t position = 0; position < from.size(); ++position) {
+    const auto [source, nth] = order.draw_at(position);
+    const auto own = members.positions(present[source]);
+    const Member member = from.at(own[nth % own.size()]);
+    const auto round = static_cast<uint32_t>(nth / own.size());
+    if (round > 0 && from.may_have_repeats()) {
+      out.add(repeater.repeat(member.sample));
+    } else {
+      out.add({member.sample, member.copy + round});
+    }
+  }
+  return out;
+}
+
+}  // namespace
+
+std::vector<BlendTerm> parse_weights(const Catalog& catalog, size_t field, std::string_view text) {
+  constexpr uint64_t kMostTurns = 1'000'000;
+  std::vector<BlendTerm> terms;
+  std::vector<uint64_t> weights;
+  for (const std::string_view term : split(text, ',')) {
+    const size_t mark = term.rfind('=');
+    if (mark == std::string_view::npos)
+      refuse("give each value a weight, as in @blend=lang:en=7,de=3");
+    const std::string_view value = term.substr(0, mark);
+    terms.push_back({std::string(value), *parse_filter(catalog, field, value, false).filter});
+    weights.push_back(parse_weight(term.substr(mark + 1)));
+  }
+  const uint64_t unit = std::accumulate(weights.begin(), weights.end(), uint64_t{0},
+                                        std::gcd<uint64_t, uint64_t>);
+  if (unit == 0) refuse("all the weights are 0");
+  uint64_t turns = 0;
+  for (size_t nth = 0; nth < terms.size(); ++nth) {
+    turns += weights[nth] / unit;
+    if (turns > kMostTurns)
+      refuse("the weights are finer than one in {}; round them to fewer digits", kMostTurns);
+    terms[nth].weight = weights[nth] / unit;
+  }
+  return terms;
+}
+
+Selector blend_step(const View& before, size_t field, std::vector<BlendTerm> terms) {
+  return [&before, field, terms = std::move(terms)](const Selection& from) {
+    if (from.size() == 0) return Selection();
+    const Catalog& catalog = before.catalog();
+    const BlendSources sources(catalog.column(field), terms);
+    return stored_blend(from, *catalog.field_of(field, from), sources);
+  };
+}
+
+}  // namespace shardfs
