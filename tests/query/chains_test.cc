@@ -5,6 +5,7 @@
 
 #include <map>
 #include <random>
+#include <span>
 
 #include "harness/make_set.h"
 #include "harness/memory_dataset.h"
@@ -21,6 +22,9 @@ constexpr uint32_t kChainSamples = 60;
 
 uint64_t label_of(Member member) { return member.sample * member.sample % 7; }
 std::string name_of(Member member) { return fmt::format("dir/{}.png", member.sample * 37 % 100); }
+uint64_t fold_of(uint64_t key, uint64_t folds) {
+  return (split_mix_64(0x666f6c64, key) >> 32) * folds >> 32;
+}
 
 class Model {
  public:
@@ -34,7 +38,7 @@ class Model {
   std::string step() {
     const uint64_t a = random_() % 7;
     const uint64_t b = a + 1 + random_() % 3;
-    switch (random_() % 17) {
+    switch (random_() % 22) {
       case 0:
         keep([&](Member m, size_t) { return label_of(m) != a && label_of(m) != b; });
         return fmt::format("label!={},{}", a, b);
@@ -89,6 +93,21 @@ class Model {
       case 14:
         mix(a);
         return fmt::format("@mix={}", a);
+      case 15:
+        keep([&](Member m, size_t) {
+          return fold_of(is_grouped_ ? label_of(m) : m.sample, b) >= a / 3;
+        });
+        return fmt::format("@fold={}..of{}", a / 3, b);
+      case 16:
+        keep([&](Member m, size_t) { return fold_of(label_of(m), b) <= a; });
+        return fmt::format("@fold=label:0..{}of{}", a, b);
+      case 17:
+        blend();
+        return "@blend=label";
+      case 18:
+      case 19:
+        deal(2 * b, a % 2);
+        return fmt::format("@deal={}:{}of2", 2 * b, a % 2);
       default:
         shuffle(a);
         return fmt::format("@shuffle={}", a);
@@ -104,15 +123,38 @@ class Model {
     }
   }
 
+  static Member repeat_in(const List& list, uint32_t sample) {
+    Member repeat = {sample, 1};
+    for (const Member other : list) {
+      if (other.sample == sample) repeat.copy = std::max(repeat.copy, other.copy + 1);
+    }
+    return repeat;
+  }
+
   void pad(uint64_t multiple) {
     const List before = list_;
-    for (size_t at = 0; list_.size() % multiple != 0; ++at) {
-      Member repeat = {before[at % before.size()].sample, 1};
-      for (const Member other : list_) {
-        if (other.sample == repeat.sample) repeat.copy = std::max(repeat.copy, other.copy + 1);
-      }
-      list_.push_back(repeat);
+    for (size_t at = 0; list_.size() % multiple != 0; ++at)
+      list_.push_back(repeat_in(list_, before[at % before.size()].sample));
+  }
+
+  void blend() {
+    List known = list_;
+    gather();
+    const std::vector<List> sources = take_units(true);
+    for (size_t at = 0, size = known.size(); at < size; ++at) {
+      const List& source = sources[at % sources.size()];
+      const size_t nth = at / sources.size();
+      const Member member = source[nth % source.size()];
+      add({nth < source.size() ? member : known.emplace_back(repeat_in(known, member.sample))});
     }
+  }
+
+  void deal(size_t batch, size_t rank) {
+    pad(batch);
+    const auto seat_of = [&](Member member) { return seats_[member.sample]; };
+    for (size_t first = 0; first < list_.size(); first += batch)
+      std::ranges::stable_sort(std::span(list_).subspan(first, batch), {}, seat_of);
+    keep([&](Member, size_t at) { return at % batch * 2 / batch == rank; });
   }
 
   void gather() {
@@ -121,10 +163,10 @@ class Model {
     std::ranges::stable_sort(list_, {}, [&](Member member) { return rank[label_of(member)]; });
   }
 
-  std::vector<List> take_units() {
+  std::vector<List> take_units(bool by_label) {
     std::vector<List> runs;
     for (const Member member : std::exchange(list_, {})) {
-      if (runs.empty() || !is_grouped_ || label_of(runs.back()[0]) != label_of(member)) {
+      if (runs.empty() || !by_label || label_of(runs.back()[0]) != label_of(member)) {
         runs.emplace_back();
       }
       runs.back().push_back(member);
@@ -135,14 +177,14 @@ class Model {
   void add(const List& run) { list_.insert(list_.end(), run.begin(), run.end()); }
 
   void take_part(size_t rank, size_t count) {
-    const auto runs = take_units();
+    const auto runs = take_units(is_grouped_);
     for (size_t at = 0; at < runs.size(); ++at) {
       if (at % count == rank) add(runs[at]);
     }
   }
 
   void take_block(size_t rank, size_t count) {
-    const auto runs = take_units();
+    const auto runs = take_units(is_grouped_);
     std::vector<size_t> owners(runs.size());
     for (size_t at = 0; at < runs.size(); ++at) owners[at] = at % count;
     std::ranges::sort(owners);
@@ -152,13 +194,21 @@ class Model {
   }
 
   void mix(uint64_t seed) {
-    const auto runs = take_units();
+    seats_.clear();
+    for (size_t lane = 0, at = 0; lane < 256; ++lane) {
+      std::string bits = fmt::format("{:08b}", lane);
+      std::ranges::reverse(bits);
+      for (; at < (lane + 1) * list_.size() / 256; ++at) {
+        if (list_[at].copy == 0) seats_[list_[at].sample] = std::stoi(bits, nullptr, 2);
+      }
+    }
+    const auto runs = take_units(is_grouped_);
     const MixOrder order(runs.size(), seed);
     for (size_t at = 0; at < runs.size(); ++at) add(runs[order.item_at(at)]);
   }
 
   void shuffle(uint64_t state) {
-    auto runs = take_units();
+    auto runs = take_units(is_grouped_);
     for (auto i = std::ssize(runs) - 1; i > 0; --i) {
       uint64_t z = state += 0x9E3779B97F4A7C15;
       z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9;
@@ -171,13 +221,14 @@ class Model {
   std::mt19937_64 random_;
   List list_;
   bool is_grouped_ = false;
+  std::map<uint32_t, int> seats_;
 };
 
 void expect_members(const Members& members, const List& expected) {
   ASSERT_EQ(members.size(), expected.size());
   for (size_t at = 0; at < expected.size(); ++at) ASSERT_EQ(members.at(at), expected[at]);
   for (uint32_t sample = 0; sample <= kChainSamples; ++sample) {
-    for (const Member member : {Member{sample, 0}, Member{sample, 1}}) {
+    for (const Member member : {Member{sample, 0}, Member{sample, 1}, Member{sample, 2}}) {
       ASSERT_EQ(members.contains(member), std::ranges::count(expected, member) == 1);
     }
   }

@@ -39,8 +39,8 @@ class BlendSources {
   // `number` is the value's own, which no other has.
   uint32_t of(const ValueView& value, uint32_t number) const {
     if (terms_.empty()) return number;
-    const auto found =
-        std::ranges::find_if(terms_, [&](const BlendTerm& term) { return term.test.passes(value); });
+    const auto found = std::ranges::find_if(
+        terms_, [&](const BlendTerm& term) { return term.test.passes(value); });
     return found != terms_.end() && found->weight > 0 ? found - terms_.begin() : kNoSource;
   }
   uint32_t count(uint32_t values) const { return terms_.empty() ? values : terms_.size(); }
@@ -112,8 +112,8 @@ std::vector<BlendTerm> parse_weights(const Catalog& catalog, size_t field, std::
     terms.push_back({std::string(value), *parse_filter(catalog, field, value, false).filter});
     weights.push_back(parse_weight(term.substr(mark + 1)));
   }
-  const uint64_t unit = std::accumulate(weights.begin(), weights.end(), uint64_t{0},
-                                        std::gcd<uint64_t, uint64_t>);
+  const uint64_t unit =
+      std::accumulate(weights.begin(), weights.end(), uint64_t{0}, std::gcd<uint64_t, uint64_t>);
   if (unit == 0) refuse("all the weights are 0");
   uint64_t turns = 0;
   for (size_t nth = 0; nth < terms.size(); ++nth) {

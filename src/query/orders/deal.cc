@@ -17,8 +17,7 @@ using SeatOf = std::function<uint8_t(uint32_t sample)>;
 
 // The lane's bits in reverse. Neighbouring seats then hold lanes from all over the view, so every
 // rank gets an even spread of a set that is stored in class order.
-uint8_t seat_of_item(uint64_t item, uint64_t size) {
-  const uint64_t lane = MixOrder::lane_of(item, size);
+uint8_t seat_of_lane(uint64_t lane) {
   uint8_t seat = 0;
   for (uint64_t bit = 1; bit < MixOrder::kLanes; bit *= 2)
     seat = seat * 2 + ((lane & bit) != 0 ? 1 : 0);
@@ -31,16 +30,27 @@ SeatOf seats_in(const View& view) {
   while (mixed != nullptr && !mixed->step().mix_seed) mixed = mixed->parent();
   if (mixed == nullptr) return {};
   const auto items = mixed->parent()->selection();
+  const auto seat_of_item = [size = items->size()](uint64_t item) {
+    return seat_of_lane(MixOrder::lane_of(item, size));
+  };
+  if (mixed->parent()->is_in_order()) {
+    std::vector<uint32_t> firsts(MixOrder::kLanes);
+    for (uint64_t lane = 0; lane < firsts.size(); ++lane)
+      firsts[lane] = items->at(MixOrder::first_of(lane, items->size())).sample;
+    return [firsts = std::move(firsts)](uint32_t sample) {
+      return seat_of_lane(std::ranges::upper_bound(firsts, sample) - firsts.begin() - 1);
+    };
+  }
   if (items->is_computed()) {
-    return [items](uint32_t sample) -> uint8_t {
+    return [items, seat_of_item](uint32_t sample) {
       const auto item = items->position_of({sample});
-      return item ? seat_of_item(*item, items->size()) : 0;
+      return item ? seat_of_item(*item) : uint8_t{0};
     };
   }
   std::vector<uint8_t> seats(view.set().size());
   uint64_t item = 0;
   for (const Member member : *items) {
-    if (member.copy == 0) seats[member.sample] = seat_of_item(item, items->size());
+    if (member.copy == 0) seats[member.sample] = seat_of_item(item);
     ++item;
   }
   return [seats = std::move(seats)](uint32_t sample) { return seats[sample]; };

@@ -104,7 +104,9 @@ class FoldedMembers {
 
   // Asking for a name takes far longer than its hash, so it looks for names without gaps.
   void mark_words(uint64_t first, uint64_t end, uint64_t* words) const {
-    const auto name_at = [&](uint64_t position) { return set_->name_of(from_.at(position).sample); };
+    const auto name_at = [&](uint64_t position) {
+      return set_->name_of(from_.at(position).sample);
+    };
     const uint64_t count = end - first;
     if (is_in_order_ && name_at(end - 1) - name_at(first) == count - 1) {
       const uint64_t name = name_at(first);

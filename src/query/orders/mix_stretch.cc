@@ -74,12 +74,11 @@ class MixStretch {
     return chunks_.get(number, [&] {
       std::vector<std::pair<uint64_t, uint32_t>> placed;
       for (uint64_t lane = first_lane_; lane < end_lane_; ++lane) {
-        visit_lane(lane, number * chunk_rounds_, (number + 1) * chunk_rounds_,
-                   [&](MixOrder::Piece piece) {
-                     for (uint64_t nth = 0; nth < piece.count; ++nth)
-                       placed.emplace_back(order_.position_in(piece.round + nth, lane),
-                                           piece.item + nth);
-                   });
+        visit_lane(
+            lane, number * chunk_rounds_, (number + 1) * chunk_rounds_, [&](MixOrder::Piece piece) {
+              for (uint64_t nth = 0; nth < piece.count; ++nth)
+                placed.emplace_back(order_.position_in(piece.round + nth, lane), piece.item + nth);
+            });
       }
       std::ranges::sort(placed);
       std::vector<uint32_t> items(placed.size());
