@@ -24,6 +24,7 @@ struct Arguments {
   SettingTexts settings;
   std::string staging;
   std::string steps;
+  std::string layout;  // What `--to` names if that is no format. It is then not among the settings.
   std::vector<std::string> drop_lists;
   std::vector<std::string> keep_lists;
   std::string update;

@@ -277,9 +277,9 @@ class CommandLine {
     const bool ends_empty =
         command.operands[0].fills == Operand::kSetsAndSteps && arguments_.path.empty();
     if (std::ranges::count(operands_, "") > (ends_empty ? 1 : 0)) refuse("a path is empty");
-    parse_settings(arguments_.settings);
     require_loggable(arguments_.message);
     if (command.validate != nullptr) command.validate(arguments_);
+    parse_settings(arguments_.settings);
     chosen_ = command;
   }
 

@@ -5,6 +5,7 @@
 #include "base/files/path.h"
 #include "base/log.h"
 #include "cli/editing_commands.h"
+#include "cli/layout_copy.h"
 #include "cli/output.h"
 #include "cli/source.h"
 #include "daemon/daemon_client.h"
@@ -78,7 +79,9 @@ void require_plain_name(const std::string& as_typed, const Arguments& arguments)
 }
 
 void check_copy(Arguments& arguments) {
+  take_layout(arguments);
   route_key(arguments);
+  if (!arguments.layout.empty()) return check_layout_copy(arguments);
   inputs_of(arguments);
   require_plain_name(arguments.path, arguments);
 }
@@ -223,6 +226,7 @@ ExitCode run_pack(const Arguments& arguments) {
 }
 
 ExitCode run_copy(const Arguments& arguments) {
+  if (!arguments.layout.empty()) return run_layout_copy(arguments);
   Destination destination = destination_of(arguments.path, arguments);
   CopyJob job = open_copy_job(arguments);
   require_privacy(destination, arguments);

@@ -318,7 +318,12 @@ constexpr auto kSettingTable = std::to_array<Setting>({
      kForAdding,
      into<&Settings::if_dropped, to_choice<IfDropped>>},
     {{"to", "FORMAT", "mindrecord, or a folder of webdataset, tfrecord, parquet or jsonl shards"},
-     kForNewSets,
+     kForAdding,
+     check_format},
+    {{"to", "FORMAT",
+      "mindrecord; a folder of webdataset, tfrecord, parquet, jsonl or csv shards; or loose files, "
+      "as files, imagefolder, pairs, speech, yolo, coco or voc"},
+     kForCopy,
      check_format},
     {{"classes", "merge|FILE|SET|none",
       "Renumber by class name: in sorted order, as a list or a set does, or not at all"},

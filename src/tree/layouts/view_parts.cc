@@ -107,6 +107,16 @@ std::optional<size_t> media_column(const Scope& scope, MediaKind kind) {
   return mask;
 }
 
+uint64_t usual_sample_bytes(const Dataset& set) {
+  uint64_t bytes = 0;
+  uint64_t samples = 0;
+  for (const ShardFacts& shard : set.shard_facts()) {
+    bytes += shard.stored_bytes;
+    samples += shard.samples;
+  }
+  return std::max<uint64_t>(bytes / std::max<uint64_t>(samples, 1), 1);
+}
+
 // It goes by the set's column, so that @columns never mixes a test split into `train`.
 std::vector<ViewSplit> splits_of(const Scope& scope) {
   const auto column = find_string_column(scope.set().schema(), "split");

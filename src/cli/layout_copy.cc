@@ -1,0 +1,110 @@
+#include "cli/layout_copy.h"
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/context/context.h"
+#include "base/fail.h"
+#include "base/files/path.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/output.h"
+#include "cli/source.h"
+#include "formats/registry.h"
+#include "ingest/setting_table.h"
+#include "io/crypt/crypt.h"
+#include "io/location.h"
+#include "tree/directories/directories.h"
+#include "tree/layouts/as_directory.h"
+#include "tree/layouts/tree_copy.h"
+
+namespace shardfs {
+namespace {
+
+constexpr std::string_view kPackedFiles = "files";
+
+DirectoryPtr tree_to_copy(const Scope& scope, const ToolLayout* layout, const std::string& place) {
+  if (layout != nullptr) return layout_directory(scope, *layout, place);
+  if (has_files_directory(scope)) return std::get<DirectoryPtr>(files_directory(scope));
+  refuse("--to files needs `file_name` and one column of bytes, or `C_file_name` for a column `C`");
+}
+
+}  // namespace
+
+void take_layout(Arguments& arguments) {
+  const auto to = arguments.settings.find("to");
+  if (to == arguments.settings.end()) return;
+  try {
+    format_to_write(to->second);
+  } catch (const Error& error) {
+    arguments.layout = lower_case(to->second);
+    arguments.settings.erase(to);
+    if (arguments.layout == kPackedFiles || find_tool_layout(arguments.layout) != nullptr) return;
+    std::vector<std::string> names = {std::string(kPackedFiles)};
+    for (const ToolLayout* layout : tool_layouts()) names.emplace_back(layout->name);
+    reword(error, "{}; a copy may also be a layout: {}", error.what(), join(names, "|"));
+  }
+}
+
+void check_layout_copy(const Arguments& arguments) {
+  const std::string& to = arguments.layout;
+  if (!arguments.drop_lists.empty() || !arguments.keep_lists.empty() || !arguments.update.empty()) {
+    refuse(
+        "--to {} takes no list or table; `shardfs fork` the set, `shardfs edit` the fork, and "
+        "copy that",
+        to);
+  }
+  if (arguments.overwrite) refuse("--to {} replaces nothing; remove the old folder first", to);
+  if (arguments.new_key_file) refuse("--to {} writes plain files, which take no key", to);
+  if (is_url(arguments.path)) {
+    refuse("{}: --to {} writes only to a disk", safe_location(arguments.path, default_context()),
+           to);
+  }
+  for (const auto& [key, value] : arguments.settings) {
+    if (find_setting(key, kForOpening | kForReading) == nullptr)
+      refuse("--to {} writes no set, so it takes no `{}`", to, key);
+  }
+}
+
+ExitCode run_layout_copy(const Arguments& arguments) {
+  require_outside_mounts(arguments.path);
+  const std::string place = real_path(arguments.path);
+  const std::string& to = arguments.layout;
+  OpenOptions options;
+  options.allows_unlike_sets = arguments.sets.size() > 1;
+  options.verifies_digests = true;
+  const NamedSource source = open_to_copy(arguments, options);
+  for (const std::string& warning : source.set->warnings()) log_line(warning);
+  if (has_key(default_context()) && !arguments.plain)
+    refuse("a key is in use, but the new files would not be encrypted; give --plain");
+
+  std::optional<ProgressBar> bar(std::in_place);
+  const auto view = view_of_steps(source.set, source.steps, bar->progress());
+  const Scope scope{std::make_shared<Snapshot>(view->set(), TreeOptions{}), view};
+  const ToolLayout* layout = find_tool_layout(to);
+  const DirectoryPtr top =
+      in_context(source.set->path(), [&] { return tree_to_copy(scope, layout, place); });
+  const auto notes = layout != nullptr ? layout->left_out(scope) : std::vector<std::string>();
+  const CopiedTree copied = copy_tree(top, place, arguments.dry_run, bar->progress());
+  const uint64_t samples = view->selection()->size();
+  bar.reset();
+
+  if (arguments.json) {
+    print_json({{"path", place},
+                {"to", to},
+                {"dry_run", arguments.dry_run},
+                {"samples", samples},
+                {"files", copied.files},
+                {"bytes", copied.bytes},
+                {"notes", notes}});
+    return kDone;
+  }
+  print_line(fmt::format("{}: {} {} ({}) of {}", place, arguments.dry_run ? "would write" : "wrote",
+                         count_of(copied.files, "file"), size_text(copied.bytes),
+                         count_of(samples, "sample")));
+  for (const std::string& note : notes) print_line("note: " + note);
+  return kDone;
+}
+
+}  // namespace shardfs
