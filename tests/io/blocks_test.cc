@@ -44,6 +44,23 @@ TEST(ReadAhead, KeepsAheadOfARunWithinAFifthAndOutOfHoles) {
   EXPECT_LE(fetched_to, 700 * kStep + read / 5);
 }
 
+TEST(ReadAhead, AddsLittleToRunsThatWereHinted) {
+  constexpr uint64_t kStep = 100'000;
+  constexpr uint64_t kRun = 32 * kStep;
+  const auto added_to_run = [&](ReadAhead& ahead, uint64_t first) {
+    uint64_t fetched_to = first + kRun;
+    for (uint64_t at = first; at < first + kRun; at += kStep) {
+      for (const auto& part : ahead.note_read({at, at + kStep}))
+        fetched_to = std::max(fetched_to, part.end);
+    }
+    return fetched_to - (first + kRun);
+  };
+  ReadAhead ahead(100 * kRun);
+  ahead.note_hint({0, kRun});
+  EXPECT_LE(added_to_run(ahead, 0), kRun / 20);
+  EXPECT_GT(added_to_run(ahead, 50 * kRun), kRun / 10);
+}
+
 TEST(ReadAhead, LeavesScatteredReadsAlone) {
   ReadAhead ahead(uint64_t{1} << 40);
   for (uint64_t i = 0; i < 100; ++i) {

@@ -10,6 +10,8 @@ namespace {
 // Several threads read one run slightly out of order.
 constexpr uint64_t kRunSlackBehind = 1 << 20;
 constexpr uint64_t kWorthARequest = 2 << 20;
+// Hints that were not followed are forgotten after this much reading.
+constexpr uint64_t kMostHinted = 256 << 20;
 
 }  // namespace
 
@@ -18,6 +20,10 @@ void ReadAhead::note_unused(Stretch range) {
   for (; hole != holes_.end() && hole->second <= range.end; hole = holes_.erase(hole))
     range = {std::min(range.start, hole->second), std::max(range.end, hole->first)};
   holes_[range.end] = range.start;
+}
+
+void ReadAhead::note_hint(Stretch range) {
+  hinted_bytes_ = std::min(hinted_bytes_ + (range.end - range.start), kMostHinted);
 }
 
 std::vector<ReadAhead::Stretch> ReadAhead::used_parts(Stretch range, uint64_t bytes) const {
@@ -52,11 +58,14 @@ std::vector<ReadAhead::Stretch> ReadAhead::note_read(Stretch read) {
   run->last_use = ++reads_;
   if (read.end <= run->end) return {};
   const bool is_first = run->length == 0;
-  run->length += read.end - std::max(run->end, read.start);
+  const uint64_t fresh = read.end - std::max(run->end, read.start);
+  const bool is_hinted = hinted_bytes_ > 0;
+  hinted_bytes_ -= std::min(hinted_bytes_, fresh);
+  run->length += fresh;
   run->end = read.end;
   run->fetched_to = std::max(run->fetched_to, read.end);
 
-  const uint64_t window = std::min(run->length / 5, most_ahead_);
+  const uint64_t window = std::min(run->length / (is_hinted ? 20 : 5), most_ahead_);
   const uint64_t due = window - std::min(window, used_bytes({run->end, run->fetched_to}));
   if (is_first || due < std::clamp(window / 4, kRemoteBlockSize, kWorthARequest)) return {};
   std::vector<Stretch> parts = used_parts({run->fetched_to, file_size_}, due);

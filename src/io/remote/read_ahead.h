@@ -9,6 +9,8 @@ namespace shardfs {
 
 // Finds the runs of reads that follow each other in one file, and says what to fetch for them. It
 // stays within a fifth of a run's length ahead, so that is the most that a run wastes at its end.
+// Where hints say what will be read it keeps to a twentieth, since the runs of a @mix are short
+// and what follows them may be another rank's.
 class ReadAhead {
  public:
   static constexpr uint64_t kMaxAhead = 32 << 20;
@@ -24,6 +26,7 @@ class ReadAhead {
       : file_size_(file_size), most_ahead_(most_ahead) {}
 
   void note_unused(Stretch range);
+  void note_hint(Stretch range);
   // Returns what is to be fetched besides what earlier calls returned.
   std::vector<Stretch> note_read(Stretch read);
 
@@ -44,6 +47,7 @@ class ReadAhead {
   std::map<uint64_t, uint64_t> holes_;  // Their starts by their ends. None touches another.
   std::array<ReadRun, 16> runs_;
   uint64_t reads_ = 0;
+  uint64_t hinted_bytes_ = 0;  // About how many are yet to be read.
 };
 
 }  // namespace shardfs

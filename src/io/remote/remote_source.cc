@@ -213,10 +213,9 @@ class RemoteSource final : public ByteSource {
     if (offset >= size_ || length == 0) return;
     const uint64_t end = offset + std::min(length, size_ - offset);
     if (advice == Advice::kWillRead) will_read(offset, end);
-    if (advice == Advice::kUnused) {
-      const std::lock_guard lock(mutex_);
-      read_ahead_.note_unused({offset, end});
-    }
+    const std::lock_guard lock(mutex_);
+    if (advice == Advice::kWillRead) read_ahead_.note_hint({offset, end});
+    if (advice == Advice::kUnused) read_ahead_.note_unused({offset, end});
   }
 
  private:

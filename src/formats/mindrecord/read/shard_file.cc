@@ -42,6 +42,8 @@ int64_t aged_change_time(int64_t changed) {
 // Skipping this much in a buffer costs about what another system call does.
 constexpr uint64_t kSmallStep = 16 << 10;
 constexpr uint64_t kMostAhead = 256 << 10;
+// A remote source keeps whole blocks anyway, and more would fetch what another rank reads.
+constexpr uint64_t kMostAheadIfRemote = 8 << 10;
 
 }  // namespace
 
@@ -224,7 +226,8 @@ std::string_view ReadWindow::read(const ShardFile& shard, uint64_t offset, uint6
   if (!is_forward || offset + length > start_ + size_) {
     const bool is_near =
         is_forward && length <= kSmallStep && offset <= start_ + size_ + kSmallStep;
-    ahead_ = is_near ? std::clamp<uint64_t>(ahead_ * 2, 2048, kMostAhead) : 0;
+    const uint64_t most = shard.is_remote() ? kMostAheadIfRemote : kMostAhead;
+    ahead_ = is_near ? std::clamp<uint64_t>(ahead_ * 2, 2048, most) : 0;
     const uint64_t room = std::max(std::min(limit, shard.end()), offset) - offset;
     const uint64_t wanted = std::max(length, std::min(ahead_, room));
     shard_ = nullptr;  // In case the read throws.
