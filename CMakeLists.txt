@@ -45,7 +45,7 @@ if(SHARDFS_ODR)
 endif()
 
 # What the library needs to read others' formats, remote sets and encrypted ones.
-set(storage_packages libarchive zlib libzstd libisal libcrypto pugixml yaml-0.1)
+set(storage_packages libarchive zlib libzstd libisal libcrypto pugixml simdjson yaml-0.1)
 
 include(GNUInstallDirs)
 add_subdirectory(src)

@@ -7,6 +7,7 @@ find_package(nlohmann_json REQUIRED)
 pkg_check_modules(FUSE REQUIRED IMPORTED_TARGET fuse3>=3.10)
 pkg_check_modules(MOUNT REQUIRED IMPORTED_TARGET mount)
 find_package(simdjson REQUIRED)
+pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
 find_path(CLI11_INCLUDE CLI/CLI.hpp REQUIRED)
 find_path(FAST_FLOAT_INCLUDE fast_float/fast_float.h REQUIRED)
 find_path(UTFCPP_INCLUDE utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
@@ -57,11 +58,11 @@ add_library(shardfs_core STATIC ${core_sources})
 target_link_libraries(shardfs_core PUBLIC shardfs_headers shardfs_library fmt::fmt ${CSV_LIBRARY}
   ${UTF8PROC_LIBRARY})
 target_link_libraries(shardfs_core PRIVATE PkgConfig::LAYOUTS PkgConfig::MEDIA PkgConfig::ZIP
-  simdjson::simdjson)
+  PkgConfig::RE2 simdjson::simdjson)
 target_include_directories(shardfs_core SYSTEM PRIVATE ${STB_INCLUDE} ${TIFF_INCLUDE} ${SNDFILE_INCLUDE})
 # Each holds a header-only library, whose macros and names the others should not see.
 set_source_files_properties(media/bitmaps.cc ingest/layouts/coco_file.cc
-  ingest/tables/read/json_rows.cc
+  ingest/tables/read/json_rows.cc base/utf8.cc query/fields/json_path.cc
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # GCC warns of stb's own code once that is inlined, though it is in a system header.
 set_source_files_properties(media/bitmaps.cc

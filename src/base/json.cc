@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/byte_lanes.h"
 #include "base/fail.h"
 #include "base/text.h"
 
@@ -126,6 +127,13 @@ void append_json_string(std::string& out, std::string_view text) {
   out += '"';
   size_t done = 0;
   for (size_t at = 0; at < text.size(); ++at) {
+    for (; at + sizeof(ByteLanes) < text.size(); at += sizeof(ByteLanes)) {
+      const ByteLanes bytes = load_lanes(&text[at]);
+      const auto special = (bytes < ' ') | (bytes == '"') | (bytes == '\\');
+      if (!has_any(special)) continue;
+      at += first_lane(special);
+      break;
+    }
     const auto c = static_cast<unsigned char>(text[at]);
     if (c >= ' ' && c != '"' && c != '\\') continue;
     out.append(text.substr(done, at - done)).append(1, '\\');

@@ -14,6 +14,7 @@
 #include <random>
 #include <utility>
 
+#include "base/byte_lanes.h"
 #include "base/bytes.h"
 
 namespace shardfs {
@@ -68,13 +69,6 @@ bool looks_like_day(std::string_view text) {
 
 }  // namespace
 
-bool is_utf8(std::string_view text) {
-  constexpr uint64_t kNotAscii = 0x8080808080808080;
-  while (text.size() >= 8 && (load_little<uint64_t>(text.data()) & kNotAscii) == 0)
-    text.remove_prefix(8);
-  return utf8::is_valid(text.begin(), text.end());
-}
-
 bool is_digits(std::string_view text) {
   return !text.empty() && std::ranges::all_of(text, is_digit);
 }
@@ -87,6 +81,22 @@ std::string lower_case(std::string_view text) {
 
 bool equal_ignoring_case(std::string_view a, std::string_view b) {
   return std::ranges::equal(a, b, {}, lower, lower);
+}
+
+size_t find_text(std::string_view text, std::string_view wanted) {
+  if (wanted.size() < 2) return text.find(wanted);
+  // Few places have both the first byte and the last.
+  const size_t last = wanted.size() - 1;
+  size_t at = 0;
+  for (; at + last + sizeof(ByteLanes) <= text.size(); at += sizeof(ByteLanes)) {
+    if (!has_any((load_lanes(&text[at]) == static_cast<uint8_t>(wanted[0])) &
+                 (load_lanes(&text[at + last]) == static_cast<uint8_t>(wanted[last])))) {
+      continue;
+    }
+    const size_t found = text.substr(at, last + sizeof(ByteLanes)).find(wanted);
+    if (found != std::string_view::npos) return at + found;
+  }
+  return text.find(wanted, at);
 }
 
 std::string_view trim(std::string_view text) {

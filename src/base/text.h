@@ -15,6 +15,8 @@ inline bool is_control(char c) { return static_cast<unsigned char>(c) < 0x20 || 
 bool is_digits(std::string_view text);
 std::string lower_case(std::string_view text);
 bool equal_ignoring_case(std::string_view a, std::string_view b);
+// Like text.find(wanted), but several times as fast on long text.
+size_t find_text(std::string_view text, std::string_view wanted);
 std::string_view trim(std::string_view text);
 std::string_view without_bom(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);

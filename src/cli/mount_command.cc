@@ -86,20 +86,19 @@ DatasetPtr open_to_mount(const Arguments& arguments) {
     wait_for_commits(arguments.sets[0]);
     return open_folder_store(arguments.sets[0], to, WriteMode::kCreateOrAppend, true)->set();
   }
-  SettingTexts settings = options.settings;
-  const std::vector<std::string> sets = whole_sets(arguments.sets, &settings);
+  OpenOptions opening{.if_cut_short = options.salvages ? IfCutShort::kSalvage : IfCutShort::kRefuse,
+                      .settings = options.settings};
+  const std::vector<std::string> sets = whole_sets(arguments.sets, &opening);
   if (options.edits)
-    require_editable_format(FoundSet(sets, settings), arguments.sets, options.settings);
+    require_editable_format(FoundSet(sets, opening.settings), arguments.sets, options.settings);
   if (options.creates) require_writable_format(sets[0]);
   const bool may_be_new =
       !options.salvages && sets.size() == 1 && !is_url(sets[0]) && !has_key(default_context());
   if (may_be_new && options.creates) return open_stored_or_empty(sets[0]);
-  const FoundSet found(sets, settings);
+  const FoundSet found(sets, opening.settings);
   if (may_be_new && !found.exists() && !stat_path(sets[0]))
     fail(ENOENT, "{}: no such file or set; -o create starts a new one", sets[0]);
-  return open_with_progress(
-      found, {.if_cut_short = options.salvages ? IfCutShort::kSalvage : IfCutShort::kRefuse,
-              .settings = settings});
+  return open_with_progress(found, opening);
 }
 
 void start_log(const Arguments& arguments, const SetName& set) {

@@ -75,6 +75,7 @@ bool has_shards(const FoundSet& found) { return found.exists() && !found.format(
 
 struct TypedSets {
   std::vector<std::string> sets;
+  std::vector<uint32_t> named_sets;  // As in OpenOptions.
   std::string steps;
   std::string as_bytes;
   std::optional<uint64_t> mounted_samples;  // If a mount was all that was named.
@@ -87,8 +88,12 @@ TypedSets resolve(const std::vector<std::string>& as_typed, const SettingTexts& 
                   std::string_view more_steps = "") {
   TypedSets named;
   named.settings = settings;
-  const std::vector<std::string> spellings = expand_patterns(as_typed, default_context());
-  for (const std::string& spelling : spellings) {
+  std::vector<std::pair<std::string, uint32_t>> spellings;
+  for (uint32_t nth = 0; nth < as_typed.size(); ++nth) {
+    for (std::string& spelling : expand_patterns({as_typed[nth]}, default_context()))
+      spellings.emplace_back(std::move(spelling), nth);
+  }
+  for (const auto& [spelling, given] : spellings) {
     const auto place = place_in_mount(spelling);
     if (!place || !place->is_view()) {
       // A mount's files can be the shards of another set.
@@ -96,6 +101,7 @@ TypedSets resolve(const std::vector<std::string>& as_typed, const SettingTexts& 
         refuse_as_no_view(spelling, place->mount);
       if (!is_url(spelling)) wait_for_commits(spelling);
       named.sets.push_back(spelling);
+      named.named_sets.push_back(given);
       continue;
     }
     if (!place->path.empty() && spellings.size() > 1) {
@@ -109,6 +115,8 @@ TypedSets resolve(const std::vector<std::string>& as_typed, const SettingTexts& 
     if (shards.empty())
       fail(ENOENT, "{}: nothing has been committed to {} yet", spelling, set.path());
     std::ranges::move(spellings_of(set, info), std::back_inserter(named.sets));
+    if (spellings.size() == 1) named.named_sets = info.value("named_sets", std::vector<uint32_t>());
+    named.named_sets.resize(named.sets.size(), given);
     named.settings.merge(info.value("settings", SettingTexts()));
     // A salvaged mount of another format has whole samples only, which is how they are saved.
     if (std::ranges::any_of(shards, [](const Json& shard) { return shard.contains("damage"); }))
@@ -135,6 +143,7 @@ NamedSource open_named(const TypedSets& named, const FoundSet& found, const Argu
                        OpenOptions options) {
   if (named.is_salvaged) options.if_cut_short = IfCutShort::kSalvage;
   options.settings = named.settings;
+  options.named_sets = named.named_sets;
   DatasetPtr set = open_with_progress(found, std::move(options));
   if (!named.edited_mount.empty()) {
     log_line(
@@ -164,7 +173,7 @@ NamedSource open_to_copy(const Arguments& arguments, const OpenOptions& options)
 
 SetsToFork sets_to_fork(const Arguments& arguments) {
   const TypedSets named = resolve_unedited(arguments, "fork");
-  return {named.sets, named.steps, named.settings};
+  return {named.sets, named.steps, named.settings, named.named_sets};
 }
 
 NamedSource open_to_read(const Arguments& arguments,
@@ -186,9 +195,12 @@ NamedSource open_to_check(const Arguments& arguments) {
 }
 
 std::vector<std::string> whole_sets(const std::vector<std::string>& as_typed,
-                                    SettingTexts* settings) {
-  TypedSets named = resolve(as_typed, settings != nullptr ? *settings : SettingTexts());
-  if (settings != nullptr) *settings = named.settings;
+                                    OpenOptions* options) {
+  TypedSets named = resolve(as_typed, options != nullptr ? options->settings : SettingTexts());
+  if (options != nullptr) {
+    options->settings = named.settings;
+    options->named_sets = named.named_sets;
+  }
   if (!named.steps.empty())
     refuse("{}: a view, where a whole set is needed; name the mount point", as_typed[0]);
   return std::move(named.sets);

@@ -42,15 +42,16 @@ struct SetsToFork {
   std::vector<std::string> sets;
   std::string steps;
   SettingTexts settings;
+  std::vector<uint32_t> named_sets;  // As in OpenOptions.
 };
 // Throws EBUSY for a mount that shows pending edits.
 SetsToFork sets_to_fork(const Arguments& arguments);
 
 // For commands that take no view: the spellings, with patterns expanded and each mount point
 // replaced by its set's files. It waits likewise.
-// The settings that a mount was opened with join `settings`.
+// `options` gains the settings that a mount was opened with, and which spellings are one set.
 std::vector<std::string> whole_sets(const std::vector<std::string>& as_typed,
-                                    SettingTexts* settings = nullptr);
+                                    OpenOptions* options = nullptr);
 // Throws, with advice, if the file or directory that is to be written is a set that is only read.
 void require_writable_format(const std::string& as_typed);
 

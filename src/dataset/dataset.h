@@ -50,6 +50,14 @@ struct LeftFiles {
   std::vector<std::string> paths = {};  // The first of them.
 };
 
+// The samples from this name up to that of the next run are from one of the sets that were given.
+struct GivenRun {
+  uint32_t first_name = 0;
+  uint32_t set = 0;
+
+  bool operator==(const GivenRun&) const = default;
+};
+
 // How a set's files were chosen, for `info`, and for opening the same set again.
 struct Provenance {
   void leave(std::string path, std::string_view reason);
@@ -61,6 +69,10 @@ struct Provenance {
   std::vector<std::string> configs = {};
   std::vector<LeftFiles> left = {};
   SourceFeatures features = {};
+  // These two are empty unless several sets were given. The first says which of them each of
+  // `named` is a part of. The second may look at their files again, and throws if it cannot tell.
+  std::vector<uint32_t> named_sets = {};
+  std::function<std::vector<GivenRun>()> given_runs = {};
 };
 
 // What Dataset::check() has found.
@@ -109,6 +121,13 @@ struct WantedSample {
 struct WantedColumn {
   size_t column = 0;
   ValueSink sink;
+};
+
+// What is known of a column without reading it, for the samples up to `end`.
+struct ValueBounds {
+  uint64_t end = 0;
+  // No value but NaN is less than the first or greater than the second. Empty if it is not known.
+  std::optional<std::pair<Value, Value>> range = {};
 };
 
 // An immutable snapshot of a set, in any format. Thread-safe. A sample has a position, from 0 to
@@ -178,6 +197,8 @@ class Dataset {
   // The same for some of the samples. Returns how many damaged values it skipped.
   uint64_t scan_range(size_t column, uint64_t first, uint64_t end, const ValueSink& sink,
                       IfDamaged if_damaged = IfDamaged::kFail) const;
+  // Of a number or string column, from this sample on.
+  virtual ValueBounds bounds(uint32_t sample, size_t column) const = 0;
   // A hint that these sorted cells will be wanted. Call the result once they have been read.
   virtual std::function<void()> will_read(std::span<const Cell> cells) const = 0;
 
@@ -216,6 +237,7 @@ class FormatSet : public Dataset {
   void read_values(std::span<const WantedSample> samples, std::span<const WantedColumn> columns,
                    const DamageSink& on_damage) const override;
   bool prefers_batches() const override { return false; }
+  ValueBounds bounds(uint32_t /*sample*/, size_t /*column*/) const override { return {size()}; }
   std::function<void()> will_read(std::span<const Cell> /*cells*/) const override {
     return [] {};
   }

@@ -13,6 +13,7 @@
 #include "formats/common/set_name.h"
 #include "formats/common/shard_names.h"
 #include "formats/fork/fork.h"
+#include "formats/given_sets.h"
 #include "formats/own/jsonl_writer.h"
 #include "formats/registry.h"
 #include "formats/resolve/archives.h"
@@ -233,13 +234,23 @@ std::string common_start(const ShardList& files) {
   fail(ENOENT, "{}: no set is there", spelling);
 }
 
+std::vector<std::string> expand_each(const std::vector<std::string>& as_typed, Context& context,
+                                     std::vector<uint32_t>& typed_at) {
+  std::vector<std::string> spellings;
+  for (uint32_t nth = 0; nth < as_typed.size(); ++nth) {
+    std::ranges::move(expand_patterns({as_typed[nth]}, context), std::back_inserter(spellings));
+    typed_at.resize(spellings.size(), nth);
+  }
+  return spellings;
+}
+
 }  // namespace
 
 FoundSet::FoundSet(const std::vector<std::string>& as_typed, const SettingTexts& settings,
                    Context& context)
     : context_(context),
       archives_(open_archives_around(as_typed, context_)),
-      spellings_(expand_patterns(as_typed, context_)) {
+      spellings_(expand_each(as_typed, context_, typed_at_)) {
   const auto first = std::ranges::find_if_not(
       spellings_, [](const std::string& spelling) { return is_companion(base_name(spelling)); });
   // A format that claims the first looks at the rest by itself, so a large union is read only once.
@@ -283,6 +294,8 @@ DatasetPtr FoundSet::open(const OpenOptions& options) const {
       require_encrypted(shard.path, context_);
     }
   }
+  // Archives are read as one folder, and so are one set.
+  if (format_->as_folder == nullptr) note_given_sets(set, spellings_, typed_at_, options);
   return set;
 }
 

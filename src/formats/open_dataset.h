@@ -36,6 +36,7 @@ class FoundSet {
 
   Context& context_;
   std::vector<ArchivePtr> archives_;  // Their files have locations for as long as these live.
+  std::vector<uint32_t> typed_at_;    // For each spelling, the name that it comes from.
   std::vector<std::string> spellings_;
   FolderChoice choice_;
   const Format* format_ = nullptr;

@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "dataset/schema.h"
+#include "query/fields/text_ranks.h"
 #include "query/step.h"
 
 namespace shardfs {
@@ -37,6 +38,72 @@ bool are_equal(const ValueView& a, const ValueView& b, bool rounds) {
   return static_cast<float>(as_double(a)) == static_cast<float>(as_double(b));
 }
 
+// A number, or what tells a text from others.
+using Compared = std::variant<std::monostate, int64_t, double, TextDigest>;
+
+// Gives one field of the members by place, from its codes if it has any.
+class ComparedField {
+ public:
+  ComparedField(const Catalog& catalog, size_t column, const Selection& members,
+                const RisingSamples& samples)
+      : column_(catalog.column(column)),
+        samples_(samples),
+        codes_(catalog.is_worth_coding(column, samples.size()) ? catalog.field_of(column, members)
+                                                               : nullptr),
+        reading_(catalog.reading(column, samples, catalog.progress())) {}
+
+  const FieldReading& reading() const { return reading_; }
+  void read(uint64_t first, uint64_t end, const ValueSink& sink) const {
+    if (!codes_) return reading_.read(first, end, sink, failing_for(column_));
+    for (uint64_t place = first; place < end; ++place) {
+      const uint32_t code = codes_->code(samples_[place]);
+      if (code != CodedColumn::kNoCode) sink(place, codes_->value(code));
+    }
+  }
+
+ private:
+  const Column& column_;
+  const RisingSamples& samples_;
+  std::shared_ptr<const CodedColumn> codes_;
+  FieldReading reading_;
+};
+
+// By place, 1 where both have a value, and the two are equal just if `keeps_equal`.
+std::vector<uint8_t> compare_values(const ComparedField& a, const ComparedField& b, uint64_t count,
+                                    bool rounds, bool keeps_equal) {
+  constexpr uint64_t kHeldAtOnce = 128 << 10;
+  const uint64_t seed = random_seed();
+  std::vector<uint8_t> keeps(count);
+  a.reading().in_stretches([&](uint64_t first, uint64_t end) {
+    for (; first < end; first += kHeldAtOnce) {
+      check_interrupt();
+      std::vector<Compared> held(std::min(kHeldAtOnce, end - first));
+      a.read(first, first + held.size(), [&](uint64_t place, const ValueView& value) {
+        if (const auto* text = std::get_if<std::string_view>(&value)) {
+          held[place - first] = digest_of_text(*text, seed);
+        } else if (const auto* integer = std::get_if<int64_t>(&value)) {
+          held[place - first] = *integer;
+        } else {
+          held[place - first] = std::get<double>(value);
+        }
+      });
+      b.read(first, first + held.size(), [&](uint64_t place, const ValueView& value) {
+        const Compared& other = held[place - first];
+        if (std::holds_alternative<std::monostate>(other)) return;
+        const auto* digest = std::get_if<TextDigest>(&other);
+        const auto* integer = std::get_if<int64_t>(&other);
+        const bool is_equal =
+            digest != nullptr
+                ? *digest == digest_of_text(std::get<std::string_view>(value), seed)
+                : are_equal(integer != nullptr ? ValueView(*integer) : std::get<double>(other),
+                            value, rounds);
+        keeps[place] = is_equal == keeps_equal ? 1 : 0;
+      });
+    }
+  });
+  return keeps;
+}
+
 }  // namespace
 
 StepEffect compare_fields(const Catalog& catalog, size_t first, size_t second, bool keeps_equal) {
@@ -47,18 +114,12 @@ StepEffect compare_fields(const Catalog& catalog, size_t first, size_t second, b
 
   StepEffect effect;
   effect.selector = [=, &catalog](const Selection& from) {
-    const auto a = catalog.field_of(first, from);
-    const auto b = catalog.field_of(second, from);
-    Selection kept;
-    for (const Member member : from) {
-      const uint32_t code_a = a->code(member.sample);
-      const uint32_t code_b = b->code(member.sample);
-      if (code_a == CodedColumn::kNoCode || code_b == CodedColumn::kNoCode) continue;
-      if (are_equal(a->value(code_a), b->value(code_b), rounds) == keeps_equal) kept.add(member);
-    }
-    return kept;
+    const RisingSamples samples(from, catalog.set());
+    const ComparedField a(catalog, first, from, samples);
+    const ComparedField b(catalog, second, from, samples);
+    return samples.members_with(from, compare_values(a, b, samples.size(), rounds, keeps_equal));
   };
-  effect.admits = [=](Cursor& cursor, uint32_t sample) {
+  effect.admits = [=, &catalog](Cursor& cursor, uint32_t sample) {
     Value kept;
     const auto keep = [&](const ValueView& value) {
       kept = copy_of(value);
@@ -67,8 +128,8 @@ StepEffect compare_fields(const Catalog& catalog, size_t first, size_t second, b
     const auto compare = [&](const ValueView& value) {
       return are_equal(view_of(kept), value, rounds) == keeps_equal;
     };
-    return passes_test({first, keep}, cursor, sample) &&
-           passes_test({second, compare}, cursor, sample);
+    return passes_test(catalog, {first, keep}, cursor, sample) &&
+           passes_test(catalog, {second, compare}, cursor, sample);
   };
   return effect;
 }

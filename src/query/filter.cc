@@ -1,19 +1,76 @@
+#include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <limits>
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "query/fields/computed_field.h"
+#include "query/fields/field_probes.h"
+#include "query/fields/member_codes.h"
 #include "query/step.h"
 
 namespace shardfs {
 namespace {
 
-using Term = std::function<bool(const ValueView&)>;
-
 constexpr std::string_view kRangeMark = "..";
 constexpr Exact kNoBound = std::numeric_limits<Exact>::infinity();
+
+// A range of numbers. With NaN at its ends it is that one value.
+struct NumberTerm {
+  bool matches(Exact number) const {
+    return (number >= low && number <= high) || (std::isnan(low) && std::isnan(number));
+  }
+  bool may_match(Exact least, Exact most) const { return !(most < low || least > high); }
+
+  Exact low;
+  Exact high;
+};
+
+// The texts between the stars.
+struct TextTerm {
+  // The first place where each fits is always as good as any other, so nothing is tried twice.
+  bool matches(std::string_view text) const {
+    if (pieces.size() == 1) return text == pieces[0];
+    if (!text.starts_with(pieces.front())) return false;
+    text.remove_prefix(pieces.front().size());
+    if (!text.ends_with(pieces.back())) return false;
+    text.remove_suffix(pieces.back().size());
+    for (size_t i = 1; i + 1 < pieces.size(); ++i) {
+      const size_t found = find_text(text, pieces[i]);
+      if (found == std::string_view::npos) return false;
+      text.remove_prefix(found + pieces[i].size());
+    }
+    return true;
+  }
+  bool may_match(std::string_view least, std::string_view most) const {
+    const std::string_view start = pieces[0];
+    return most >= start && least.substr(0, pieces.size() > 1 ? start.size() : SIZE_MAX) <= start;
+  }
+
+  std::vector<std::string> pieces;
+};
+
+// A path into JSON may have both kinds, since its values may be of both.
+struct Terms {
+  bool match(const ValueView& value) const {
+    if (const auto* text = std::get_if<std::string_view>(&value))
+      return std::ranges::any_of(texts, [&](const TextTerm& term) { return term.matches(*text); });
+    const Exact number = exact(value);
+    return std::ranges::any_of(numbers,
+                               [&](const NumberTerm& term) { return term.matches(number); });
+  }
+  bool may_match(const ValueView& least, const ValueView& most) const {
+    if (const auto* text = std::get_if<std::string_view>(&least)) {
+      return std::ranges::any_of(texts, [&](const TextTerm& term) {
+        return term.may_match(*text, std::get<std::string_view>(most));
+      });
+    }
+    return std::ranges::any_of(
+        numbers, [&](const NumberTerm& term) { return term.may_match(exact(least), exact(most)); });
+  }
+
+  std::vector<NumberTerm> numbers;
+  std::vector<TextTerm> texts;
+};
 
 std::string decode(std::string_view text) {
   auto decoded = percent_decode(text);
@@ -30,98 +87,122 @@ Exact parse_number(const Column& column, std::string_view encoded) {
   refuse("{} holds numbers, and {} is not one", column.name, quote(text));
 }
 
-Term number_term(const Column& column, std::string_view text) {
+NumberTerm number_term(const Column& column, std::string_view text) {
   const size_t mark = text.find(kRangeMark);
-  if (mark == std::string_view::npos) {
-    return [wanted = parse_number(column, text)](const ValueView& value) {
-      return std::isnan(wanted) ? std::isnan(exact(value)) : exact(value) == wanted;
-    };
-  }
+  if (mark == std::string_view::npos)
+    return {parse_number(column, text), parse_number(column, text)};
   if (text == kRangeMark) refuse("a range needs at least one end");
   const std::string_view rest = text.substr(mark + kRangeMark.size());
   const Exact low = mark == 0 ? -kNoBound : parse_number(column, text.substr(0, mark));
   const Exact high = rest.empty() ? kNoBound : parse_number(column, rest);
   if (std::isnan(low) || std::isnan(high)) refuse("nan cannot end a range");
-  return
-      [low, high](const ValueView& value) { return exact(value) >= low && exact(value) <= high; };
+  return {low, high};
 }
 
-// `pieces` lay between the stars. The first place where each fits is always as good as any other,
-// so nothing is tried twice.
-bool matches(const std::vector<std::string>& pieces, std::string_view text) {
-  if (pieces.size() == 1) return text == pieces[0];
-  if (!text.starts_with(pieces.front())) return false;
-  text.remove_prefix(pieces.front().size());
-  if (!text.ends_with(pieces.back())) return false;
-  text.remove_suffix(pieces.back().size());
-  for (size_t i = 1; i + 1 < pieces.size(); ++i) {
-    const void* found = ::memmem(text.data(), text.size(), pieces[i].data(), pieces[i].size());
-    if (found == nullptr) return false;
-    text.remove_prefix(static_cast<const char*>(found) - text.data() + pieces[i].size());
-  }
-  return true;
+TextTerm text_term(std::string_view text) {
+  TextTerm term;
+  for (const std::string_view piece : split(text == "%" ? "" : text, '*'))
+    term.pieces.push_back(decode(piece));
+  return term;
 }
 
-Term string_term(const Catalog& catalog, size_t column, std::string_view text) {
-  std::vector<std::string> pieces;
-  for (const std::string_view piece : split(text == "%" ? "" : text, '*')) {
-    pieces.push_back(decode(piece));
-  }
-  // Two dots are plain text where a sample has that value, and otherwise most likely a mistake.
-  if (pieces.size() == 1 && text.find(kRangeMark) != std::string_view::npos &&
-      !catalog.field(column)->find(std::string_view(pieces[0]))) {
+// Two dots are plain text where a sample has that value, and otherwise most likely a mistake.
+void refuse_range_of_text(const Catalog& catalog, size_t column, std::string_view text) {
+  if (text.find('*') != std::string_view::npos || text.find(kRangeMark) == std::string_view::npos)
+    return;
+  const Value wanted = decode(text);
+  if (!any_value(catalog, column, [&](const ValueView& value) { return value == view_of(wanted); }))
     refuse("{} holds strings, and a range needs numbers", catalog.column(column).name);
-  }
-  return [pieces = std::move(pieces)](const ValueView& value) {
-    return matches(pieces, std::get<std::string_view>(value));
-  };
 }
 
-Selection apply(const Selection& from, const Catalog& catalog, const ValueTest& test) {
+// What a term means for the numbers and booleans at a path into JSON.
+std::optional<NumberTerm> json_number_term(const Column& column, std::string_view text) {
+  const std::string word = lower_case(text);
+  if (word == "true") return NumberTerm{1, 1};
+  if (word == "false") return NumberTerm{0, 0};
+  try {
+    return number_term({column.name, Type::kInt64}, text);
+  } catch (const DataError&) {
+    return std::nullopt;
+  }
+}
+
+Terms parse_terms(const Catalog& catalog, size_t column, std::string_view text) {
+  const Column& described = catalog.column(column);
+  const bool is_json = catalog.is_computed(column) && !catalog.computed(column)->path.empty();
+  Terms terms;
+  for (const std::string_view term : split(text, ',')) {
+    if (term.empty()) refuse("a value is missing; the empty string is written %");
+    if (described.is_number()) {
+      terms.numbers.push_back(number_term(described, term));
+      continue;
+    }
+    terms.texts.push_back(text_term(term));
+    const auto number = is_json ? json_number_term(described, term) : std::nullopt;
+    if (number) terms.numbers.push_back(*number);
+    const auto is_number = [](const ValueView& value) {
+      return !std::holds_alternative<std::string_view>(value);
+    };
+    const bool is_range = number && number->low < number->high;
+    if (!number || (is_range && !any_value(catalog, column, is_number)))
+      refuse_range_of_text(catalog, column, term);
+  }
+  return terms;
+}
+
+Selection filter_by_codes(const Selection& from, const CodedColumn& field, const ValueTest& test) {
   enum Verdict : uint8_t { kUnknown, kKeep, kDrop };
-  const auto field = catalog.field_of(test.column, from);
-  std::vector<Verdict> verdicts(field->value_count(), kUnknown);
+  std::vector<Verdict> verdicts(field.value_count(), kUnknown);
   Selection kept;
   for (const Member member : from) {
-    const uint32_t code = field->code(member.sample);
+    const uint32_t code = field.code(member.sample);
     if (code == CodedColumn::kNoCode) {
       if (test.passes_absent) kept.add(member);
       continue;
     }
-    if (verdicts[code] == kUnknown)
-      verdicts[code] = test.passes(field->value(code)) ? kKeep : kDrop;
+    if (verdicts[code] == kUnknown) verdicts[code] = test.passes(field.value(code)) ? kKeep : kDrop;
     if (verdicts[code] == kKeep) kept.add(member);
   }
   return kept;
 }
 
-std::vector<Term> parse_terms(const Catalog& catalog, size_t column, std::string_view text) {
-  const Column& described = catalog.column(column);
-  std::vector<Term> terms;
-  for (const std::string_view term : split(text, ',')) {
-    if (term.empty()) refuse("a value is missing; the empty string is written %");
-    terms.push_back(described.is_number() ? number_term(described, term)
-                                          : string_term(catalog, column, term));
-  }
-  return terms;
+}  // namespace
+
+std::vector<uint8_t> judge_samples(const Catalog& catalog, const ValueTest& test,
+                                   const RisingSamples& samples) {
+  require_field_memory(field_label(catalog.set(), catalog.column(test.column)), samples.size());
+  std::vector<uint8_t> passes(samples.size(), test.passes_absent ? 1 : 0);
+  stream_field(
+      catalog, test.column, samples,
+      [&](uint64_t place, const ValueView& value) { passes[place] = test.passes(value) ? 1 : 0; },
+      test.may_differ);
+  return passes;
 }
 
-}  // namespace
+StepEffect filter_by(const Catalog& catalog, const ValueTest& test) {
+  const auto keep_passing = [&catalog, test](const Selection& from) {
+    if (catalog.is_worth_coding(test.column, from.size()))
+      return filter_by_codes(from, *catalog.field_of(test.column, from), test);
+    const RisingSamples samples(from, catalog.set());
+    return samples.members_with(from, judge_samples(catalog, test, samples));
+  };
+  return {keep_passing, test};
+}
 
 StepEffect parse_filter(const Catalog& catalog, size_t column, std::string_view terms,
                         bool is_negated) {
-  const auto passes = [is_negated,
-                       parsed = parse_terms(catalog, column, terms)](const ValueView& value) {
-    return std::ranges::any_of(parsed, [&](const Term& term) { return term(value); }) != is_negated;
+  const auto parsed = std::make_shared<const Terms>(parse_terms(catalog, column, terms));
+  const auto passes = [=](const ValueView& value) { return parsed->match(value) != is_negated; };
+  const auto may_match = [=](const ValueView& least, const ValueView& most) {
+    return parsed->may_match(least, most);
   };
-  const ValueTest test{column, passes, is_negated};
-  return {[&catalog, test](const Selection& from) { return apply(from, catalog, test); }, test};
+  return filter_by(catalog, {column, passes, is_negated, may_match});
 }
 
-bool passes_test(const ValueTest& test, Cursor& cursor, uint32_t sample) {
+bool passes_test(const Catalog& catalog, const ValueTest& test, Cursor& cursor, uint32_t sample) {
   try {
-    if (const auto computed = ComputedField::at(cursor.set().schema(), test.column)) {
-      const auto value = MeasuredFile(cursor, sample, computed->source).measure(computed->measure);
+    if (const ComputedField* field = catalog.computed(test.column)) {
+      const auto value = field->value(cursor, sample);
       return value ? test.passes(view_of(*value)) : test.passes_absent;
     }
     if (!cursor.has(sample, test.column)) return test.passes_absent;

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "media/likeness.h"
 #include "query/fields/computed_field.h"
+#include "query/fields/member_codes.h"
 #include "query/step.h"
 
 namespace shardfs {
@@ -104,9 +105,10 @@ CodedColumn find_originals(const Catalog& catalog, size_t column, size_t source)
 
 std::shared_ptr<const CodedColumn> field_of_repeats(const Catalog& catalog, size_t column,
                                                     const Selection& members) {
-  auto field = catalog.field_of(column, members);
-  const auto computed = ComputedField::at(catalog.set().schema(), column);
-  if (!computed || computed->measure != Measure::kDhash) return field;
+  const ComputedField* computed = catalog.computed(column);
+  if (computed == nullptr || computed->measure != Measure::kDhash)
+    return codes_among(catalog, column, members, CodeUse::kLikeness);
+  catalog.field_of(column, members);  // It throws at a member that is damaged.
   return catalog.cached<CodedColumn>("originals " + std::to_string(column), [&] {
     return find_originals(catalog, column, computed->source);
   });

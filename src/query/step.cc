@@ -8,6 +8,7 @@
 #include "dataset/schema.h"
 #include "media/content_type.h"
 #include "query/fields/computed_field.h"
+#include "query/fields/member_codes.h"
 #include "query/orders/blend.h"
 #include "query/orders/deal.h"
 #include "query/orders/fold.h"
@@ -41,15 +42,18 @@ std::pair<std::string_view, std::string_view> halves(std::string_view text, std:
   return {text.substr(0, at), text.substr(at + mark.size())};
 }
 
-size_t parse_column(const Catalog& catalog, std::string_view text) {
-  return catalog.require_column(percent_decode(text).value_or(std::string(text)));
+size_t parse_column(const Catalog& catalog, std::string_view text,
+                    Catalog::Typing typing = Catalog::Typing::kOneType) {
+  return catalog.require_column(percent_decode(text).value_or(std::string(text)), typing);
 }
 
-size_t parse_field(const Catalog& catalog, std::string_view text) {
-  const size_t position = parse_column(catalog, text);
+size_t parse_field(const Catalog& catalog, std::string_view text,
+                   Catalog::Typing typing = Catalog::Typing::kOneType) {
+  const size_t position = parse_column(catalog, text, typing);
   const Column& column = catalog.column(position);
   if (column.type == Type::kBytes)
-    refuse("{0} is bytes, not a number or a string; try {0}.hash or {0}.size", column.name);
+    refuse("{0} is bytes, not a number or a string; try {0}.hash, {0}.size or {0}.text",
+           column.name);
   if (!is_single_valued(column)) {
     refuse("{} is {}, not a number, a string or an array of shape [1]", column.name,
            describe(column));
@@ -59,8 +63,8 @@ size_t parse_field(const Catalog& catalog, std::string_view text) {
 
 // `data.type!=jpeg` would select every JPEG, perhaps to drop it.
 void require_possible_types(const Catalog& catalog, size_t column, std::string_view terms) {
-  const auto computed = ComputedField::at(catalog.set().schema(), column);
-  if (!computed || computed->measure != Measure::kType) return;
+  const ComputedField* computed = catalog.computed(column);
+  if (computed == nullptr || computed->measure != Measure::kType) return;
   const std::vector<std::string> types = content_types();
   for (const std::string_view term : split(terms, ',')) {
     const std::string type = percent_decode(term).value_or("");
@@ -128,7 +132,7 @@ Selector parse_sort(const Call& call) {
   const bool is_falling = call.argument.starts_with('-');
   const size_t column = parse_field(call.catalog, call.argument.substr(is_falling ? 1 : 0));
   return keeping_groups(call, [&catalog = call.catalog, column, is_falling](const Selection& from) {
-    return sort_by_value(from, *catalog.field_of(column, from), is_falling);
+    return sort_by_value(from, *codes_among(catalog, column, from, CodeUse::kOrder), is_falling);
   });
 }
 
@@ -146,6 +150,12 @@ Selector parse_comparison(const Call& call) {
   const size_t first = parse_field(call.catalog, names[0]);
   call.effect =
       compare_fields(call.catalog, first, parse_field(call.catalog, names[1]), kKeepsEqual);
+  return call.effect.selector;
+}
+
+Selector parse_search(const Call& call) {
+  const auto [name, pattern] = halves(call.argument, ":", "@grep=text:REGEX");
+  call.effect = parse_grep(call.catalog, parse_field(call.catalog, name), pattern);
   return call.effect.selector;
 }
 
@@ -197,12 +207,9 @@ Selector parse_per(const Call& call) {
   const auto [name, count] = halves(call.argument, ":", "@per=label:10");
   return [&catalog = call.catalog, column = parse_field(call.catalog, name),
           most = parse_count(count)](const Selection& from) {
-    const auto cursor = catalog.cursor();
     // A file that a measure does not apply to is no duplicate; an unlabelled row is in no class.
     return take_per_value(from, *field_of_repeats(catalog, column, from), 0, most,
-                          [&](uint32_t sample) {
-                            return catalog.is_computed(column) && !cursor->has(sample, column);
-                          });
+                          [&](uint32_t) { return catalog.is_computed(column); });
   };
 }
 
@@ -295,6 +302,7 @@ constexpr auto kVerbs = std::to_array<Verb>({
     {"@sort", parse_sort, false, true},
     {"@same", parse_comparison<true>},
     {"@differ", parse_comparison<false>},
+    {"@grep", parse_search},
     {"@repeated", parse_repeated, true, true},
     {"@per", parse_per, true},
     {"@beyond", parse_beyond, true},
@@ -352,7 +360,7 @@ StepEffect parse_step(const View& before, std::string_view step, ViewSettings& s
   }
   const bool is_negated = name.ends_with('!');
   if (is_negated) name.remove_suffix(1);
-  const size_t column = parse_field(catalog, name);
+  const size_t column = parse_field(catalog, name, Catalog::Typing::kAsEachIs);
   require_possible_types(catalog, column, argument);
   return parse_filter(catalog, column, argument, is_negated);
 }

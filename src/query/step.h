@@ -22,14 +22,23 @@ StepEffect parse_step(const View& before, std::string_view step, ViewSettings& s
 StepEffect parse_filter(const Catalog& catalog, size_t column, std::string_view terms,
                         bool is_negated);
 
+// Keeps the samples in whose text the regular expression, of RE2's syntax, finds a match.
+StepEffect parse_grep(const Catalog& catalog, size_t column, std::string_view pattern);
+
+// By place, 1 for each of the samples that passes. It reads them, and throws if one is damaged.
+std::vector<uint8_t> judge_samples(const Catalog& catalog, const ValueTest& test,
+                                   const RisingSamples& samples);
+// The step that keeps the members which pass.
+StepEffect filter_by(const Catalog& catalog, const ValueTest& test);
+
 // Keeps the samples that have both fields, with equal values or with different ones. Throws if one
 // field holds numbers and the other text.
 StepEffect compare_fields(const Catalog& catalog, size_t first, size_t second, bool keeps_equal);
 
 // False for a damaged row. The cursor need not be a catalog's, even for a computed field.
-bool passes_test(const ValueTest& test, Cursor& cursor, uint32_t sample);
+bool passes_test(const Catalog& catalog, const ValueTest& test, Cursor& cursor, uint32_t sample);
 
-// Catalog::field_of() for a step that asks which samples repeat others. Different pictures can
+// codes_among() for a step that asks which samples repeat others. Different pictures can
 // share a dhash, so for that field two samples have one code only if their pixels agree as well.
 std::shared_ptr<const CodedColumn> field_of_repeats(const Catalog& catalog, size_t column,
                                                     const Selection& members);

@@ -1,5 +1,6 @@
 #include "query/view.h"
 
+#include <iterator>
 #include <numeric>
 #include <utility>
 
@@ -28,22 +29,6 @@ ViewSettings default_settings(const Catalog& catalog) {
   settings.roles = {named(kLabelColumn), named(kWeightColumn), named(kGroupColumn),
                     named(kInitColumn)};
   return settings;
-}
-
-// The samples are in order. They are tagged anew.
-void keep_passing(const Dataset& set, const ValueTest& test, std::vector<WantedSample>& samples) {
-  const Column& column = set.schema().columns[test.column];
-  for (uint32_t nth = 0; nth < samples.size(); ++nth) samples[nth].tag = nth;
-  std::vector<uint8_t> passes(samples.size(), test.passes_absent ? 1 : 0);
-  const auto judge = [&](uint64_t nth, const ValueView& value) {
-    const ValueView single =
-        column.is_array() ? element_at(column.type, std::get<std::string_view>(value), 0) : value;
-    passes[nth] = test.passes(single) ? 1 : 0;
-  };
-  const WantedColumn wanted{test.column, judge};
-  set.read_values(samples, {&wanted, 1},
-                  [&](const Error& error) { fail_at_damaged_value(error, column.name); });
-  std::erase_if(samples, [&](WantedSample sample) { return passes[sample.tag] == 0; });
 }
 
 }  // namespace
@@ -97,7 +82,7 @@ bool View::admits(Cursor& cursor, Member member) const {
   bool is_counted = false;  // The last such step has chosen among the members of all before it.
   for (const View* view = this; view->parent_; view = view->parent_.get()) {
     const StepEffect& step = view->step_;
-    if (step.filter && !passes_test(*step.filter, cursor, member.sample)) return false;
+    if (step.filter && !passes_test(*catalog_, *step.filter, cursor, member.sample)) return false;
     if (step.admits && !step.admits(cursor, member.sample)) return false;
     if (step.counts && !std::exchange(is_counted, true) && !view->selection()->contains(member))
       return false;
@@ -106,7 +91,7 @@ bool View::admits(Cursor& cursor, Member member) const {
 }
 
 void View::visit_samples(const std::function<void(uint32_t sample)>& visit) const {
-  constexpr size_t kSamplesAtOnce = 256 << 10;
+  constexpr size_t kSamplesAtOnce = 1 << 20;
   std::vector<ValueTest> tests;
   const View* start = this;
   while (is_in_order() && start->step_.filter &&
@@ -114,15 +99,21 @@ void View::visit_samples(const std::function<void(uint32_t sample)>& visit) cons
     tests.insert(tests.begin(), *start->step_.filter);
     start = start->parent_.get();
   }
-  std::vector<WantedSample> samples;
+  std::vector<uint32_t> samples;
   const auto flush = [&] {
-    for (const ValueTest& test : tests) keep_passing(set(), test, samples);
-    for (const WantedSample each : samples) visit(each.sample);
+    for (const ValueTest& test : tests) {
+      const auto passes = judge_samples(*catalog_, test, RisingSamples(samples));
+      auto verdict = passes.begin();
+      const std::vector<uint32_t> asked = std::exchange(samples, {});
+      std::ranges::copy_if(asked, std::back_inserter(samples),
+                           [&](uint32_t) { return *verdict++; });
+    }
+    std::ranges::for_each(samples, visit);
     samples.clear();
   };
   const auto members = start->selection();
   for (const Member member : *members) {
-    if (member.copy == 0) samples.push_back({member.sample});
+    if (member.copy == 0) samples.push_back(member.sample);
     if (samples.size() == kSamplesAtOnce) flush();
   }
   flush();

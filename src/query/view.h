@@ -44,6 +44,8 @@ struct ValueTest {
   size_t column = 0;
   std::function<bool(const ValueView&)> passes;
   bool passes_absent = false;
+  // False only if every value in the range, and NaN, fares as an absent one does.
+  RangeTest may_differ = {};
 };
 
 // What one step does to the members.

@@ -345,6 +345,15 @@ bool Concat::prefers_batches() const {
   return std::ranges::any_of(parts_, &Dataset::prefers_batches);
 }
 
+ValueBounds Concat::bounds(uint32_t sample, size_t column) const {
+  const size_t id = first_samples_.part_of(sample);
+  const auto own = own_columns_[id][column];
+  if (!own) return {first_samples_[id + 1]};
+  ValueBounds known = parts_[id]->bounds(sample - first_samples_[id], *own);
+  known.end += first_samples_[id];
+  return known;
+}
+
 void Concat::read_values(std::span<const WantedSample> samples,
                          std::span<const WantedColumn> columns, const DamageSink& on_damage) const {
   while (!samples.empty()) {

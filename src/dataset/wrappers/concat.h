@@ -31,6 +31,7 @@ class Concat final : public Dataset {
   void read_values(std::span<const WantedSample> samples, std::span<const WantedColumn> columns,
                    const DamageSink& on_damage) const override;
   bool prefers_batches() const override;
+  ValueBounds bounds(uint32_t sample, size_t column) const override;
   std::function<void()> will_read(std::span<const Cell> cells) const override;
 
  private:

@@ -108,6 +108,14 @@ void Wrapper::merge_values(std::span<const WantedSample> samples,
   for (size_t nth = 0; nth < columns.size(); ++nth) catch_up(nth, samples.size());
 }
 
+ValueBounds Wrapper::bounds(uint32_t sample, size_t column) const {
+  const auto in_base = base_sample(sample);
+  if (columns_[column].may_be_own || !base_column(column) || !in_base) return {size()};
+  ValueBounds known = base_->bounds(*in_base, base_column(column).value());
+  known.end = count_below(base_->name_of(known.end - 1) + 1);
+  return known;
+}
+
 std::function<void()> Wrapper::will_read(std::span<const Cell> cells) const {
   std::vector<Cell> stored;
   BasePositions positions(*this);

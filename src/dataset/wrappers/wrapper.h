@@ -56,6 +56,7 @@ class Wrapper : public Dataset {
   std::unique_ptr<Cursor> cursor() const final;
   void read_values(std::span<const WantedSample> samples, std::span<const WantedColumn> columns,
                    const DamageSink& on_damage) const override;
+  ValueBounds bounds(uint32_t sample, size_t column) const override;
   std::function<void()> will_read(std::span<const Cell> cells) const final;
 
  protected:

@@ -41,6 +41,9 @@ struct OpenOptions {
   SettingTexts settings = {};
   // Whether a fork chose those. A relative path among them then never means the working directory.
   bool has_recorded_settings = false;
+  // For each of the names, which of the user's sets it is a part of, in rising order. Without this,
+  // each name is a set.
+  std::vector<uint32_t> named_sets = {};
 };
 
 // The features that a Hugging Face repository states beside a shard, in the form that `datasets`

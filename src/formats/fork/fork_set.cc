@@ -188,6 +188,12 @@ ForkSet::ForkSet(ForkFilePtr file, ForkState state, std::shared_ptr<const ForkBa
 
   Provenance chosen{.named = {file_->path()}, .features = below.provenance().features};
   chosen.features.is_recorded = false;
+  if (std::vector<GivenRun> runs = base_->record.given_runs; !runs.empty()) {
+    // The added samples are one more set.
+    runs.push_back({static_cast<uint32_t>(base_->record.names_given),
+                    std::ranges::max(runs, {}, &GivenRun::set).set + 1});
+    chosen.given_runs = [runs] { return runs; };
+  }
   set_provenance(std::move(chosen));
 }
 

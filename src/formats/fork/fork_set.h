@@ -85,6 +85,9 @@ class ForkSet final : public StoredSet, public std::enable_shared_from_this<Fork
     overlay_->read_values(samples, columns, on_damage);
   }
   bool prefers_batches() const override { return overlay_->prefers_batches(); }
+  ValueBounds bounds(uint32_t sample, size_t column) const override {
+    return overlay_->bounds(sample, column);
+  }
   std::function<void()> will_read(std::span<const Cell> cells) const override;
 
   const SetName& name() const override { return name_; }

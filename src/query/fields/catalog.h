@@ -1,15 +1,20 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <unordered_map>
 #include <vector>
 
 #include "base/cache.h"
 #include "query/fields/coded_column.h"
+#include "query/fields/field_reading.h"
 #include "query/fields/field_scan.h"
 #include "query/fields/field_store.h"
 #include "query/selection.h"
@@ -38,11 +43,19 @@ class Catalog {
   // These take computed fields, such as data.width, as columns. Their positions lie past the
   // schema, with gaps. A stored column of the same name hides one.
   const Column& column(size_t position) const {
-    return is_computed(position) ? computed_.at(position).column : set_->schema().columns[position];
+    return is_computed(position) ? entry(position).column : set_->schema().columns[position];
   }
+  // Null for a stored column.
+  const ComputedField* computed(size_t position) const {
+    return is_computed(position) ? &entry(position).field : nullptr;
+  }
+  // It reads nothing, and so knows no path into JSON.
   std::optional<size_t> find_column(std::string_view name) const;
-  // Throws, and says what there is.
-  size_t require_column(std::string_view name) const;
+  // This knows them, and reads a column until it can tell the path's type. A filter needs none.
+  enum class Typing : uint8_t { kOneType, kAsEachIs };
+  std::optional<size_t> find_field(std::string_view name, Typing typing = Typing::kOneType) const;
+  // The same. Throws, and says what there is.
+  size_t require_column(std::string_view name, Typing typing = Typing::kOneType) const;
   bool is_computed(size_t position) const { return position >= stored_columns_; }
   bool is_indexed(size_t column) const;
   // Its has(), value() and single_value() serve both kinds. It must not outlive the catalog.
@@ -55,6 +68,11 @@ class Catalog {
   std::shared_ptr<const CodedColumn> field_of(size_t column, const Selection& members) const;
   // Whether field() has given it before, or the user's cache has it.
   bool has_field(size_t column) const;
+  // Whether field() is the cheaper way to this many of a column's values, now and for what is
+  // likely to follow. If not, reading() is. It notes that they were wanted.
+  bool is_worth_coding(size_t column, uint64_t samples, bool needs_codes = false) const;
+  FieldReading reading(size_t column, const RisingSamples& samples, const Progress& progress) const;
+  const Progress& progress() const { return progress_; }
 
   struct Scanned {
     std::shared_ptr<const ScannedFields> pass;
@@ -81,11 +99,31 @@ class Catalog {
   static constexpr uint64_t kEntryOverhead = 1024;
 
   struct Computed {
+    ComputedField field;
     Column column;
-    mutable std::atomic<uint64_t> samples_wanted = 0;
+  };
+  struct FieldUse {
+    std::atomic<uint64_t> samples_wanted = 0;
+    std::atomic<bool> was_scanned = false;
+  };
+  // These two only grow, so references into them last.
+  struct FieldUses {
+    std::mutex mutex;
+    std::unordered_map<size_t, FieldUse> by_column;
+  };
+  // A path's position is its number here, past ComputedField::end_position(). Catalogs that share
+  // a cache, or positions, share these too.
+  struct JsonPaths {
+    std::mutex mutex;
+    std::deque<Computed> fields;
+    std::map<std::tuple<std::string, Typing, std::optional<uint64_t>>, size_t> numbers;
   };
 
   Catalog(DatasetPtr set, std::shared_ptr<Cache> cache);
+
+  const Computed& entry(size_t position) const;
+  FieldUse& use_of(size_t column) const;
+  std::optional<size_t> find_path(std::string_view name, Typing typing) const;
 
   // The columns that are read together with this one, itself included.
   std::vector<size_t> pass_of(size_t column) const;
@@ -106,11 +144,14 @@ class Catalog {
   std::vector<ChangedSample> changes_;
   std::unordered_map<size_t, Computed> computed_;
   std::unordered_map<std::string_view, size_t> columns_;
-  mutable std::vector<std::atomic<bool>> was_scanned_;
+  std::unique_ptr<FieldUses> uses_ = std::make_unique<FieldUses>();
+  std::shared_ptr<JsonPaths> paths_ = std::make_shared<JsonPaths>();
 };
 
 // For whatever goes by `column`, and has met `damage` in it. A damaged row leaves a view only if
 // the user asks for that, with the step @intact.
 [[noreturn]] void fail_at_damaged_value(const Error& damage, std::string_view column);
+// It keeps the reference.
+DamageSink failing_for(const Column& column);
 
 }  // namespace shardfs

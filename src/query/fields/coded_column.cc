@@ -122,7 +122,7 @@ CodedColumn CodedColumn::Builder::finish() {
   column_.keys_.drop_lookup();
   column_.sorted_ids_ =
       column_.type_ == Type::kString ? sort_strings(column_.keys_) : sort_numbers(column_.keys_);
-  const uint32_t count = column_.value_count();
+  const uint32_t count = column_.value_count_ = column_.sorted_ids_.size();
   std::vector<uint32_t> sorted(count + 1);
   for (uint32_t code = 0; code < count; ++code) sorted[column_.sorted_ids_[code] + 1] = code + 1;
   if (count <= UINT8_MAX) {
@@ -167,7 +167,21 @@ void CodedColumn::Feeder::flush() {
   bytes_ = 0;
 }
 
+CodedColumn CodedColumn::of_ranks(const std::vector<uint32_t>& ranks, uint32_t count) {
+  CodedColumn column(Type::kInt64);
+  column.value_count_ = count;
+  column.codes_.reserve(ranks.size() * sizeof(uint32_t));
+  for (const uint32_t rank : ranks) append_little<uint32_t>(column.codes_, rank + 1);
+  return column;
+}
+
+bool CodedColumn::is_long_text() const {
+  constexpr uint64_t kWeightOfFew = 1 << 20;
+  return keys_.weight() > kWeightOfFew + kLongText * value_count();
+}
+
 ValueView CodedColumn::value(uint32_t code) const {
+  if (sorted_ids_.empty()) return int64_t{code};
   const std::string_view key = keys_[sorted_ids_[code]];
   if (type_ == Type::kString) return key;
   const uint64_t bits = bits_of(key);
@@ -210,7 +224,8 @@ CodedColumn CodedColumn::load(Type type, const std::function<std::string()>& rea
   const std::string head = read();
   ByteReader counts(head);
   column.code_size_ = counts.little<uint8_t>();
-  column.sorted_ids_.resize(counts.little<uint32_t>());
+  column.value_count_ = counts.little<uint32_t>();
+  column.sorted_ids_.resize(column.value_count_);
   std::iota(column.sorted_ids_.begin(), column.sorted_ids_.end(), 0);
   column.codes_ = read();
   while (column.keys_.size() < column.value_count()) {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -25,6 +27,9 @@ inline Exact exact(const ValueView& number) {
   return integer != nullptr ? static_cast<Exact>(*integer) : std::get<double>(number);
 }
 
+// Text whose values take more bytes than this on average is never held whole, or kept on a disk.
+constexpr uint64_t kLongText = 160;
+
 // A single-valued column in memory: its distinct values in order, and each sample's place among
 // them, its code. Strings sort by bytes. -0 counts as 0, and all NaNs as one value, the last.
 class CodedColumn {
@@ -34,10 +39,11 @@ class CodedColumn {
   class Feeder;
 
   Type type() const { return type_; }
-  uint32_t value_count() const { return static_cast<uint32_t>(sorted_ids_.size()); }
+  uint32_t value_count() const { return value_count_; }
   ValueView value(uint32_t code) const;
   // kNoCode for an absent value or a damaged row.
   uint32_t code(uint32_t sample) const {
+    if (samples_) sample = std::ranges::lower_bound(*samples_, sample) - samples_->begin();
     const char* stored = codes_.data() + size_t{sample} * code_size_;
     if (code_size_ == 1) return load_little<uint8_t>(stored) - 1U;
     return (code_size_ == 2 ? load_little<uint16_t>(stored) : load_little<uint32_t>(stored)) - 1U;
@@ -45,6 +51,17 @@ class CodedColumn {
   // The value must be of the column's kind: integer, float or string.
   std::optional<uint32_t> find(const ValueView& value) const;
   uint64_t weight() const;
+  // Whether the values are documents rather than labels or names.
+  bool is_long_text() const;
+
+  // A column that only tells which samples are alike, or their order. Each rank is kNoCode or less
+  // than `count`. Its type is kInt64, and each code is its own value.
+  static CodedColumn of_ranks(const std::vector<uint32_t>& ranks, uint32_t count);
+  // Says that the samples were numbered by their places in this rising list. No others may be asked
+  // about.
+  void number_by(std::shared_ptr<const std::vector<uint32_t>> samples) {
+    samples_ = std::move(samples);
+  }
 
   // load() takes the blocks that save() gave, unharmed and in order.
   void save(const std::function<void(std::string_view block)>& write) const;
@@ -56,6 +73,8 @@ class CodedColumn {
   Type type_;
   StringPool keys_;
   std::vector<uint32_t> sorted_ids_;
+  uint32_t value_count_ = 0;
+  std::shared_ptr<const std::vector<uint32_t>> samples_;
   // Each is its code + 1, in as few bytes as the last needs.
   std::string codes_;
   uint8_t code_size_ = sizeof(uint32_t);

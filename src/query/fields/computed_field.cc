@@ -5,9 +5,14 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <memory>
+#include <mutex>
 #include <new>
 
+#include "base/fail.h"
+#include "base/text.h"
+#include "dataset/schema.h"
 #include "media/audio.h"
 #include "media/content_type.h"
 #include "media/decode.h"
@@ -31,7 +36,13 @@ constexpr auto kMeasures = std::to_array<MeasureTraits>({
     {"height", Type::kInt64, Reach::kHeader},
     {"seconds", Type::kFloat64, Reach::kHeader},
     {"dhash", Type::kString, Reach::kAllPixels},
+    {"text", Type::kString, Reach::kAllBytes},
+    {"", Type::kString, Reach::kAllBytes},
+    {"name", Type::kInt64, Reach::kNothing},
+    {"set", Type::kInt64, Reach::kNothing},
+    {"shard", Type::kString, Reach::kNothing},
 });
+constexpr auto kMeasuresOfColumn = static_cast<size_t>(Measure::kJsonScalar);
 
 const MeasureTraits& traits_of(Measure measure) {
   return kMeasures.at(static_cast<size_t>(measure));
@@ -41,33 +52,68 @@ std::string hex_of(XXH128_hash_t hash) {
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
+auto lazy_origins(const Dataset& set, std::vector<OriginRun> (*find)(const Dataset&)) {
+  struct Found {
+    std::mutex mutex;
+    std::atomic<bool> is_done = false;
+    std::vector<OriginRun> runs;
+  };
+  return [&set, find, found = std::make_shared<Found>()]() -> const std::vector<OriginRun>& {
+    if (found->is_done) return found->runs;
+    const std::lock_guard lock(found->mutex);
+    if (!found->is_done) found->runs = find(set);
+    found->is_done = true;
+    return found->runs;
+  };
+}
+
+// A video is not worth reading to learn that it is no text.
+bool may_be_text(Cursor& cursor, uint32_t sample, size_t column) {
+  constexpr uint64_t kReadUnseen = 1 << 20;
+  constexpr size_t kLongestCharacter = 4;
+  if (cursor.stored_size(sample, column) <= kReadUnseen) return true;
+  const std::string_view start = cursor.peek(sample, column, kContentProbe);
+  for (size_t cut = 0; cut < kLongestCharacter; ++cut) {
+    if (is_utf8(start.substr(0, start.size() - cut))) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Reach reach_of(Measure measure) { return traits_of(measure).reach; }
 
-std::vector<ComputedField> ComputedField::all_of(const Schema& schema) {
+std::vector<ComputedField> ComputedField::all_of(const Dataset& set) {
+  const std::vector<Column>& columns = set.schema().columns;
   std::vector<ComputedField> fields;
-  for (size_t column = 0; column < schema.columns.size(); ++column) {
-    if (schema.columns[column].type != Type::kBytes) continue;
-    for (size_t nth = 0; nth < kMeasures.size(); ++nth)
+  for (size_t column = 0; column < columns.size(); ++column) {
+    const Column& source = columns[column];
+    if (source.is_number() && !source.is_array()) continue;
+    const Measure last = source.type == Type::kBytes ? Measure::kText : Measure::kHash;
+    for (size_t nth = 0; nth <= static_cast<size_t>(last); ++nth)
       fields.push_back({column, static_cast<Measure>(nth)});
   }
+  fields.push_back({.measure = Measure::kName});
+  fields.push_back({.measure = Measure::kSet, .origins = lazy_origins(set, runs_of_sets)});
+  fields.push_back({.measure = Measure::kShard, .origins = lazy_origins(set, runs_of_shards)});
   return fields;
 }
 
-std::optional<ComputedField> ComputedField::at(const Schema& schema, size_t position) {
-  if (position < schema.columns.size()) return std::nullopt;
-  const size_t past = position - schema.columns.size();
-  return ComputedField{past / kMeasures.size(), static_cast<Measure>(past % kMeasures.size())};
+size_t ComputedField::end_position(const Schema& schema) {
+  return ComputedField{.measure = Measure::kShard}.position(schema) + 1;
 }
 
 size_t ComputedField::position(const Schema& schema) const {
-  return schema.columns.size() + source * kMeasures.size() + static_cast<size_t>(measure);
+  const size_t stored = schema.columns.size();
+  return stored + (is_of_sample() ? stored : source) * kMeasuresOfColumn +
+         static_cast<size_t>(measure);
 }
 
 Column ComputedField::column(const Schema& schema) const {
-  return {fmt::format("{}.{}", schema.columns[source].name, traits_of(measure).name),
-          traits_of(measure).type};
+  const MeasureTraits& traits = traits_of(measure);
+  return {fmt::format("{}.{}", is_of_sample() ? "sample" : schema.columns[source].name,
+                      path.empty() ? std::string(traits.name) : join(path, ".")),
+          json_type.value_or(traits.type)};
 }
 
 std::vector<ComputedField> ComputedField::siblings() const {
@@ -75,9 +121,34 @@ std::vector<ComputedField> ComputedField::siblings() const {
   return {{source, Measure::kWidth}, {source, Measure::kHeight}};
 }
 
-Type field_type(const Schema& schema, size_t position) {
-  const auto computed = ComputedField::at(schema, position);
-  return computed ? traits_of(computed->measure).type : schema.columns[position].type;
+std::optional<Value> ComputedField::value(Cursor& cursor, uint32_t sample) const {
+  if (is_of_sample()) return of_sample(cursor.set(), sample);
+  const Schema& schema = cursor.set().schema();
+  if (measures_file(schema)) return MeasuredFile(cursor, sample, source).measure(measure);
+  if (!cursor.has(sample, source)) return std::nullopt;
+  if (schema.columns[source].type == Type::kBytes && !may_be_text(cursor, sample, source))
+    return std::nullopt;
+  return of_value(schema, std::get<std::string_view>(cursor.value(sample, source)));
+}
+
+Value ComputedField::of_sample(const Dataset& set, uint32_t sample) const {
+  const uint32_t name = set.name_of(sample);
+  return measure == Measure::kName ? Value(int64_t{name}) : origin_of_name(origins(), name);
+}
+
+std::optional<Value> ComputedField::of_value(const Schema& schema, std::string_view whole) const {
+  const Column& held = schema.columns[source];
+  if (measure == Measure::kSize)
+    return static_cast<int64_t>(whole.size() / (held.is_array() ? element_size(held.type) : 1));
+  if (measure == Measure::kHash) return hex_of(XXH3_128bits(whole.data(), whole.size()));
+  if (measure == Measure::kText)
+    return is_utf8(whole) ? std::optional<Value>(std::string(whole)) : std::nullopt;
+  std::optional<Value> scalar = json_scalar_at(whole, path, json_type == Type::kString);
+  if (!scalar || !json_type || json_type == Type::kString) return scalar;
+  // The type suits every stored value, so only a pending edit can bring another.
+  if (std::holds_alternative<std::string>(*scalar))
+    refuse("{} holds numbers until the text in it is committed", column(schema).name);
+  return copy_of(convert_number(view_of(*scalar), *json_type));
 }
 
 std::optional<Value> MeasuredFile::measure(Measure what) {
@@ -98,8 +169,9 @@ std::optional<Value> MeasuredFile::measure(Measure what) {
                            [&](uint64_t offset, uint64_t length) { return part(offset, length); });
     case Measure::kDhash:
       return picture_hash();
+    default:
+      return std::nullopt;
   }
-  return std::nullopt;
 }
 
 // Only a file's start can be had without reading all of it for its checksum.

@@ -62,16 +62,17 @@ class FieldCursor final : public Cursor {
   std::optional<ValueView> computed_value(uint64_t sample, size_t column) {
     FieldState& known = known_[column];
     if (known.sample != sample) {
-      if (!known.whole.pass) known.whole = catalog_.scan_if_due(column);
+      const ComputedField& field = *catalog_.computed(column);
+      if (!known.whole.pass && field.measures_file(set().schema()))
+        known.whole = catalog_.scan_if_due(column);
       if (known.whole.pass && !std::ranges::binary_search(known.whole.pass->damaged, sample)) {
         const uint32_t code = known.whole.field->code(sample);
         if (code == CodedColumn::kNoCode) return std::nullopt;
         return known.whole.field->value(code);
       }
-      const auto field = ComputedField::at(set().schema(), column).value_or(ComputedField{});
       // Another cursor, so that the views which this one gave stay valid.
       if (!files_) files_ = set().cursor();
-      known.value = MeasuredFile(*files_, sample, field.source).measure(field.measure);
+      known.value = field.value(*files_, sample);
       known.sample = sample;
     }
     if (!known.value) return std::nullopt;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "base/progress.h"
@@ -21,6 +22,9 @@ struct ScannedFields {
   uint64_t weight() const;
 };
 
+// For errors.
+std::string field_label(const Dataset& set, const Column& column);
+
 // The column must be single-valued.
 ScannedFields scan_stored(const Dataset& set, size_t column, const Progress& progress);
 // What a pass learned of an earlier commit, or of a fork's base.
@@ -30,8 +34,8 @@ struct KnownFields {
   NameRuns changed;  // The samples whose files may be others now.
 };
 // Gives the field's siblings(), in their order. It reads no file that `known` answers for.
-ScannedFields scan_computed(const Dataset& set, ComputedField field, const Progress& progress,
-                            const std::optional<KnownFields>& known = {});
+ScannedFields scan_computed(const Dataset& set, const ComputedField& field,
+                            const Progress& progress, const std::optional<KnownFields>& known = {});
 
 // The same for a set that differs from that of `before` only in these samples, which are in order.
 // Those that are gone get no value.
@@ -39,7 +43,8 @@ struct ChangedSample {
   uint32_t sample = 0;
   bool is_gone = false;
 };
-ScannedFields rescan_computed(const Dataset& set, ComputedField field, const ScannedFields& before,
+ScannedFields rescan_computed(const Dataset& set, const ComputedField& field,
+                              const ScannedFields& before,
                               const std::vector<ChangedSample>& changes);
 
 }  // namespace shardfs

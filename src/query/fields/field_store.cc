@@ -20,7 +20,7 @@ namespace shardfs {
 namespace {
 
 // Raise it whenever the same set would give other values, or they are saved in another way.
-constexpr int kFieldsVersion = 3;
+constexpr int kFieldsVersion = 4;
 
 // Blocks, each after its length and a hash that covers those before it too.
 class BlockChain {

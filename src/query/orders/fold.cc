@@ -176,10 +176,10 @@ StepEffect fold_step(const View& before, std::optional<size_t> field, Folds fold
     return field ? fold_by_field(before.catalog(), from, *field, folds)
                  : fold_by_name(before, from, folds);
   };
-  effect.admits = [=](Cursor& cursor, uint32_t sample) {
+  effect.admits = [=, &catalog = before.catalog()](Cursor& cursor, uint32_t sample) {
     const bool holds_name = folds.hold(cursor.set().name_of(sample));
     const auto holds = [&](const ValueView& value) { return folds.hold(fold_key(value)); };
-    return field ? passes_test({*field, holds, holds_name}, cursor, sample) : holds_name;
+    return field ? passes_test(catalog, {*field, holds, holds_name}, cursor, sample) : holds_name;
   };
   return effect;
 }

@@ -33,6 +33,9 @@ class WrittenFolder final : public StoredSet {
   void read_values(std::span<const WantedSample> samples, std::span<const WantedColumn> columns,
                    const DamageSink& on_damage) const override;
   bool prefers_batches() const override { return samples_ && samples_->prefers_batches(); }
+  ValueBounds bounds(uint32_t sample, size_t column) const override {
+    return samples_->bounds(sample, column);
+  }
   std::function<void()> will_read(std::span<const Cell> cells) const override;
 
   const SetName& name() const override { return name_; }

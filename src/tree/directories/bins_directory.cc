@@ -19,7 +19,7 @@ std::shared_ptr<const Bins> bins_of(const Scope& scope, size_t column) {
   return scope.catalog().cached<Bins>(cache_key(scope, column), [&] {
     if (const DatasetPtr& reference = scope.snapshot->options.bins_from) {
       const Catalog other(reference);
-      const auto namesake = other.find_column(scope.column(column).name);
+      const auto namesake = other.find_field(scope.column(column).name);
       if (namesake && other.column(*namesake).is_number() &&
           is_single_valued(other.column(*namesake)))
         return Bins(*other.field(*namesake), reference->size(), most_bins(scope));

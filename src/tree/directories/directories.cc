@@ -116,8 +116,8 @@ class MemberListing final : public Directory {
     const EditedTree& overlay = *scope().overlay();
     const Place& own = subset_.place;
     if (own.kind != Place::kValue && own.kind != Place::kClass) return overlay.revised_samples();
-    const auto* entry = overlay.values_of(own.field).find(
-        value_name(scope().column(own.field).type, view_of(own.value)));
+    const auto* entry = overlay.values_of(scope().catalog(), own.field)
+                            .find(value_name(scope().column(own.field).type, view_of(own.value)));
     return entry != nullptr ? entry->samples : kNone;
   }
 
@@ -144,7 +144,7 @@ class ColumnListing final : public Directory {
       : Directory(scope), is_listed_(is_listed), open_(std::move(open)) {}
 
   Child find(Cursor&, std::string_view name) const override {
-    const auto column = scope().catalog().find_column(name);
+    const auto column = scope().catalog().find_field(name);
     if (DirectoryPtr found = column ? open_(scope(), *column) : nullptr) return found;
     return {};
   }

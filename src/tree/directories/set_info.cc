@@ -24,6 +24,7 @@ Json set_info(const Dataset& set) {
   info["shards"] = std::move(shards);
   const Provenance& chosen = set.provenance();
   if (!chosen.named.empty()) info["named"] = chosen.named;
+  if (!chosen.named_sets.empty()) info["named_sets"] = chosen.named_sets;
   if (!chosen.settings.empty()) info["settings"] = chosen.settings;
   if (!chosen.config.empty()) info["config"] = chosen.config;
   if (!chosen.configs.empty()) info["configs"] = chosen.configs;

@@ -78,8 +78,9 @@ class FieldListing final : public Directory {
     if (choice.code) {
       choice.value = copy_of(scope().catalog().field(field_)->value(*choice.code));
     } else {
-      const auto* edited =
-          scope().overlay() != nullptr ? scope().overlay()->values_of(field_).find(plain) : nullptr;
+      const auto* edited = scope().overlay() != nullptr
+                               ? scope().overlay()->values_of(scope().catalog(), field_).find(plain)
+                               : nullptr;
       if (edited == nullptr) {
         scope().catalog().field_of(field_, *view().selection());  // A damaged row may have had it.
         return {};
@@ -105,8 +106,9 @@ class FieldListing final : public Directory {
     }
     const auto stored = scope().catalog().field_of(field_, *view().selection());
     const auto partition = has_all_values() ? nullptr : view().partition(field_);
-    const EditedValues* edited =
-        scope().overlay() != nullptr ? &scope().overlay()->values_of(field_) : nullptr;
+    const EditedValues* edited = scope().overlay() != nullptr
+                                     ? &scope().overlay()->values_of(scope().catalog(), field_)
+                                     : nullptr;
     const auto offer = [&](const ValueView& value, std::optional<uint32_t> code, uint64_t at) {
       const auto name = names.name(value);
       if (!name || (edited != nullptr && !is_shown(cursor, {*name, copy_of(value), code})))
@@ -143,7 +145,7 @@ class FieldListing final : public Directory {
              proper ? "; write it as " + *proper : "");
     }
     in_context(path_, [&] { validate_value({column.name, column.type}, *value); });
-    overlay.add_value(field_, view_of(*value));
+    overlay.add_value(scope().catalog(), field_, view_of(*value));
     return open(scope(), {std::string(name), *value,
                           scope().catalog().field(field_)->find(view_of(*value))});
   }

@@ -26,7 +26,8 @@ uint64_t position_from(const Members& members, uint64_t sample) {
 bool EditedMembers::would_contain(Member member) const {
   const auto edit = edits_.find(member.sample);
   if (edit == edits_.end() || edit->second.values.empty()) return stored_.contains(member);
-  return (!test_ || passes_test(*test_, cursor_, member.sample)) && view_.admits(cursor_, member);
+  return (!test_ || passes_test(view_.catalog(), *test_, cursor_, member.sample)) &&
+         view_.admits(cursor_, member);
 }
 
 bool EditedMembers::contains(Member member) const {

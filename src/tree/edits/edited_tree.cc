@@ -1,6 +1,5 @@
 #include "tree/edits/edited_tree.h"
 
-#include "query/fields/computed_field.h"
 #include "query/step.h"
 #include "tree/core/node.h"
 #include "tree/directories/names.h"
@@ -53,26 +52,25 @@ const std::set<uint32_t>& EditedTree::revised_samples() const {
   return revised_;
 }
 
-const EditedValues& EditedTree::values_of(size_t column) const {
+const EditedValues& EditedTree::values_of(const Catalog& catalog, size_t column) const {
   const std::lock_guard lock(mutex_);
   EditedValues& values = values_[column];
   if (values.revisions_seen == edits_.revisions().size()) return values;
   const auto cursor = live_->cursor();
   uint32_t sample = 0;
-  const ValueTest note{
-      column, [&](const ValueView& value) {
-        values.add(field_type(live_->schema(), column), value).samples.insert(sample);
-        return true;
-      }};
+  const ValueTest note{column, [&](const ValueView& value) {
+                         values.add(catalog.column(column).type, value).samples.insert(sample);
+                         return true;
+                       }};
   for (; values.revisions_seen < edits_.revisions().size(); ++values.revisions_seen) {
     sample = edits_.revisions()[values.revisions_seen];
-    passes_test(note, *cursor, sample);
+    passes_test(catalog, note, *cursor, sample);
   }
   return values;
 }
 
-void EditedTree::add_value(size_t column, const ValueView& value) {
-  values_[column].add(field_type(live_->schema(), column), value);
+void EditedTree::add_value(const Catalog& catalog, size_t column, const ValueView& value) {
+  values_[column].add(catalog.column(column).type, value);
 }
 
 std::shared_ptr<const View> EditedTree::frozen(const View& view) const {

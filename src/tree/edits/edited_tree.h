@@ -48,8 +48,8 @@ class EditedTree {
   bool is_removed(Cell cell) const;
   // All samples that have, or had, a pending value.
   const std::set<uint32_t>& revised_samples() const;
-  const EditedValues& values_of(size_t column) const;
-  void add_value(size_t column, const ValueView& value);
+  const EditedValues& values_of(const Catalog& catalog, size_t column) const;
+  void add_value(const Catalog& catalog, size_t column, const ValueView& value);
   // A view that stays as this one is now, for files that are rendered from it.
   std::shared_ptr<const View> frozen(const View& view) const;
 

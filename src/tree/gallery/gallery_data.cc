@@ -130,7 +130,7 @@ std::optional<size_t> key_column(const Scope& scope) {
   std::optional<size_t> key;
   for (const std::string_view step : split(scope.view->path(), '/')) {
     for (const std::string_view verb : {"@sort=", "@sort=-", "@repeated="}) {
-      if (step.starts_with(verb)) key = scope.catalog().find_column(step.substr(verb.size()));
+      if (step.starts_with(verb)) key = scope.catalog().find_field(step.substr(verb.size()));
     }
   }
   return key;

@@ -33,7 +33,7 @@ FilePtr sample_file(const Scope& scope, std::string_view name) {
 }
 
 FilePtr field_file(const Scope& scope, std::string_view name) {
-  const auto column = scope.catalog().find_column(name);
+  const auto column = scope.catalog().find_field(name);
   if (!column || !is_single_valued(scope.column(*column))) return {};
   return data_file(field_data(scope, *column));
 }

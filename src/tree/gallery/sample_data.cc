@@ -63,8 +63,8 @@ Json cell_data(const Scope& scope, Cursor& cursor, Cell cell, const ValueLimits&
   const Column& column = scope.column(cell.column);
   try {
     // Not through the catalog's cursor, which may decide to work out the whole set's.
-    if (const auto field = ComputedField::at(scope.set().schema(), cell.column)) {
-      const auto value = MeasuredFile(cursor, cell.sample, field->source).measure(field->measure);
+    if (const ComputedField* field = scope.catalog().computed(cell.column)) {
+      const auto value = field->value(cursor, cell.sample);
       return value ? single_data(column, view_of(*value), limits) : Json();
     }
     if (!cursor.has(cell.sample, cell.column)) return nullptr;

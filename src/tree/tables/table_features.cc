@@ -32,7 +32,7 @@ StringPool computed_categories(const Catalog& catalog, size_t column) {
 StringPool computed_categories(const Scope& scope, size_t column) {
   if (const auto& set = scope.snapshot->options.bins_from) {
     const Catalog other(set);
-    if (const auto namesake = other.find_column(scope.column(column).name))
+    if (const auto namesake = other.find_field(scope.column(column).name))
       return computed_categories(other, *namesake);
   }
   return computed_categories(scope.catalog(), column);

@@ -65,7 +65,7 @@ def test_they_open_by_name_and_are_never_listed_or_files(fs, mixed):
         ):
             assert not (mount / path).exists(), path
     assert "data.height, data.seconds" in fs.error("query", mixed, "data.widht=3", code=None)
-    assert "only bytes" in fs.error("query", mixed, "label.size=3", code=None)
+    assert "a number has no computed fields" in fs.error("query", mixed, "label.size=3", code=None)
 
 
 def test_the_hash_is_xxh128_of_all_bytes(fs):

@@ -94,6 +94,19 @@ SettingTexts settings_from_json(const Json& object) {
   return settings;
 }
 
+std::vector<GivenRun> runs_from_json(const Json& list) {
+  std::vector<GivenRun> runs;
+  for (const Json& entry : list) {
+    const uint64_t name = count_member(entry, "name");
+    const uint64_t set = count_member(entry, "set");
+    if (name > kMaxNames || set > kMaxNamedFiles ||
+        (!runs.empty() && name < runs.back().first_name))
+      refuse("its given sets are out of range");
+    runs.push_back({static_cast<uint32_t>(name), static_cast<uint32_t>(set)});
+  }
+  return runs;
+}
+
 void require_sound_places(const BaseRecord& record) {
   if (record.locations.empty() || record.locations.size() > kMaxNamedFiles)
     refuse("it names {}", count_of(record.locations.size(), "place"));
@@ -129,6 +142,7 @@ BaseRecord BaseRecord::from_json(const Json& json) {
       for (const auto& item : lists.items())
         record.classes[item.key()] = text_list_member(lists, item.key().c_str());
     }
+    if (json.contains("given")) record.given_runs = runs_from_json(list_member(json, "given"));
     require_sound_places(record);
     if (record.samples > kMaxSamples || record.names_given > kMaxNames ||
         record.samples > record.names_given || record.columns.empty() ||
@@ -141,6 +155,8 @@ BaseRecord BaseRecord::from_json(const Json& json) {
 Json BaseRecord::json() const {
   Json places = Json::array();
   for (const std::string& location : locations) places.push_back(percent_encode(location, "%"));
+  Json given = Json::array();
+  for (const auto [name, set] : given_runs) given.push_back({{"name", name}, {"set", set}});
   return {{"version", kBaseRecordVersion},
           {"locations", std::move(places)},
           {"settings", settings_to_json(settings)},
@@ -151,6 +167,7 @@ Json BaseRecord::json() const {
           {"classes", classes},
           {"samples", samples},
           {"names_given", names_given},
+          {"given", std::move(given)},
           {"shards", parts_to_json(shards)},
           {"sets", parts_to_json(sets)}};
 }

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/context/setting_texts.h"
-#include "shardfs/schema.h"
+#include "dataset/dataset.h"
 
 namespace shardfs {
 
@@ -62,8 +62,9 @@ struct BaseRecord {
   std::map<std::string, std::vector<std::string>> classes = {};
   uint64_t samples = 0;
   uint64_t names_given = 0;
-  std::vector<BasePart> shards = {};  // In order. They are known by their bytes.
-  std::vector<BasePart> sets = {};    // In order. They are known by their samples.
+  std::vector<GivenRun> given_runs = {};  // Empty unless it is known to be of several sets.
+  std::vector<BasePart> shards = {};      // In order. They are known by their bytes.
+  std::vector<BasePart> sets = {};        // In order. They are known by their samples.
 
   bool operator==(const BaseRecord&) const = default;
 };

@@ -184,7 +184,8 @@ class BaseOpener {
                  .verifies_digests = given.verifies_digests,
                  .allows_plain = given.allows_plain,
                  .settings = settings,
-                 .has_recorded_settings = true},
+                 .has_recorded_settings = true,
+                 .named_sets = given.named_sets},
         found_(locations_, settings, context),
         context_(context) {}
 
@@ -198,6 +199,7 @@ class BaseOpener {
     record.samples = set->size();
     record.names_given = set->names_given();
     record.is_encrypted = is_encrypted(*set);
+    if (const auto& runs = set->provenance().given_runs) record.given_runs = runs();
     const std::vector<DatasetPtr> members = members_of(set, is_of_forks(), options_);
     for (size_t i = 0; i < members.size(); ++i) {
       BasePart& part = add_member(members[i], record.columns, members.size()).facts;

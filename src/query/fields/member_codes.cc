@@ -1,0 +1,53 @@
+#include "query/fields/member_codes.h"
+
+#include "query/fields/field_probes.h"
+#include "query/fields/text_ranks.h"
+
+namespace shardfs {
+namespace {
+
+CodedColumn code_values(const Catalog& catalog, size_t column, const RisingSamples& samples) {
+  const Column& described = catalog.column(column);
+  CodedColumn::Builder builder(field_label(catalog.set(), described), described.type,
+                               samples.size());
+  const FieldReading reading = catalog.reading(column, samples, catalog.progress());
+  reading.in_stretches([&](uint64_t first, uint64_t end) {
+    CodedColumn::Feeder feeder(builder);
+    reading.read(
+        first, end, [&](uint64_t place, const ValueView& value) { feeder.add(place, value); },
+        failing_for(described));
+    feeder.flush();
+  });
+  return builder.finish();
+}
+
+CodedColumn code_places(const Catalog& catalog, size_t column, const RisingSamples& samples,
+                        CodeUse use) {
+  const TextProbe probe = catalog.column(column).type == Type::kString
+                              ? probe_text(catalog, column, samples)
+                              : TextProbe();
+  if (probe.is_bulky && use == CodeUse::kLikeness) return number_texts(catalog, column, samples);
+  return code_values(catalog, column, samples);
+}
+
+}  // namespace
+
+std::shared_ptr<const CodedColumn> codes_among(const Catalog& catalog, size_t column,
+                                               const Selection& members, CodeUse use) {
+  if (catalog.is_worth_coding(column, members.size(), true))
+    return catalog.field_of(column, members);
+  const RisingSamples samples(members, catalog.set());
+  const auto codes = std::make_shared<CodedColumn>(code_places(catalog, column, samples, use));
+  if (samples.size() < catalog.set().size()) codes->number_by(samples.as_list());
+  return codes;
+}
+
+void stream_field(const Catalog& catalog, size_t column, const RisingSamples& samples,
+                  const ValueSink& sink, const RangeTest& matters) {
+  const FieldReading reading = catalog.reading(column, samples, catalog.progress());
+  reading.in_stretches([&](uint64_t first, uint64_t end) {
+    reading.read(first, end, sink, failing_for(catalog.column(column)), matters);
+  });
+}
+
+}  // namespace shardfs

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+
+#include "query/fields/catalog.h"
+
+namespace shardfs {
+
+// What a step asks of codes.
+enum class CodeUse : uint8_t {
+  kLikeness,  // Equal values have equal codes.
+  kOrder,     // Besides, codes rise with the values.
+};
+
+// Like Catalog::field_of(), but only the members may be asked about, and the codes of bulky text
+// have no values. So it may read the members alone, and never holds their documents.
+std::shared_ptr<const CodedColumn> codes_among(const Catalog& catalog, size_t column,
+                                               const Selection& members, CodeUse use);
+
+// Reads the samples' values, and gives each with its place, from several threads. Throws if one is
+// damaged. `matters` is as for FieldReading.
+void stream_field(const Catalog& catalog, size_t column, const RisingSamples& samples,
+                  const ValueSink& sink, const RangeTest& matters = {});
+
+}  // namespace shardfs
