@@ -35,6 +35,8 @@ BARRED = {
     "tree/": ("io/", "formats/", "store/", "ingest/"),
     "fuse/": ("formats/",),
 }
+# The one header that a barred file may include all the same: as/webdataset shows a format.
+EXCEPTED = {("tree/layouts/shard_layouts.cc", "formats/webdataset/tar_outline.h")}
 # Libraries that only one folder may use, by the start of their headers' names.
 CONFINED = {
     "fuse": "fuse/",
@@ -80,6 +82,8 @@ def fault(name: str, header: str, is_ours: bool) -> str | None:
         is_reached = any(each.startswith(folder) for each in reached_from(header))
         if is_reached and not name.startswith((folder, *friends)):
             return f"only {' and '.join(friends)} may know of {folder}"
+    if (name, header) in EXCEPTED:
+        return None
     barred = next((starts for folder, starts in BARRED.items() if name.startswith(folder)), ())
     if found := sorted(each for each in reached_from(header) if each.startswith(barred)):
         return f"{layer} may not know of {found[0]}"

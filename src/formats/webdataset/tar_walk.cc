@@ -8,12 +8,11 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "formats/common/foreign_schema.h"
+#include "formats/webdataset/tar_header.h"
 
 namespace shardfs {
 namespace {
 
-constexpr uint64_t kTarBlock = 512;
-constexpr uint64_t kEndMark = 2 * kTarBlock;
 constexpr uint64_t kTarRecord = 20 * kTarBlock;  // Most writers pad to a multiple of this.
 
 bool starts_with_zero_block(std::string_view bytes) {
@@ -129,10 +128,10 @@ bool TarWalk::pass_end_mark() {
     end += kTarBlock;
   const uint64_t zeros = end - header_;
   const bool has_more = !block.empty();
-  if (has_more && zeros < kEndMark) fail_at_header();
-  const bool fills_record = zeros < kEndMark + kTarRecord && (end - start_) % kTarRecord == 0;
+  if (has_more && zeros < kTarEndSize) fail_at_header();
+  const bool fills_record = zeros < kTarEndSize + kTarRecord && (end - start_) % kTarRecord == 0;
   // `tar --concatenate` pads a tar that was padded before.
-  if (has_more ? zeros != kEndMark && !fills_record : zeros >= kEndMark + 2 * kTarRecord) {
+  if (has_more ? zeros != kTarEndSize && !fills_record : zeros >= kTarEndSize + 2 * kTarRecord) {
     suspect_last_member();
     damaged("it has {} zeros at byte {}, unlike a tar's end mark, so members are missing there",
             zeros, header_);

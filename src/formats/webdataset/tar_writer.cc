@@ -1,10 +1,11 @@
-#include <archive.h>
-#include <archive_entry.h>
+#include "formats/webdataset/tar_writer.h"
 
 #include <algorithm>
-#include <clocale>
+#include <bit>
+#include <ctime>
 #include <functional>
 #include <mutex>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/files/path.h"
@@ -16,7 +17,7 @@
 #include "formats/common/foreign_schema.h"
 #include "formats/own/output_features.h"
 #include "formats/webdataset/members.h"
-#include "formats/webdataset/tar_walk.h"
+#include "formats/webdataset/tar_header.h"
 #include "formats/webdataset/webdataset.h"
 
 namespace shardfs {
@@ -43,95 +44,37 @@ std::string_view text_in(Cells row, std::optional<size_t> column) {
   return text != nullptr ? *text : "";
 }
 
-// Writes a POSIX tar with libarchive. Its first member carries the recorded schema.
-class TarOutput {
+class TarFileSink final : public TarMemberSink {
  public:
-  TarOutput(ByteSink& file, std::string recorded_schema)
-      : file_(file), unwritten_schema_(std::move(recorded_schema)) {
-    constexpr size_t kLargestRecord = 900 << 10;  // libarchive reads no header over 1 MiB.
-    if (unwritten_schema_.size() > kLargestRecord)
-      refuse("the schema is past the {} that a tar can record", size_text(kLargestRecord));
-    if (!entry_ || !tar_) throw std::bad_alloc();
-    check(archive_write_set_format_pax_restricted(tar_.get()));
-    // GNU tar would warn of libarchive's own form.
-    check(archive_write_set_format_option(tar_.get(), "pax", "xattrheader", "SCHILY"));
-    check(archive_write_set_bytes_per_block(tar_.get(), 0));
-    const auto on_write = [](archive*, void* data, const void* bytes, size_t size) -> la_ssize_t {
-      auto& self = *static_cast<TarOutput*>(data);
-      try {
-        if (!self.is_abandoned_) self.file_.write({static_cast<const char*>(bytes), size});
-      } catch (...) {
-        self.failure_ = std::current_exception();
-        self.is_abandoned_ = true;
-      }
-      return static_cast<la_ssize_t>(size);
-    };
-    check(archive_write_open2(tar_.get(), this, nullptr, on_write, nullptr, nullptr));
+  TarFileSink(ByteSink& file, std::string recorded_schema)
+      : file_(file), unwritten_schema_(std::move(recorded_schema)) {}
+
+  void add(std::string_view name, std::string_view head, std::string_view rest) override {
+    const uint64_t size = head.size() + rest.size();
+    TarHeader{name, size, now_, std::exchange(unwritten_schema_, "")}.append_to(unwritten_);
+    file_.write(unwritten_ += head);
+    file_.write(rest);
+    unwritten_.assign(tar_padding(size), '\0');
   }
 
-  // libarchive frees all its memory only if it may write the end.
-  ~TarOutput() { is_abandoned_ = true; }
-
-  void add_file(const std::string& name, std::initializer_list<std::string_view> contents) {
-    uint64_t size = 0;
-    for (const std::string_view part : contents) size += part.size();
-    write_header(name, S_IFREG | 0644, size);
-    for (const std::string_view part : contents) {
-      if (!part.empty()) check(archive_write_data(tar_.get(), part.data(), part.size()));
-    }
-  }
-
-  void finish() {
-    if (!unwritten_schema_.empty()) write_header("__shardfs__/", S_IFDIR | 0755, 0);
-    check(archive_write_close(tar_.get()));
+  void finish() override {
+    if (!unwritten_schema_.empty()) add(kSchemaFolder, "", "");
+    file_.write(unwritten_.append(kTarEndSize, '\0'));
   }
 
  private:
-  void write_header(const std::string& name, mode_t mode, uint64_t size) {
-    archive_entry* const entry = archive_entry_clear(entry_.get());
-    archive_entry_copy_pathname(entry, name.c_str());
-    archive_entry_set_mode(entry, mode);
-    archive_entry_set_size(entry, static_cast<la_int64_t>(size));
-    archive_entry_set_mtime(entry, now_, 0);
-    if (!unwritten_schema_.empty()) {
-      archive_entry_xattr_add_entry(entry, schema_attribute().c_str(), unwritten_schema_.data(),
-                                    unwritten_schema_.size());
-      unwritten_schema_.clear();
-    }
-    // libarchive takes a name to be in the locale's encoding. Without this one, it marks it as
-    // bytes. All threads share it: ThreadSanitizer does not see the lock under which glibc frees
-    // one.
-    static const locale_t utf8 = ::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-    const locale_t before = ::uselocale(utf8);
-    const int result = archive_write_header(tar_.get(), entry);
-    ::uselocale(before);
-    check(result);
-  }
-
-  void check(int64_t result) const {
-    if (failure_) std::rethrow_exception(failure_);
-    if (result >= ARCHIVE_WARN) return;
-    const char* reason = archive_error_string(tar_.get());
-    fail(EIO, "{}: cannot write the tar: {}", file_.path(),
-         reason != nullptr ? reason : "no reason");
-  }
-
   ByteSink& file_;
   std::string unwritten_schema_;
+  std::string unwritten_;
   time_t now_ = ::time(nullptr);
-  bool is_abandoned_ = false;
-  std::exception_ptr failure_;
-  std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry_{archive_entry_new(),
-                                                                  archive_entry_free};
-  std::unique_ptr<archive, int (*)(archive*)> tar_{archive_write_new(), archive_write_free};
 };
 
 class TarWriter final : public ShardWriter {
  public:
-  TarWriter(const OutputPlan& plan, ByteSink& file)
+  TarWriter(const OutputPlan& plan, std::unique_ptr<TarMemberSink> output)
       : plan_(plan),
         members_(plan.schema),
-        output_(file, recorded_schema_text(plan.schema)),
+        output_(std::move(output)),
         keys_(plan.keys ? plan.keys : std::make_shared<TakenKeys>()),
         implied_(plan.schema.columns.size()) {
     const std::vector<std::optional<ValueView>> no_values(columns().size());
@@ -159,11 +102,11 @@ class TarWriter final : public ShardWriter {
     // Loaders expect all samples to have the same members.
     has_scalars_ |= json != "{}";
     if (has_scalars_ || !has_member)
-      output_.add_file(fmt::format("{}.{}", key, members_.scalars_extension()), {json});
+      output_->add(key + "." + std::string(members_.scalars_extension()), json, "");
   }
 
   std::vector<std::string> finish() override {
-    output_.finish();
+    output_->finish();
     if (!has_numbered_key_) return {};
     return {"where file_name is repeated or cannot be a key, the key is the sample's position"};
   }
@@ -244,18 +187,21 @@ class TarWriter final : public ShardWriter {
 
   void add_member(const std::string& key, size_t column, const ValueView& value, Cells row) {
     const Column& described = columns()[column];
+    const bool is_unread = output_->is_unread(column);
     if (described.is_array()) {
+      const std::string name = fmt::format("{}.{}.npy", key, members_.stem(column));
+      if (is_unread) return output_->add_unread(name, column);
       const auto elements = std::get<std::string_view>(value);
-      return output_.add_file(fmt::format("{}.{}.npy", key, members_.stem(column)),
-                              {npy_header(described, elements.size()), elements});
+      return output_->add(name, npy_header(described, elements.size()), elements);
     }
     const std::string label = described.is_blob() ? "" : value_text(described.type, value);
     const auto contents = described.is_blob() ? std::get<std::string_view>(value) : label;
     const std::string extension = described.is_blob() ? extension_for(column, row) : "cls";
     has_other_extensions_ |= described.is_blob() && extension != usual_extensions_[column];
     const std::string name = key + "." + extension;
-    output_.add_file(name, {contents});
     members_.imply(members_.name_column(column), {"", kTarText, name}, note_implied_);
+    if (is_unread) return output_->add_unread(name, column);
+    output_->add(name, "", contents);
     if (members_.has_telling_contents(column, contents.size()))
       members_.imply_by_contents(column, contents, note_implied_);
   }
@@ -307,7 +253,7 @@ class TarWriter final : public ShardWriter {
 
   const OutputPlan& plan_;
   RecordedMembers members_;
-  TarOutput output_;
+  std::unique_ptr<TarMemberSink> output_;
   std::shared_ptr<TakenKeys> keys_;
   std::vector<std::string> usual_extensions_;  // By bytes column.
   bool has_other_extensions_ = false;
@@ -323,7 +269,13 @@ class TarWriter final : public ShardWriter {
 }  // namespace
 
 std::unique_ptr<ShardWriter> make_tar_writer(const OutputPlan& plan, ByteSink& file) {
-  return std::make_unique<TarWriter>(plan, file);
+  return make_member_writer(plan,
+                            std::make_unique<TarFileSink>(file, recorded_schema_text(plan.schema)));
+}
+
+std::unique_ptr<ShardWriter> make_member_writer(const OutputPlan& plan,
+                                                std::unique_ptr<TarMemberSink> members) {
+  return std::make_unique<TarWriter>(plan, std::move(members));
 }
 
 }  // namespace shardfs

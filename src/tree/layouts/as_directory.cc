@@ -19,12 +19,13 @@ constexpr auto kToolLayouts = std::to_array<const ToolLayout*>({
     &kImageFolderLayout,
     &kPairsLayout,
     &kSpeechLayout,
+    &kWebDatasetLayout,
 });
 
 // The samples' files of one folder, for one request.
 class SampleEntries {
  public:
-  SampleEntries(const SampleFiles& files, Cursor& cursor)
+  SampleEntries(const MemberFiles& files, Cursor& cursor)
       : files_(files), cursor_(cursor), names_(files.names ? files.names->table() : nullptr) {}
 
   Child find(std::string_view name) const {
@@ -81,7 +82,7 @@ class SampleEntries {
         files_.scope.snapshot->extensions.of(cursor_, cell_of(member, *kind.column)));
   }
 
-  const SampleFiles& files_;
+  const MemberFiles& files_;
   Cursor& cursor_;
   std::shared_ptr<const NameTable> names_;
 };

@@ -34,7 +34,7 @@ struct SampleFile {
 };
 
 // Files for each member of a view, listed in its order.
-struct SampleFiles {
+struct MemberFiles {
   Scope scope;
   // Gives the stems, and must cover those members. Without it, a stem is the sample's name.
   std::optional<FileNames> names;
@@ -57,18 +57,18 @@ class ToolFolder {
   // for their files, so `ls -l` makes it.
   void add_file(std::string name, Maker make) { add({std::move(name), {}, std::move(make)}); }
   // At most once.
-  void add_samples(SampleFiles files) { samples_ = std::move(files); }
+  void add_samples(MemberFiles files) { samples_ = std::move(files); }
 
   const std::vector<NamedPart>& parts() const { return parts_; }
   const NamedPart* find(std::string_view name) const;
-  const std::optional<SampleFiles>& samples() const { return samples_; }
+  const std::optional<MemberFiles>& samples() const { return samples_; }
 
  private:
   void add(NamedPart part);
 
   std::vector<NamedPart> parts_;
   std::map<std::string, size_t, std::less<>> by_name_;
-  std::optional<SampleFiles> samples_;
+  std::optional<MemberFiles> samples_;
 };
 
 // Each has a line in kToolLayouts, in as_directory.cc. Any of its functions may refuse().
@@ -95,5 +95,6 @@ std::vector<std::string> columns_not_held(const Scope& scope, const std::vector<
 extern const ToolLayout kImageFolderLayout;
 extern const ToolLayout kPairsLayout;
 extern const ToolLayout kSpeechLayout;
+extern const ToolLayout kWebDatasetLayout;
 
 }  // namespace shardfs
