@@ -12,6 +12,7 @@
 #include "query/orders/blend.h"
 #include "query/orders/deal.h"
 #include "query/orders/fold.h"
+#include "query/reshape/rename.h"
 #include "query/sampling.h"
 
 namespace shardfs {
@@ -247,6 +248,21 @@ Selector parse_columns(const Call& call) {
   return {};
 }
 
+// A stored column that the view still shows.
+size_t parse_shown_column(const Call& call, std::string_view name) {
+  const size_t column = parse_column(call.catalog, name);
+  if (call.catalog.is_computed(column)) refuse("{} is computed, and no column", quote(name));
+  if (!call.before.has_column(column)) refuse("an earlier @columns left out {}", quote(name));
+  return column;
+}
+
+Selector parse_rename(const Call& call) {
+  const auto [old_name, new_name] = halves(call.argument, ":", "@rename=caption:text");
+  call.effect.reshaped =
+      with_renamed_column(call.catalog.shared_set(), parse_shown_column(call, old_name), new_name);
+  return {};
+}
+
 template <std::optional<size_t> Roles::*kRole>
 Selector parse_role(const Call& call) {
   std::optional<size_t>& role = call.settings.roles.*kRole;
@@ -313,6 +329,7 @@ constexpr auto kVerbs = std::to_array<Verb>({
     {"@deal", parse_deal, true, true},
     {"@even", parse_even, true, true},
     {"@columns", parse_columns},
+    {"@rename", parse_rename},
     {"@label", parse_role<&Roles::label>},
     {"@weight", parse_role<&Roles::weight>},
     {"@group", parse_group, false, true},

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "dataset/roles.h"
 #include "dataset/schema.h"
+#include "dataset/wrappers/wrapper.h"
 #include "query/select.h"
 #include "query/step.h"
 
@@ -28,6 +29,38 @@ ViewSettings default_settings(const Catalog& catalog) {
   settings.columns = std::move(columns);
   settings.roles = {named(kLabelColumn), named(kWeightColumn), named(kGroupColumn),
                     named(kInitColumn)};
+  return settings;
+}
+
+// The settings for a reshaped catalog. A column stays hidden, or keeps its role, under a new name.
+ViewSettings carried_over(ViewSettings settings, const Catalog& from, const Catalog& to,
+                          const Wrapper& set) {
+  std::vector<std::optional<size_t>> successors(from.set().schema().columns.size());
+  auto columns = std::make_shared<std::vector<size_t>>();
+  for (size_t column = 0; column < set.schema().columns.size(); ++column) {
+    const auto before = set.base_column(column);
+    if (before) successors[*before] = column;
+    if (!before || std::ranges::binary_search(*settings.columns, *before))
+      columns->push_back(column);
+  }
+  settings.columns = std::move(columns);
+  const auto successor = [&](size_t column) {
+    const std::string& name = from.column(column).name;
+    const auto found = from.is_computed(column) ? to.find_field(name) : successors[column];
+    if (!found) refuse("it takes away {}, which an earlier step names; put it first", name);
+    return *found;
+  };
+  for (size_t& field : settings.computed) field = successor(field);
+  const Roles usual = default_settings(from).roles;
+  const Roles usual_now = default_settings(to).roles;
+  for (const auto role : {&Roles::label, &Roles::weight, &Roles::group, &Roles::init}) {
+    std::optional<size_t>& column = settings.roles.*role;
+    if (column == usual.*role && !(role == &Roles::group && settings.is_grouped)) {
+      column = usual_now.*role;
+    } else if (column) {
+      column = successor(*column);
+    }
+  }
   return settings;
 }
 
@@ -54,6 +87,10 @@ std::shared_ptr<const View> View::then(std::string_view step) const {
     view.parent_ = shared_from_this();
     view.settings_ = settings_;
     view.step_ = parse_step(*this, step, view.settings_);
+    if (const auto& set = view.step_.reshaped) {
+      view.catalog_ = Catalog::reshaped(catalog_, set, join_path(path_, step));
+      view.settings_ = carried_over(settings_, *catalog_, *view.catalog_, *set);
+    }
   });
   view.depth_ = depth_ + 1;
   view.path_ = join_path(path_, step);

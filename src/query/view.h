@@ -59,6 +59,8 @@ struct StepEffect {
   // The next two are for later steps that go by how the order was made.
   std::optional<uint64_t> mix_seed = {};
   std::optional<uint64_t> rows_skipped = {};  // The N of @rows=N.., which has no end.
+  // The set that the samples are seen through from here on. It wraps the one before the step.
+  std::shared_ptr<const Wrapper> reshaped = {};
 };
 
 // A chain of steps on one snapshot. It is small and immutable: its members are worked out when
@@ -66,7 +68,8 @@ struct StepEffect {
 class View : public std::enable_shared_from_this<View> {
  public:
   static std::shared_ptr<const View> of_all(std::shared_ptr<const Catalog> catalog);
-  // Throws EINVAL, with the reason, if the step is malformed. @commit leads to another catalog.
+  // Throws EINVAL, with the reason, if the step is malformed. @commit, and a step that reshapes the
+  // set, lead to another catalog.
   std::shared_ptr<const View> then(std::string_view step) const;
 
   const Catalog& catalog() const { return *catalog_; }

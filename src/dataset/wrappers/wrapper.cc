@@ -46,6 +46,11 @@ Wrapper::Wrapper(DatasetPtr base, std::optional<Schema> schema,
   for (const size_t column : *made_columns) columns_[column].may_be_own = true;
 }
 
+Wrapper::Wrapper(DatasetPtr base, Schema renamed)
+    : Wrapper(std::move(base), std::nullopt, std::vector<size_t>()) {
+  schema_ = std::move(renamed);
+}
+
 void Wrapper::replace_only(const std::vector<size_t>& columns) {
   for (ColumnOrigin& origin : columns_) origin.may_be_own = !origin.in_base;
   for (const size_t column : columns) columns_[column].may_be_own = true;
@@ -229,7 +234,7 @@ bool WrapperCursor::is_packed(uint64_t sample, size_t column) {
 }
 
 std::string_view WrapperCursor::peek(uint64_t sample, size_t column, uint64_t length) {
-  if (is_own(sample, column)) return own_->read(sample, column, 0, length);
+  if (is_own(sample, column)) return own_->peek(sample, column, length);
   const Cell cell = base_cell(column);
   return base_->peek(cell.sample, cell.column, length);
 }

@@ -19,6 +19,9 @@ class OwnValues {
   // The next two are for blob columns. Override them if they need not read the whole value.
   virtual uint64_t size(uint32_t sample, size_t column);
   virtual std::string_view read(uint32_t sample, size_t column, uint64_t offset, uint64_t length);
+  virtual std::string_view peek(uint32_t sample, size_t column, uint64_t length) {
+    return read(sample, column, 0, length);
+  }
 };
 
 // Consecutive samples of a wrapper that are consecutive in its base too, or that it all lacks.
@@ -34,6 +37,10 @@ class Wrapper : public Dataset {
   const Dataset& base() const { return *base_; }
   // The base's column of the same name and type.
   std::optional<size_t> base_column(size_t column) const { return columns_[column].in_base; }
+  // Whether the wrapper may have values of its own in this column, for samples that the base has.
+  bool may_change(size_t column) const { return columns_[column].may_be_own; }
+  // Whether telling the size of a value takes as long as making it, so that listings leave it out.
+  virtual bool is_costly(size_t /*column*/) const { return false; }
   // The sample's position in the base, if the base has it.
   std::optional<uint32_t> base_sample(uint32_t sample) const { return base_run(sample).first; }
   // The same for a run that starts with the sample. It need not be the longest.
@@ -57,13 +64,16 @@ class Wrapper : public Dataset {
   void read_values(std::span<const WantedSample> samples, std::span<const WantedColumn> columns,
                    const DamageSink& on_damage) const override;
   ValueBounds bounds(uint32_t sample, size_t column) const override;
-  std::function<void()> will_read(std::span<const Cell> cells) const final;
+  std::function<void()> will_read(std::span<const Cell> cells) const override;
 
  protected:
   // Without a schema, it has the base's. `made_columns` are those that it works out from the base's
   // samples. Without that list, it may replace any value, and may have other samples than the base.
   Wrapper(DatasetPtr base, std::optional<Schema> schema,
           const std::optional<std::vector<size_t>>& made_columns);
+
+  // The base's columns, at the same positions, under the names that `renamed` gives them.
+  Wrapper(DatasetPtr base, Schema renamed);
 
   const DatasetPtr& shared_base() const { return base_; }
   // Promises that the samples of the base have their own values in no other columns than these.

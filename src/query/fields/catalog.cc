@@ -5,8 +5,10 @@
 
 #include "base/context/context.h"
 #include "base/fail.h"
+#include "base/files/path.h"
 #include "base/text.h"
 #include "dataset/schema.h"
+#include "dataset/wrappers/wrapper.h"
 #include "query/fields/computed_field.h"
 #include "query/fields/field_probes.h"
 
@@ -76,8 +78,42 @@ std::shared_ptr<const Catalog> Catalog::at_commit(uint64_t commit) const {
   past->progress_ = progress_;
   past->commit_ = commit;
   past->paths_ = paths_;
+  past->path_ = past->shape_ = fmt::format("@commit={}", commit);
   past->current_ = current_;
   return past;
+}
+
+std::shared_ptr<const Catalog> Catalog::reshaped(std::shared_ptr<const Catalog> from,
+                                                 std::shared_ptr<const Wrapper> set,
+                                                 std::string path) {
+  const Wrapper* wrapper = set.get();
+  auto made = std::shared_ptr<Catalog>(new Catalog(std::move(set), from->cache_));
+  made->progress_ = from->progress_;
+  made->commit_ = from->commit_;
+  made->paths_ = from->paths_;
+  made->shape_ = join_path(from->shape_, path.substr(path.rfind('/') + 1));
+  made->path_ = std::move(path);
+  made->reshaped_from_ = std::move(from);
+  made->reshaped_set_ = wrapper;
+  return made;
+}
+
+std::pair<const Catalog*, size_t> Catalog::source_of(size_t column) const {
+  const ComputedField* field = computed(column);
+  if (!reshaped_from_ || (field != nullptr && (field->is_of_sample() || !field->path.empty())))
+    return {this, column};
+  const size_t stored = field != nullptr ? field->source : column;
+  const auto before = reshaped_set_->base_column(stored);
+  if (!before || reshaped_set_->may_change(stored)) return {this, column};
+  if (field == nullptr) return reshaped_from_->source_of(*before);
+  return reshaped_from_->source_of(
+      ComputedField{*before, field->measure}.position(reshaped_from_->set().schema()));
+}
+
+bool Catalog::is_costly(size_t column) const {
+  if (!reshaped_from_) return false;
+  const auto [source, there] = source_of(column);
+  return source->reshaped_from_ && source->reshaped_set_->is_costly(there);
 }
 
 std::optional<size_t> Catalog::find_column(std::string_view name) const {
@@ -110,7 +146,7 @@ std::optional<size_t> Catalog::find_path(std::string_view name, Typing typing) c
     return PathFacts{has_json_path(*this, field, is_measure)};
   });
   if (!facts.is_there) return std::nullopt;
-  const std::tuple key(std::string(name), typing, commit_);
+  const std::tuple key(std::string(name), typing, shape_);
   std::unique_lock lock(paths_->mutex);
   if (!paths_->numbers.contains(key) && typing == Typing::kOneType) {
     lock.unlock();
@@ -172,6 +208,8 @@ std::shared_ptr<const CodedColumn> Catalog::field_of(size_t column,
 }
 
 bool Catalog::has_field(size_t column) const {
+  if (const auto [source, there] = source_of(column); source != this)
+    return source->has_field(there);
   if (use_of(column).was_scanned) return true;
   if (unchanged_) return is_computed(column) && unchanged_->has_field(column);
   const auto kept = kept_fields(column);
@@ -225,6 +263,7 @@ std::vector<size_t> Catalog::pass_of(size_t column) const {
 }
 
 Catalog::Scanned Catalog::scan(size_t column) const {
+  if (const auto [source, there] = source_of(column); source != this) return source->scan(there);
   const std::vector<size_t> together = pass_of(column);
   auto pass = cached<ScannedFields>("field " + std::to_string(together[0]),
                                     [&] { return read_pass(column); });
@@ -273,6 +312,7 @@ std::optional<KnownFields> Catalog::known_fields(size_t column) const try {
 std::optional<KeptFields> Catalog::kept_fields(size_t column) const {
   constexpr uint64_t kFewestFiles = 64;
   constexpr uint64_t kFewestValues = 10'000;
+  if (reshaped_from_) return std::nullopt;  // They would take the place of the set's own.
   if (set_->size() < (is_computed(column) ? kFewestFiles : kFewestValues)) return std::nullopt;
   const ComputedField* field = computed(column);
   if (field != nullptr && field->is_of_sample()) return std::nullopt;

@@ -21,6 +21,8 @@
 
 namespace shardfs {
 
+class Wrapper;
+
 // One snapshot of a set, and what has been worked out about it. Thread-safe.
 class Catalog {
  public:
@@ -34,8 +36,24 @@ class Catalog {
 
   // That of the set as a commit left it, within this one's budget. Throws if it is not kept.
   std::shared_ptr<const Catalog> at_commit(uint64_t commit) const;
-  // Empty unless at_commit() made this.
+  // Empty unless at_commit() made this, or what it was reshaped from.
   std::optional<uint64_t> commit() const { return commit_; }
+
+  // That of a wrapper of the set, which has the same samples with other columns or values. `path`
+  // is the view's whose last step makes it. The result shares the budget, and keeps `from`.
+  static std::shared_ptr<const Catalog> reshaped(std::shared_ptr<const Catalog> from,
+                                                 std::shared_ptr<const Wrapper> set,
+                                                 std::string path);
+  // Null unless reshaped() made this.
+  const Catalog* reshaped_from() const { return reshaped_from_.get(); }
+  // The steps that lead to it from the set as it is now. It is empty for that set.
+  const std::string& path() const { return path_; }
+  // Those of them that decide its values.
+  const std::string& shape() const { return shape_; }
+  // The earliest catalog that has the same values in a stored or computed column, and that column.
+  std::pair<const Catalog*, size_t> source_of(size_t column) const;
+  // As Wrapper::is_costly(), for a stored column.
+  bool is_costly(size_t column) const;
 
   const Dataset& set() const { return *set_; }
   const DatasetPtr& shared_set() const { return set_; }
@@ -86,7 +104,7 @@ class Catalog {
   // request: only the cache may keep large things alive.
   template <typename T, typename Build>
   std::shared_ptr<const T> cached(const std::string& key, const Build& build) const {
-    return cache_->get<T>(commit_ ? key + '\0' + std::to_string(*commit_) : key, [&] {
+    return cache_->get<T>(shape_.empty() ? key : key + '\0' + shape_, [&] {
       auto object = std::make_shared<T>(build());
       const uint64_t weight = object->weight() + 2 * key.size() + kEntryOverhead;
       return Cache::Item{std::move(object), weight};
@@ -116,7 +134,7 @@ class Catalog {
   struct JsonPaths {
     std::mutex mutex;
     std::deque<Computed> fields;
-    std::map<std::tuple<std::string, Typing, std::optional<uint64_t>>, size_t> numbers;
+    std::map<std::tuple<std::string, Typing, std::string>, size_t> numbers;
   };
 
   Catalog(DatasetPtr set, std::shared_ptr<Cache> cache);
@@ -139,7 +157,11 @@ class Catalog {
   std::shared_ptr<Cache> cache_;
   Progress progress_;
   std::optional<uint64_t> commit_;
-  DatasetPtr current_ = set_;  // Of which `set_` may be an earlier commit.
+  std::string path_;
+  std::string shape_;
+  std::shared_ptr<const Catalog> reshaped_from_;
+  const Wrapper* reshaped_set_ = nullptr;  // It is `set_`.
+  DatasetPtr current_ = set_;              // Of which `set_` may be an earlier commit.
   std::shared_ptr<const Catalog> unchanged_;
   std::vector<ChangedSample> changes_;
   std::unordered_map<size_t, Computed> computed_;

@@ -170,13 +170,15 @@ class PathList final : public RenderedFile {
         column_(column) {}
 
   std::vector<CellName> named_files(uint64_t most) const override {
-    if (scope().catalog().commit()) return {};
+    const auto [source, there] = scope().catalog().source_of(column_);
+    if (!source->path().empty()) return {};
     const auto members = scope().view->selection();
     const auto cursor = scope().set().cursor();
     std::vector<CellName> cells;
     for (uint64_t at = 0; at < members->size() && cells.size() < most; ++at) {
       const uint32_t sample = members->at(at).sample;
-      if (cursor->has(sample, column_)) cells.push_back({scope().set().name_of(sample), column_});
+      if (cursor->has(sample, column_))
+        cells.push_back({scope().set().name_of(sample), static_cast<uint32_t>(there)});
     }
     return cells;
   }

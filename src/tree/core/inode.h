@@ -17,15 +17,15 @@ constexpr Inode kStagingBit = Inode{1} << 50;  // Never used by the tree.
 
 // A column file. It has the same inode in every view and, going by the sample's name, snapshot.
 struct CellName {
-  // The columns of earlier commits are numbered from here, as their files have other bytes.
-  static constexpr uint32_t kFirstPastColumn = 1 << 15;
+  // Columns of earlier commits and reshaped sets are numbered from here, as they have other bytes.
+  static constexpr uint32_t kFirstOtherColumn = 1 << 15;
   // This number is no column. The temporary files that editors make are numbered in it.
   static constexpr uint32_t kLooseColumn = (1 << 20) - 1;
 
   uint32_t sample = 0;
   uint32_t column = 0;
 
-  bool is_current() const { return column < kFirstPastColumn; }
+  bool is_current() const { return column < kFirstOtherColumn; }
   Inode inode() const { return kCellBit | Inode{column} << 32 | sample; }
   static std::optional<CellName> from_inode(Inode inode) {
     if ((inode & kCellBit) == 0) return std::nullopt;

@@ -1,12 +1,10 @@
 #include "tree/core/namespace.h"
 
-#include <map>
-#include <mutex>
 #include <utility>
 
-#include "base/cache.h"
 #include "base/fail.h"
 #include "tree/core/cell_contents.h"
+#include "tree/core/column_numbers.h"
 #include "tree/core/node_table.h"
 #include "tree/directories/directories.h"
 #include "tree/edits/edited_tree.h"
@@ -62,50 +60,6 @@ Attributes attributes_of(const TreeNode& node) {
 
 }  // namespace
 
-// Numbers the columns of the earlier commits that a mount has shown, for their files' inodes.
-class PastColumns {
- public:
-  // 0 for the catalog of the set as it is.
-  uint32_t first_of(const Catalog& catalog) {
-    const auto commit = catalog.commit();
-    if (!commit) return 0;
-    const std::lock_guard lock(mutex_);
-    if (const auto known = first_by_commit_.find(*commit); known != first_by_commit_.end())
-      return known->second;
-    const size_t columns = std::max<size_t>(catalog.set().schema().columns.size(), 1);
-    if (next_ + columns > CellName::kLooseColumn)
-      fail(ENFILE, "{}: this mount has shown too many commits; mount it again",
-           catalog.set().path());
-    commit_by_first_[next_] = *commit;
-    first_by_commit_[*commit] = next_;
-    return std::exchange(next_, next_ + columns);
-  }
-
-  // The commit that a number belongs to, from the history of `current`, and its first number.
-  std::pair<DatasetPtr, uint32_t> source_of(uint32_t column, const Dataset& current) {
-    std::unique_lock lock(mutex_);
-    if (column >= next_) fail(ESTALE, "column number {} is not in use", column);
-    const std::pair<uint32_t, uint64_t> found = *std::prev(commit_by_first_.upper_bound(column));
-    lock.unlock();
-    const auto set = sets_.get<DatasetPtr>(std::to_string(found.second), [&] {
-      return Cache::Item{std::make_shared<DatasetPtr>(current.at_commit(found.second)), 1};
-    });
-    return {*set, found.first};
-  }
-
-  // They are opened again from a later snapshot.
-  void release_sets() { sets_.clear(); }
-
- private:
-  static constexpr uint64_t kMostSets = 16;
-
-  std::mutex mutex_;
-  std::map<uint64_t, uint32_t> first_by_commit_;
-  std::map<uint32_t, uint64_t> commit_by_first_;
-  uint32_t next_ = CellName::kFirstPastColumn;
-  Cache sets_{kMostSets};
-};
-
 struct Namespace::State {
   explicit State(const DirectoryPtr& top)
       : options(top->scope().snapshot->options),
@@ -147,10 +101,8 @@ struct Namespace::State {
     return overlay != nullptr ? overlay->generation() : 0;
   }
 
-  static Attributes cell_attributes(Cursor& cursor, Cell cell, uint32_t first_column,
-                                    bool is_lasting) {
-    const Inode inode =
-        CellName{cursor.set().name_of(cell.sample), first_column + cell.column}.inode();
+  static Attributes cell_attributes(Cursor& cursor, Cell cell, uint32_t number, bool is_lasting) {
+    const Inode inode = CellName{cursor.set().name_of(cell.sample), number}.inode();
     return {inode, false, cell_size(cursor, cell), cursor.set().modified(cell.sample), is_lasting};
   }
 
@@ -174,8 +126,8 @@ struct Namespace::State {
   }
 
   // Fills in what can be known without a lookup.
-  void describe(ListedEntry& entry, Inode parent, Cursor& cursor, uint32_t first_column,
-                const Listed& what) const {
+  void describe(ListedEntry& entry, Inode parent, Cursor& cursor, const Catalog& catalog,
+                const Listed& what) {
     const bool is_lasting = entry.attributes.is_lasting;
     if (const auto* member = std::get_if<Member>(&what)) {
       entry.attributes.is_directory = true;
@@ -183,8 +135,10 @@ struct Namespace::State {
       if (entry.is_complete)
         entry.attributes = sample_attributes(parent, cursor.set(), member->sample, is_lasting);
     } else if (const auto* cell = std::get_if<Cell>(&what)) {
+      if (catalog.is_costly(cell->column)) return;
       try {
-        entry.attributes = cell_attributes(cursor, *cell, first_column, is_lasting);
+        const uint32_t number = column_numbers.number_of(catalog, cell->column);
+        entry.attributes = cell_attributes(cursor, *cell, number, is_lasting);
         entry.is_complete = true;
       } catch (const DataError&) {
         entry.is_complete = false;  // Its lookup reports the damage.
@@ -197,7 +151,7 @@ struct Namespace::State {
   const TreeOptions options;
   const timespec modified;  // Of directories, which commits must not seem to change.
   NodeTable nodes;
-  PastColumns past_columns;
+  ColumnNumbers column_numbers{options.may_be_edited};
 };
 
 Namespace::Namespace(DatasetPtr set, TreeOptions options) {
@@ -218,8 +172,9 @@ std::optional<Attributes> Namespace::lookup(Inode parent, std::string_view name)
   const Child child = node.directory->find(*cursor, name);
   if (std::holds_alternative<std::monostate>(child)) return std::nullopt;
   if (const auto* cell = std::get_if<Cell>(&child)) {
-    const uint32_t first_column = state_->past_columns.first_of(node.directory->scope().catalog());
-    return State::cell_attributes(*cursor, *cell, first_column, is_lasting);
+    const Scope& scope = node.directory->scope();
+    const uint32_t number = state_->column_numbers.number_of(scope.catalog(), cell->column);
+    return State::cell_attributes(*cursor, *cell, number, is_lasting);
   }
   if (const auto* member = std::get_if<Member>(&child); member != nullptr && member->copy == 0) {
     return state_->sample_attributes(parent, cursor->set(), member->sample, is_lasting);
@@ -236,7 +191,7 @@ Attributes Namespace::stat(Inode inode) {
   const auto cell = CellName::from_inode(inode);
   if (!cell) return attributes_of(state_->nodes.get(inode));
   const auto [source, located] = locate(*cell);
-  return State::cell_attributes(*source->cursor(), located, cell->column - located.column, true);
+  return State::cell_attributes(*source->cursor(), located, cell->column, true);
 }
 
 std::shared_ptr<const Directory> Namespace::open_directory(Inode inode) {
@@ -249,10 +204,9 @@ void Namespace::list(Inode inode, const Directory& directory, uint64_t from, con
       !state_->options.is_writable ||
       state_->are_entries_lasting(state_->nodes.get(stored).is_lasting, directory);
   const auto cursor = directory.scope().cursor();
-  const uint32_t first_column = state_->past_columns.first_of(directory.scope().catalog());
   directory.list(*cursor, from, [&](std::string_view name, const Listed& what, uint64_t next) {
     ListedEntry entry{name, {.inode = kPlaceholder, .is_lasting = is_lasting}, false, next};
-    state_->describe(entry, inode, *cursor, first_column, what);
+    state_->describe(entry, inode, *cursor, directory.scope().catalog(), what);
     return lister(entry);
   });
 }
@@ -269,10 +223,10 @@ std::string Namespace::read(Inode inode, uint64_t offset, uint64_t size) {
 }
 
 std::pair<DatasetPtr, Cell> Namespace::locate(CellName name) {
-  const auto [source, first_column] = name.is_current()
-                                          ? std::pair(set(), uint32_t{0})
-                                          : state_->past_columns.source_of(name.column, *set());
-  return {source, {position_of(*source, name.sample), name.column - first_column}};
+  const auto [source, column] =
+      name.is_current() ? std::pair(set(), name.column)
+                        : state_->column_numbers.column_of(name.column, *state_->root().view);
+  return {source, {position_of(*source, name.sample), column}};
 }
 
 std::vector<CellName> Namespace::named_by(Inode inode, uint64_t most) {
@@ -300,7 +254,7 @@ void Namespace::drop_caches() { state_->root().catalog().clear(); }
 void Namespace::switch_to(DatasetPtr set, std::shared_ptr<const EditedTree> overlay) {
   const Scope old_root = state_->root();
   state_->nodes.replace_root(root_directory(std::move(set), state_->options, std::move(overlay)));
-  state_->past_columns.release_sets();
+  state_->column_numbers.release_sets();
   // Files of the old snapshot can outlive it by far, and rebuild the little that they need.
   old_root.catalog().clear();
 }

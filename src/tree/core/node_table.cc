@@ -5,6 +5,16 @@
 #include "base/fail.h"
 
 namespace shardfs {
+namespace {
+
+// A step that reshapes the set takes in the edits that are pending, and sees no later ones.
+bool is_frozen(const TreeNode& node) {
+  if (!node.directory) return false;
+  const View& view = node.directory->view();
+  return view.step().reshaped && node.directory->scope().snapshot->reached_from->overlay;
+}
+
+}  // namespace
 
 NodeTable::NodeTable(TreeNode root) : slots_(kRootInode + 1) {
   slots_[kRootInode] = std::make_unique<NodeRecord>();
@@ -18,7 +28,8 @@ NodeTable::NodeRecord& NodeTable::entry(Inode inode) {
 }
 
 bool NodeTable::is_current(const Directory& directory) const {
-  return directory.scope().snapshot == slots_[kRootInode]->node.directory->scope().snapshot;
+  return &directory.scope().snapshot->root() ==
+         slots_[kRootInode]->node.directory->scope().snapshot.get();
 }
 
 TreeNode NodeTable::get(Inode inode) {
@@ -41,16 +52,19 @@ std::optional<TreeNode> NodeTable::look_up(Inode parent, std::string_view name,
   if (found == names_.end()) return std::nullopt;
   NodeRecord& known = *found->second;
   if (!known.node.directory && !known.node.file) return std::nullopt;
-  if (known.node.generation != generation && !known.is_step) return std::nullopt;
+  if (known.node.generation != generation && (!known.is_step || is_frozen(known.node)))
+    return std::nullopt;
   return count_lookup(known);
 }
 
 TreeNode NodeTable::add(const TreeNode& parent, std::string_view name, TreeNode node) {
   const std::lock_guard lock(mutex_);
   auto found = names_.find({parent.inode, name});
-  if (found != names_.end() && found->second->node.file &&
-      found->second->node.generation != node.generation) {
-    outdate(*found->second);
+  if (NodeRecord* old = found != names_.end() ? found->second : nullptr;
+      old != nullptr && old->node.generation != node.generation &&
+      (old->node.file || is_frozen(old->node))) {
+    if (old->node.file) outdate(*old);
+    drop_name(*old);
     found = names_.end();
   }
   NodeRecord& added = found != names_.end() ? *found->second : create(entry(parent.inode), name);

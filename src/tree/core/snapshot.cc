@@ -83,6 +83,11 @@ Snapshot::Snapshot(const Dataset& set, TreeOptions tree_options,
       side_columns(side_columns_of(set, pending != nullptr, file_columns)),
       overlay(std::move(pending)) {}
 
+Snapshot::Snapshot(const Dataset& set, const std::shared_ptr<const Snapshot>& from)
+    : Snapshot(set, from->options) {
+  reached_from = from;
+}
+
 std::unique_ptr<Cursor> Scope::cursor() const {
   return (overlay() != nullptr ? overlay()->set() : set()).cursor();
 }
@@ -93,9 +98,9 @@ Scope Scope::as_edited() const {
 
 void Scope::append_path(std::string& out, Cursor& cursor, Cell cell) const {
   out += snapshot->options.mount_point;
-  if (const auto commit = catalog().commit())
-    out.append("/@commit=").append(std::to_string(*commit));
-  out.append("/columns/").append(column(cell.column).name);
+  const auto [source, there] = catalog().source_of(cell.column);
+  if (!source->path().empty()) (out += '/') += source->path();
+  out.append("/columns/").append(source->column(there).name);
   append_member_name(out += '/', set(), {cell.sample});
   out += snapshot->extensions.of(cursor, cell);
 }

@@ -21,6 +21,11 @@ struct Snapshot {
   // Throws if the options name a column that does not fit.
   Snapshot(const Dataset& set, TreeOptions tree_options,
            std::shared_ptr<const EditedTree> pending = nullptr);
+  // For the set that a step leads to from `from`, which has other columns and takes no edits.
+  Snapshot(const Dataset& set, const std::shared_ptr<const Snapshot>& from);
+
+  // That of the mount's root, which this one was reached from.
+  const Snapshot& root() const { return reached_from ? reached_from->root() : *this; }
 
   const TreeOptions options;
   const Extensions extensions;
@@ -29,6 +34,7 @@ struct Snapshot {
   // By kind, the columns whose files show beside the samples' own in files/ and folders/.
   const std::map<uint32_t, uint32_t> side_columns;
   const std::shared_ptr<const EditedTree> overlay;  // Null unless the mount shows pending edits.
+  std::shared_ptr<const Snapshot> reached_from;
 };
 
 // The column that settles another's bins and category codes.
@@ -56,7 +62,7 @@ struct Scope {
   // For a file that is rendered: a view and a set with the edits that are pending now.
   Scope as_edited() const;
 
-  // Appends the absolute path of the cell's file under the root's columns/.
+  // Appends the absolute path of the cell's file under the first columns/ that has it.
   void append_path(std::string& out, Cursor& cursor, Cell cell) const;
 };
 

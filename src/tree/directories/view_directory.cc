@@ -93,11 +93,12 @@ class ViewDirectory final : public Directory {
  private:
   Child take_step(std::string_view step) const {
     try {
-      const auto next = view().then(step);
+      auto next = view().then(step);
       if (&next->catalog() == &scope().catalog()) return view_directory({scope().snapshot, next});
-      // A commit has its own columns, and even the last one has no pending edits.
-      return view_directory(
-          {std::make_shared<Snapshot>(next->set(), scope().snapshot->options), next});
+      // A commit has no pending edits, not even the last. A reshaped set has those of this moment.
+      if (next->parent() != nullptr && scope().overlay() != nullptr)
+        next = scope().as_edited().view->then(step);
+      return view_directory({std::make_shared<Snapshot>(next->set(), scope().snapshot), next});
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::kRefused) throw;
       log_line(error.what());

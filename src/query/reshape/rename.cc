@@ -1,0 +1,61 @@
+#include "query/reshape/rename.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "dataset/schema.h"
+
+namespace shardfs {
+namespace {
+
+Schema renamed_schema(Schema schema, size_t column, const std::string& name) {
+  if (schema.find(name))
+    refuse("the set has a column {0} already; rename that first, as in @rename={0}:old_{0}", name);
+  std::ranges::replace(schema.index, schema.columns[column].name, name);
+  schema.columns[column].name = name;
+  validate_schema(schema);
+  return schema;
+}
+
+class RenamedSet final : public Wrapper {
+ public:
+  RenamedSet(const DatasetPtr& set, size_t column, const std::string& name)
+      : Wrapper(set, renamed_schema(set->schema(), column, name)), column_(column) {}
+
+  std::string fingerprint() const override {
+    const std::string of_base = base().fingerprint();
+    return of_base.empty() ? "" : fmt::format("{}\nrenamed {} {}", of_base, column_, new_name());
+  }
+
+  DatasetPtr at_commit(uint64_t commit) const override {
+    const DatasetPtr past = base().at_commit(commit);
+    const auto column = past->schema().find(base().schema().columns[column_].name);
+    return column ? with_renamed_column(past, *column, new_name()) : past;
+  }
+
+ private:
+  struct NoValues final : OwnValues {
+    bool touches(uint32_t /*sample*/) override { return false; }
+    bool covers(uint32_t /*sample*/, size_t /*column*/) override { return false; }
+    ValueView value(uint32_t /*sample*/, size_t /*column*/) override { return {}; }
+  };
+
+  std::unique_ptr<OwnValues> own_values(Cursor& /*base*/) const override {
+    return std::make_unique<NoValues>();
+  }
+  const std::string& new_name() const { return schema().columns[column_].name; }
+
+  size_t column_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Wrapper> with_renamed_column(const DatasetPtr& set, size_t column,
+                                                   std::string_view name) {
+  return std::make_shared<RenamedSet>(set, column, std::string(name));
+}
+
+}  // namespace shardfs
