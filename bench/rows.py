@@ -17,6 +17,7 @@ from bench.jobs import (
     scaling,
     seeing,
     tables,
+    tool_layouts,
     training,
     widths,
     writing,
@@ -263,6 +264,7 @@ def all_sections(sizes: Sizes) -> list[Section]:
         Section("Editing", [*editing.rows(sizes)]),
         Section("Forks", [*forks.rows(sizes)]),
         Section("Other formats", [*zips.rows(), *formats.rows()]),
+        Section("Layouts", [*tool_layouts.rows()]),
         Section("Remote sets", [*remote.rows(), *hub.rows()]),
         Section("Growth", [*_growth(sizes)], growth),
     ]

@@ -184,4 +184,19 @@ std::vector<std::string> text_list_member(const Json& object, const char* key) {
   return texts;
 }
 
+std::string escaped_for_yaml(std::string_view json) {
+  std::string text;
+  while (!json.empty()) {
+    const auto byte = [&](size_t at) { return static_cast<unsigned char>(json[at]); };
+    const size_t length = byte(0) < 0x80 ? 1 : byte(0) < 0xe0 ? 2 : byte(0) < 0xf0 ? 3 : 4;
+    uint32_t code = length == 1 ? byte(0) : byte(0) & (0x7fU >> length);
+    for (size_t i = 1; i < length; ++i) code = code << 6 | (byte(i) & 0x3f);
+    const bool is_special = (code >= 0x7f && code < 0xa0) || code == 0x2028 || code == 0x2029 ||
+                            code == 0xfeff || code == 0xfffe || code == 0xffff;
+    text += is_special ? fmt::format("\\u{:04x}", code) : std::string(json.substr(0, length));
+    json.remove_prefix(length);
+  }
+  return text;
+}
+
 }  // namespace shardfs

@@ -24,6 +24,10 @@ std::string json_text(const Json& value, int indent = -1);
 // The same for a string, but faster.
 void append_json_string(std::string& out, std::string_view text);
 
+// JSON text as YAML, which refuses a few characters that JSON may hold as they are, and takes
+// others for line breaks.
+std::string escaped_for_yaml(std::string_view json);
+
 // Adds a key that is known to be new, without the linear search of operator[].
 Json& add_member(Json& object, std::string key, Json value);
 

@@ -212,7 +212,7 @@ void Editor::remove(const Name& name, bool is_directory) {
 void Editor::remove_file(const TreeEntry& entry) {
   if (entry.loose) return remove_loose(entry);
   const auto* cell = std::get_if<Cell>(&entry.child);
-  if (cell == nullptr)
+  if (cell == nullptr || entry.place.kind == Place::kFixed)
     fail(holds_files(entry.place) ? ENOENT : EROFS, "{}: cannot be removed", entry.name.name);
   if (entry.is_left_behind) return void(left_behind_.erase(entry.path()));
   if (is_side_file(*entry.directory, *cell))

@@ -22,8 +22,7 @@ void add_dataset_card(ToolFolder& top, const std::vector<SplitPattern>& splits, 
     while (!taken.insert(lower_case(name)).second) name += '_';
     files.push_back({{"split", name}, {"path", pattern}});
   }
-  // JSON is YAML, if it is ASCII.
-  const auto yaml = [](const Json& value) { return value.dump(-1, ' ', true); };
+  const auto yaml = [](const Json& value) { return escaped_for_yaml(json_text(value)); };
   std::string text = fmt::format("---\nconfigs: [{}]\n", yaml(config));
   if (!features.is_null())
     text += fmt::format("dataset_info: {}\n", yaml({{"features", features}}));
