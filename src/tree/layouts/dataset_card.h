@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "base/json.h"
@@ -16,8 +15,8 @@ struct SplitPattern {
 
 // Adds the README.md by which Hugging Face's `datasets` finds just these files for each split. Left
 // to guess, it drops a split with an unusual name, and takes a class called `train` for the split.
-// `config` has further settings of its loader. `features` may be null.
-void add_dataset_card(ToolFolder& top, const std::vector<SplitPattern>& splits,
-                      Json config = Json::object(), const Json& features = {});
+// `config` has further settings of its loader.
+void add_dataset_card(const Scope& scope, const std::string& place,
+                      const std::vector<SplitPattern>& splits, Json config, ToolFolder& top);
 
 }  // namespace shardfs

@@ -139,7 +139,7 @@ class ImageFolders {
         image_(media_column(scope, MediaKind::kImage).value()),
         class_(class_column_of(scope).value()) {}
 
-  void fill(ToolFolder& top) const {
+  void fill(const std::string& place, ToolFolder& top) const {
     std::vector<SplitPattern> labelled;
     const auto classes = folders();
     for (const ViewSplit& each : splits_of(scope_)) {
@@ -149,9 +149,10 @@ class ImageFolders {
     }
     if (labelled.empty()) return;
     const Json label = {{"class_label", {{"names", classes->names}}}};
-    add_dataset_card(
-        top, labelled, {{"drop_labels", false}},
-        {{{"name", "image"}, {"dtype", "image"}}, {{"name", "label"}, {"dtype", label}}});
+    const Json features = {{{"name", "image"}, {"dtype", "image"}},
+                           {{"name", "label"}, {"dtype", label}}};
+    add_dataset_card(scope_, place, labelled, {{"drop_labels", false}, {"features", features}},
+                     top);
   }
 
   std::vector<std::string> left_out() const {
@@ -272,7 +273,9 @@ const ToolLayout kImageFolderLayout = {
     "The images as <split>/<class>/<file>, for torchvision's ImageFolder, timm, Keras and Hugging\n"
     "Face's datasets. The folders sort in the order of the labels.",
     image_folder_lacks,
-    [](const Scope& scope, const std::string&, ToolFolder& top) { ImageFolders(scope).fill(top); },
+    [](const Scope& scope, const std::string& place, ToolFolder& top) {
+      ImageFolders(scope).fill(place, top);
+    },
     [](const Scope& scope) { return ImageFolders(scope).left_out(); }};
 
 }  // namespace shardfs

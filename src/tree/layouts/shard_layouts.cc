@@ -29,8 +29,8 @@ bool has_blobs(const Scope& scope) {
 }
 
 // Their number follows from the set's headers, so listing them reads no sample.
-void add_shards(const Scope& scope, std::string_view extension, uint64_t most_samples,
-                ShardMaker make, ToolFolder& top) {
+void add_shards(const Scope& scope, const std::string& place, std::string_view extension,
+                uint64_t most_samples, ShardMaker make, ToolFolder& top) {
   const uint64_t bytes = has_blobs(scope) ? kShardOfFiles : kShardOfText;
   const uint64_t usual =
       std::clamp<uint64_t>(bytes / usual_sample_bytes(scope.set()), 1, most_samples);
@@ -51,7 +51,7 @@ void add_shards(const Scope& scope, std::string_view extension, uint64_t most_sa
     for (size_t digit = 0; digit < digits; ++digit) pattern += "[0-9]";
     patterns.push_back({each.name, pattern.append(extension)});
   }
-  add_dataset_card(top, patterns);
+  add_dataset_card(scope, place, patterns, Json::object(), top);
 }
 
 // Without a `split` that only the shards' names gave, as the new names give it too.
@@ -151,8 +151,8 @@ const ToolLayout kWebDatasetLayout = {
     "The samples in the view's order, as tars for webdataset and other loaders that stream. Their\n"
     "members are those that `shardfs copy --to webdataset` writes.",
     shards_lack,
-    [](const Scope& scope, const std::string&, ToolFolder& top) {
-      add_shards(scope, ".tar", 10'000, virtual_tar, top);
+    [](const Scope& scope, const std::string& place, ToolFolder& top) {
+      add_shards(scope, place, ".tar", 10'000, virtual_tar, top);
     },
     nothing_left_out};
 
