@@ -53,7 +53,7 @@ auto with_physical_type(parquet::Type::type type, const Body& body) {
 
 std::unique_ptr<Table> open_parquet(Input file);
 std::unique_ptr<LeafChunk> open_parquet_chunk(const ChunkPlace& place);
-std::unique_ptr<TableWriter> write_parquet(const Field& root, const KeyValues& metadata,
-                                           const std::string& writer, OutputSink sink);
+std::unique_ptr<TableWriter> write_parquet(ArrowSchema* schema, const ParquetOptions& options,
+                                           OutputSink sink);
 
 }  // namespace shardfs::columnar

@@ -104,8 +104,10 @@ class ParquetTable final : public Table {
     metadata = to_metadata(footer->key_value_metadata().get());
     schema_.Init(footer->schema()->schema_root());
     parquet::arrow::SchemaManifest manifest{};
-    check(parquet::arrow::SchemaManifest::Make(&schema_, footer->key_value_metadata(),
-                                               parquet::ArrowReaderProperties(), &manifest));
+    parquet::ArrowReaderProperties as_pyarrow;
+    as_pyarrow.set_arrow_extensions_enabled(true);
+    check(parquet::arrow::SchemaManifest::Make(&schema_, footer->key_value_metadata(), as_pyarrow,
+                                               &manifest));
     for (const auto& node : manifest.schema_fields) {
       root.children.push_back(from_manifest(node, schema_));
     }

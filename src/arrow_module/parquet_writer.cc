@@ -1,11 +1,16 @@
-#include <arrow/io/memory.h>
+// Arrow's writer encodes one row group after another. So that several threads can share a file,
+// each group is written as a file of its own, whose positions are those that it has in the whole.
+// Their footers are then joined.
+
+#include <arrow/c/bridge.h>
+#include <arrow/record_batch.h>
 #include <arrow/type.h>
-#include <arrow/util/key_value_metadata.h>
+#include <arrow/util/compression.h>
 #include <parquet/arrow/schema.h>
-#include <parquet/column_writer.h>
+#include <parquet/arrow/writer.h>
 #include <parquet/file_writer.h>
 
-#include <tuple>
+#include <algorithm>
 
 #include "arrow_module/parquet.h"
 
@@ -13,122 +18,157 @@ namespace shardfs::columnar {
 namespace {
 
 // A reader that wants one value decodes its whole page.
-constexpr size_t kPageBytes = 32 << 10;
+constexpr int64_t kPageBytes = 32 << 10;
 
-// Its base counts the bytes, and knows whether it is closed.
-class SinkStream final : public arrow::io::MockOutputStream {
+// Keeps what is written, without a copy where Arrow hands over a buffer.
+class HeldStream final : public arrow::io::OutputStream {
  public:
-  explicit SinkStream(OutputSink sink) : sink_(std::move(sink)) {}
-
-  arrow::Status Write(const void* data, int64_t length) override {
-    if (!closed()) sink_({static_cast<const char*>(data), static_cast<size_t>(length)});
-    return MockOutputStream::Write(data, length);
+  // Forgets what it holds.
+  void move_to(int64_t position) {
+    parts_.clear();
+    position_ = position;
   }
 
+  // Gives all but the last `left` bytes, and returns the position after those that it gave.
+  int64_t pass_on(const OutputSink& sink, int64_t left) const {
+    int64_t given = -left;
+    for (const BufferPtr& part : parts_) given += part->size();
+    for (const BufferPtr& part : parts_) {
+      const int64_t length = std::min(given, part->size());
+      sink(std::string_view(*part).substr(0, length));
+      given -= length;
+    }
+    return position_ - left;
+  }
+
+  // With the length and the mark that follow it.
+  int64_t footer_size() const {
+    constexpr size_t kTrailer = 8;
+    std::string tail;
+    for (auto part = parts_.rbegin(); tail.size() < kTrailer; ++part)
+      tail.insert(0, std::string_view(**part));
+    return load<uint32_t>(&tail[tail.size() - kTrailer]) + kTrailer;
+  }
+
+  arrow::Status Write(const void* data, int64_t length) override {
+    return Write(
+        arrow::Buffer::FromString({static_cast<const char*>(data), static_cast<size_t>(length)}));
+  }
+  arrow::Status Write(const BufferPtr& data) override {
+    parts_.push_back(data);
+    position_ += data->size();
+    return {};
+  }
+  arrow::Result<int64_t> Tell() const override { return position_; }
+  arrow::Status Close() override { return {}; }
+  bool closed() const override { return false; }
+
  private:
-  OutputSink sink_;
+  std::vector<BufferPtr> parts_;
+  int64_t position_ = 0;
 };
 
-std::shared_ptr<arrow::DataType> arrow_type(const Field& field) {
-  if (field.kind == StoredKind::kInt32) return arrow::int32();
-  if (field.kind == StoredKind::kInt64) return arrow::int64();
-  if (field.kind == StoredKind::kFloat32) return arrow::float32();
-  if (field.kind == StoredKind::kFloat64) return arrow::float64();
-  if (field.kind == StoredKind::kString) return arrow::utf8();
-  if (field.kind == StoredKind::kBytes) return arrow::binary();
-  arrow::FieldVector children;
-  children.reserve(field.children.size());
-  for (const Field& child : field.children)
-    children.push_back(arrow::field(child.name, arrow_type(child), !field.is_list()));
-  return field.is_list() ? arrow::list(children[0]) : arrow::struct_(children);
+struct GroupFile final : EncodedGroup {
+  std::shared_ptr<HeldStream> stream = std::make_shared<HeldStream>();
+  std::unique_ptr<parquet::arrow::FileWriter> writer;
+};
+
+arrow::Compression::type codec_called(const std::string& name) {
+  if (name == "none") return arrow::Compression::UNCOMPRESSED;
+  return checked(arrow::util::Codec::GetCompressionType(name == "lz4" ? "lz4_raw" : name));
 }
 
-std::shared_ptr<parquet::WriterProperties> properties_for(const parquet::SchemaDescriptor& schema,
-                                                          const std::string& writer) {
+std::shared_ptr<parquet::WriterProperties> properties_for(const arrow::Schema& fields,
+                                                          const ParquetOptions& options) {
+  std::shared_ptr<parquet::SchemaDescriptor> schema;
+  check(parquet::arrow::ToParquetSchema(&fields, *parquet::default_writer_properties(), &schema));
   parquet::WriterProperties::Builder builder;
-  builder.memory_pool(arrow::system_memory_pool())->created_by(writer);
+  builder.memory_pool(arrow::system_memory_pool())->created_by(options.writer);
   builder.data_pagesize(kPageBytes)->dictionary_pagesize_limit(kPageBytes);
-  builder.enable_write_page_index()->enable_page_checksum();
-  builder.compression(arrow::Compression::SNAPPY);
-  for (int leaf = 0; leaf < schema.num_columns(); ++leaf) {
-    const parquet::ColumnDescriptor& column = *schema.Column(leaf);
+  builder.max_row_group_length(INT64_MAX)->enable_write_page_index()->enable_page_checksum();
+  builder.compression(codec_called(options.compression.empty() ? "snappy" : options.compression));
+  for (int leaf = 0; leaf < schema->num_columns(); ++leaf) {
+    const parquet::ColumnDescriptor& column = *schema->Column(leaf);
     const parquet::Type::type type = column.physical_type();
     // A dictionary takes all NaNs for one.
     if (type == parquet::Type::FLOAT || type == parquet::Type::DOUBLE) {
       builder.disable_dictionary(column.path());
     }
     // Bytes are mostly files, which are compressed already and have no order.
-    if (type == parquet::Type::BYTE_ARRAY && !column.logical_type()->is_string()) {
+    if (type == parquet::Type::BYTE_ARRAY && column.logical_type()->is_none()) {
       builder.disable_dictionary(column.path())->disable_statistics(column.path());
-      builder.compression(column.path(), arrow::Compression::UNCOMPRESSED);
+      if (options.compression.empty())
+        builder.compression(column.path(), arrow::Compression::UNCOMPRESSED);
     }
   }
   return builder.build();
 }
 
-// In batches of a page, as a page ends only where a batch does.
-void write_texts(parquet::ColumnWriter& column, const Entries& leaf) {
-  const int16_t defined = column.descr()->max_definition_level();
-  auto text = leaf.texts.begin();
-  std::vector<parquet::ByteArray> batch;
-  for (size_t first = 0, end = 0; first < leaf.definitions.size(); first = end) {
-    batch.clear();
-    for (size_t bytes = 0; end < leaf.definitions.size() && bytes < kPageBytes; ++end) {
-      if (leaf.definitions[end] == defined) bytes += batch.emplace_back(*text++).len;
-    }
-    static_cast<parquet::ByteArrayWriter&>(column).WriteBatch(end - first, &leaf.definitions[first],
-                                                              nullptr, batch.data());
-  }
-}
-
-void write_leaf(parquet::ColumnWriter& column, const Entries& leaf) {
-  if (column.type() == parquet::Type::BYTE_ARRAY) return write_texts(column, leaf);
-  with_physical_type(column.type(), [&]<typename Physical>(Physical /*type*/) {
-    static_cast<parquet::TypedColumnWriter<Physical>&>(column).WriteBatch(
-        std::ssize(leaf.definitions), leaf.definitions.data(), leaf.repetitions.data(),
-        reinterpret_cast<const typename Physical::c_type*>(leaf.numbers.data()));
-  });
-}
-
 class ParquetWriter final : public TableWriter {
  public:
-  ParquetWriter(const Field& root, const KeyValues& metadata, const std::string& writer,
-                OutputSink sink)
-      : stream_(std::make_shared<SinkStream>(std::move(sink))) {
-    const auto pairs = std::make_shared<arrow::KeyValueMetadata>();
-    for (const auto& [key, value] : metadata) pairs->Append(key, value);
-    std::shared_ptr<parquet::SchemaDescriptor> schema;
-    check(parquet::arrow::ToParquetSchema(arrow::schema(arrow_type(root)->fields()).get(),
-                                          *parquet::default_writer_properties(), &schema));
-    file_ = parquet::ParquetFileWriter::Open(
-        stream_, std::static_pointer_cast<parquet::schema::GroupNode>(schema->schema_root()),
-        properties_for(*schema, writer), pairs);
+  ParquetWriter(ArrowSchema* schema, const ParquetOptions& options, OutputSink sink)
+      : schema_(checked(arrow::ImportSchema(schema))),
+        properties_(properties_for(*schema_, options)),
+        sink_(std::move(sink)) {
+    const auto empty =
+        open(properties_, parquet::ArrowWriterProperties::Builder().store_schema()->build());
+    check(empty->writer->Close());
+    footer_ = empty->writer->metadata();
+    position_ = empty->stream->pass_on(sink_, empty->stream->footer_size());
+    schema_ = schema_->RemoveMetadata();
   }
-  // Otherwise Arrow's writer would end an unfinished file as if it were whole.
-  ~ParquetWriter() override { std::ignore = stream_->Close(); }
 
-  void write_group(std::span<const Entries> leaves) override {
-    with_statuses([&] {
-      parquet::RowGroupWriter& group = *file_->AppendRowGroup();
-      for (const Entries& leaf : leaves) write_leaf(*group.NextColumn(), leaf);
-      group.Close();
+  std::unique_ptr<EncodedGroup> encode(ArrowArray* rows, int64_t widest_value) const override {
+    return with_statuses([&] {
+      const auto batch = checked(arrow::ImportRecordBatch(rows, schema_));
+      // A page ends only where a batch of values does.
+      parquet::WriterProperties::Builder sized(*properties_);
+      sized.write_batch_size(std::clamp<int64_t>(kPageBytes / 2 / (widest_value + 1), 1, 1024));
+      auto group = open(sized.build(), parquet::default_arrow_writer_properties());
+      check(group->writer->WriteRecordBatch(*batch));
+      return group;
     });
   }
 
+  void write(EncodedGroup& encoded) override {
+    const auto& group = static_cast<GroupFile&>(encoded);
+    group.stream->move_to(position_);
+    with_statuses([&] {
+      check(group.writer->Close());
+      footer_->AppendRowGroups(*group.writer->metadata());
+    });
+    position_ = group.stream->pass_on(sink_, group.stream->footer_size());
+  }
+
   void finish() override {
-    with_statuses([&] { file_->Close(); });
+    HeldStream stream;
+    with_statuses([&] { parquet::WriteFileMetaData(*footer_, &stream); });
+    stream.pass_on(sink_, 0);
   }
 
  private:
-  std::shared_ptr<SinkStream> stream_;
-  std::unique_ptr<parquet::ParquetFileWriter> file_;
+  std::unique_ptr<GroupFile> open(std::shared_ptr<parquet::WriterProperties> properties,
+                                  std::shared_ptr<parquet::ArrowWriterProperties> more) const {
+    auto file = std::make_unique<GroupFile>();
+    file->writer = checked(parquet::arrow::FileWriter::Open(*schema_, arrow::system_memory_pool(),
+                                                            file->stream, std::move(properties),
+                                                            std::move(more)));
+    return file;
+  }
+
+  std::shared_ptr<arrow::Schema> schema_;
+  std::shared_ptr<parquet::WriterProperties> properties_;
+  OutputSink sink_;
+  std::shared_ptr<parquet::FileMetaData> footer_;
+  int64_t position_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<TableWriter> write_parquet(const Field& root, const KeyValues& metadata,
-                                           const std::string& writer, OutputSink sink) {
-  return std::make_unique<ParquetWriter>(root, metadata, writer, std::move(sink));
+std::unique_ptr<TableWriter> write_parquet(ArrowSchema* schema, const ParquetOptions& options,
+                                           OutputSink sink) {
+  return with_statuses(
+      [&] { return std::make_unique<ParquetWriter>(schema, options, std::move(sink)); });
 }
 
 }  // namespace shardfs::columnar

@@ -1,5 +1,6 @@
 #include "arrow_module/reading.h"
 
+#include <arrow/c/bridge.h>
 #include <arrow/extension/fixed_shape_tensor.h>
 #include <arrow/extension_type.h>
 #include <arrow/type.h>
@@ -11,6 +12,7 @@
 #include <numeric>
 #include <sstream>
 #include <stdexcept>
+#include <utility>
 
 namespace shardfs::columnar {
 namespace {
@@ -84,6 +86,32 @@ void describe_shape(const arrow::Field& field, Field& list) {
   } else if (extension("name").starts_with("ray.data.arrow_tensor")) {
     list.shape = shape_in_ray_metadata(extension("metadata"));
   }
+}
+
+ArrowType type_in_c_terms(const arrow::Field& field) {
+  ArrowSchema schema{};
+  check(arrow::ExportField(field, &schema));
+  ArrowType type{
+      schema.format, schema.dictionary != nullptr ? schema.format : "", schema.flags, {}};
+  if (const char* at = schema.metadata) {
+    const auto next_number = [&] { return load<int32_t>(std::exchange(at, at + 4)); };
+    const auto next_text = [&] {
+      const int32_t length = next_number();
+      return std::string(std::exchange(at, at + length), length);
+    };
+    for (int32_t left = next_number(); left > 0; --left) {
+      std::string key = next_text();
+      type.metadata[std::move(key)] = next_text();
+    }
+  }
+  schema.release(&schema);
+  if (const arrow::DataType& values = values_of(*field.type());
+      &values != &storage_of(*field.type())) {
+    check(arrow::ExportType(values, &schema));
+    type.format = schema.format;
+    schema.release(&schema);
+  }
+  return type;
 }
 
 void require_inside(const Input& file, FileExtent extent) {
@@ -218,6 +246,7 @@ const arrow::DataType& values_of(const arrow::DataType& type) {
 Field describe_field(const arrow::Field& field) {
   const arrow::DataType& type = values_of(*field.type());
   Field described{field.name(), kind_of(type)};
+  described.type = type_in_c_terms(field);
   if (described.kind == StoredKind::kList) {
     describe_shape(field, described);
   } else if (described.kind == StoredKind::kDecimal) {

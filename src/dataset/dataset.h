@@ -30,6 +30,17 @@ struct Cell {
   auto operator<=>(const Cell&) const = default;
 };
 
+// A valid value for each column, or none where it is absent.
+using Cells = std::span<const std::optional<ValueView>>;
+
+// What the source has in a cell's place, beyond what the cell shows.
+struct Spelling {
+  bool is_omitted = false;     // The row has not even a null there.
+  bool is_changed = false;     // The value is not the source's.
+  uint32_t depth = 0;          // How many of the structs around it are not null.
+  std::string_view json = {};  // The value as a row of JSON has it.
+};
+
 // What `info` says of a shard.
 struct ShardFacts {
   std::string path;
@@ -279,6 +290,8 @@ class Cursor {
   }
   // About what all the sample's values take, without reading them.
   virtual uint64_t sample_size(uint64_t sample) = 0;
+  // Only writers ask, and only where the column's source needs it. The value may be absent.
+  virtual Spelling spelling(uint64_t /*sample*/, size_t /*column*/) { return {}; }
 
  private:
   virtual bool is_present(uint64_t /*sample*/, size_t /*column*/) { return true; }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "dataset/typed/column_source.h"
+
 namespace shardfs {
 namespace {
 
@@ -41,6 +43,33 @@ void SourceFeatures::merge(const SourceFeatures& other) {
   files.insert(other.files.begin(), other.files.end());
   has_implied_split = has_implied_split && other.has_implied_split;
   is_recorded = is_recorded && other.is_recorded;
+  edited.insert(other.edited.begin(), other.edited.end());
+  std::erase_if(metadata, [&](const auto& pair) {
+    const auto theirs = other.metadata.find(pair.first);
+    return theirs == other.metadata.end() || (pair.first != "pandas" && *theirs != pair);
+  });
+}
+
+void SourceFeatures::rename(const std::string& column, const std::string& name) {
+  for (ClassFeature& each : classes) {
+    if (each.label_column == column) each.label_column = name;
+    if (each.name_column == column) each.name_column = name;
+  }
+  if (auto file = files.extract(column)) files[name] = std::move(file.mapped());
+  if (edited.erase(column) > 0) edited.insert(name);
+  metadata.clear();
+  columns.erase(name);
+  const auto known = columns.extract(column);
+  if (known.empty()) return;
+  ColumnSource source = *known.mapped();
+  if (!source.parents.empty()) source.feature.reset();
+  source.column.name = name;
+  source.stand_alone();
+  columns[name] = std::make_shared<const ColumnSource>(std::move(source));
+}
+
+void SourceFeatures::forget(const std::string& column) {
+  if (columns.erase(column) > 0) metadata.clear();
 }
 
 }  // namespace shardfs

@@ -14,7 +14,7 @@
 #include "formats/common/shard_names.h"
 #include "formats/fork/fork.h"
 #include "formats/given_sets.h"
-#include "formats/own/jsonl_writer.h"
+#include "formats/own/own_shards.h"
 #include "formats/registry.h"
 #include "formats/resolve/archives.h"
 #include "formats/resolve/file_roles.h"
@@ -357,7 +357,7 @@ DatasetPtr FoundSet::open_listed(OpenRequest request) const {
   }
   DatasetPtr set = format_->open(request);
   if (!set->exists()) refuse("{}: it has no sample that would tell its columns", request.path);
-  const bool has_recorded_types = choice_.card && files[0].path.ends_with(kJsonLines.extension);
+  const bool has_recorded_types = choice_.card && is_own_text_shard(base_name(files[0].path));
   if (has_recorded_types) set = with_recorded_types(set, choice_.card->schema);
   for (const std::string& warning : choice_.warnings) log_line(warning);
   const bool is_archive = format_->as_folder != nullptr;

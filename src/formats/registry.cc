@@ -9,7 +9,7 @@
 #include "formats/fork/fork.h"
 #include "formats/mds/mds.h"
 #include "formats/mindrecord/mindrecord.h"
-#include "formats/own/jsonl_writer.h"
+#include "formats/own/text_writers.h"
 #include "formats/tfrecord/tfrecord.h"
 #include "formats/webdataset/webdataset.h"
 
@@ -17,8 +17,8 @@ namespace shardfs {
 namespace {
 
 // Those that `to` may name. The first is the default.
-constexpr std::array kWrittenFormats = {&kMindRecord, &kParquet, &kTfRecord, &kWebDataset,
-                                        &kJsonLines};
+constexpr std::array kWrittenFormats = {&kMindRecord, &kParquet,   &kTfRecord,
+                                        &kWebDataset, &kJsonLines, &kCsv};
 
 }  // namespace
 

@@ -11,6 +11,7 @@
 #include "ingest/folders/file_kind.h"
 #include "ingest/plan.h"
 #include "media/content_type.h"
+#include "store/folder/folder_store.h"
 #include "store/set_files.h"
 
 #include "base/text.h"
@@ -95,7 +96,8 @@ Report commit_listing(Store& target, const Listing& listing, CommitRequest reque
             {.delta = edited ? &request.changes : nullptr,
              .rows = &plan.rows,
              .after_reading = require_whole,
-             .new_set = {plan.lacks_set ? Schema() : plan.schema},
+             .new_set = {.schema = plan.lacks_set ? Schema() : plan.schema,
+                         .features = plan.tables.features},
              .receipt = std::move(receipt)},
             report);
   plan.files->describe(report);
@@ -181,7 +183,11 @@ Report revert(Store& target, std::optional<uint64_t> commit, CommitRequest reque
 }
 
 void commit_to(Store& target, const CommitRequest& request, Commit commit, Report& report) {
+  const std::string& compression = request.settings.compression;
+  if (!compression.empty() && compression != "none" && !is_folder_of_shards(*target.set()))
+    refuse("compression is for a folder of shards, so give `to` as well, such as parquet");
   commit.new_set.layout = request.settings.layout;
+  commit.new_set.compression = request.settings.compression;
   commit.new_set.asked_index = request.settings.index;
   commit.new_set.remembered_settings = settings_to_remember(request.settings);
   for (const auto& [name, label] : request.settings.class_list.value_or(ClassList()))

@@ -1,9 +1,7 @@
 #include "ingest/copy.h"
 
 #include <algorithm>
-#include <utility>
 
-#include "dataset/roles.h"
 #include "ingest/convert/copied_rows.h"
 #include "store/folder/folder_store.h"
 
@@ -23,16 +21,11 @@ Report copy_set(Store& target, const Dataset& source, CopyRequest request) {
   const CopiedRows rows(source, request, report);
   if (request.commit.is_dry_run && folder_format_in(request.commit.settings.texts) == nullptr)
     rows.require_all_values();
-  SourceFeatures features = source.provenance().features;
-  if (!request.commit.settings.classes.empty()) {
-    std::erase_if(features.classes,
-                  [](const ClassFeature& old) { return old.label_column == kLabelColumn; });
-  }
   commit_to(target, request.commit,
             {.rows = &rows,
              .new_set = {.schema = rows.schema(),
                          .sources = shard_paths(source),
-                         .features = std::move(features),
+                         .features = rows.features(),
                          .is_copy = true}},
             report);
   return report;

@@ -14,6 +14,7 @@
 #include "formats/stored/pages.h"
 #include "ingest/classes/class_numbers.h"
 #include "ingest/folders/file_kind.h"
+#include "store/folder/folder_store.h"
 
 namespace shardfs {
 namespace {
@@ -188,7 +189,7 @@ Plan::Plan(const PlanJob& job) : listing(job.listing), contents(job.contents) {
   // Tables go first: a table says more about the columns wanted than a stray file beside it does.
   const auto open = [this](const std::string& path) { return listing.open(*listing.find(path)); };
   tables = plan_tables({contents.tables, open, job.set, contents.schema, page_size, settings.table,
-                        job.progress, settings.defaults});
+                        job.progress, settings.defaults, is_folder_of_shards(job.set)});
   if (!settings.texts.contains("classes")) hold_against_classes(job.samples, contents, tables);
   schema = tables.schema ? *tables.schema : infer_schema(listing, contents, settings.is_in_place);
   if (!schema.columns.empty() && !job.set.exists()) {

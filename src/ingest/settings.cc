@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "formats/own/compression.h"
 #include "formats/registry.h"
 #include "formats/stored/stored_set.h"
 #include "ingest/classes/class_numbers.h"
@@ -78,6 +79,8 @@ Settings parse_settings(const SettingTexts& texts) {
       (settings.layout.page_size || settings.layout.header_size)) {
     refuse("page_size and header_size are MindRecord's, and do not apply to {}", texts.at("to"));
   }
+  if (texts.contains("to"))
+    require_compression(format_to_write(texts.at("to")), settings.compression);
   if (!settings.published_layout.empty() &&
       (settings.pairing != Pairing::kNone || settings.class_from)) {
     refuse("layout={} says what a sample is, so pair and class_from do not apply",

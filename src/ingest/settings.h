@@ -52,6 +52,8 @@ struct Settings {
   std::optional<std::string> metadata;  // A table's path. It is empty for `metadata=none`.
   std::string key;
   bool skips_left_out = false;
+  std::string compression;
+  bool is_flat = false;  // A copy has the columns as a mount shows them.
   TableOptions table;
 
   // The files are opened as a set, and not packed. So values may be absent, and of any size.

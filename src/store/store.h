@@ -24,6 +24,7 @@ struct NewSet {
   // The rest are for a folder of shards in another format.
   SourceFeatures features = {};
   std::map<int64_t, std::string> listed_classes = {};  // By label. They may have no sample.
+  std::string compression = {};                        // As the setting names it, or empty.
   bool is_copy = false;
 };
 

@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "dataset/column_names.h"
 #include "dataset/schema.h"
+#include "dataset/typed/column_source.h"
 #include "dataset/wrappers/with_columns.h"
 
 namespace shardfs {
@@ -121,6 +122,25 @@ void name_apart(std::vector<ColumnGroup>& groups, std::vector<std::string>& warn
   }
 }
 
+SourceFeatures united_features(const std::vector<DatasetPtr>& parts,
+                               const std::vector<ColumnGroup>& groups) {
+  SourceFeatures features = parts[0]->provenance().features;
+  for (const DatasetPtr& part : parts) features.merge(part->provenance().features);
+  features.columns.clear();
+  const auto filled =
+      std::ranges::count_if(parts, [](const auto& part) { return part->size() > 0; });
+  for (const ColumnGroup& group : groups) {
+    std::vector<UnitedColumn> members;
+    for (const PartColumn& member : group.members)
+      members.push_back({member.column(), member.set->provenance().features});
+    const bool is_everywhere =
+        filled == 0 || (group.members[0].set->size() > 0 && std::ssize(members) == filled);
+    if (auto source = united_source(group.column, members, is_everywhere))
+      features.columns[group.column.name] = std::move(source);
+  }
+  return features;
+}
+
 // A part's values in the wider types that the union gives their columns.
 class WidenedValues final : public OwnValues {
  public:
@@ -226,6 +246,12 @@ class Concat::PartCursor final : public Cursor {
     return cursor_->sample_size(row);
   }
 
+  Spelling spelling(uint64_t sample, size_t column) override {
+    const uint64_t row = move_to(sample);
+    const auto own = whole_.own_columns_[part_][column];
+    return own ? cursor_->spelling(row, *own) : Spelling{.is_omitted = true};
+  }
+
  private:
   bool is_present(uint64_t sample, size_t column) override {
     const uint64_t row = move_to(sample);
@@ -261,11 +287,9 @@ Concat::Concat(std::string set_path, std::vector<DatasetPtr> parts, std::vector<
       path_(std::move(set_path)),
       parts_(std::move(parts)),
       warnings_(std::move(lines)) {
-  SourceFeatures features = parts_[0]->provenance().features;
-  for (const DatasetPtr& part : parts_) features.merge(part->provenance().features);
-  set_provenance({.features = std::move(features)});
   std::vector<ColumnGroup> groups = group_columns(parts_);
   name_apart(groups, warnings_);
+  set_provenance({.features = united_features(parts_, groups)});
   // Where the union has each column of a part. A part without samples is never read.
   std::unordered_map<const Dataset*, std::vector<uint32_t>> positions;
   for (const ColumnGroup& group : groups) {

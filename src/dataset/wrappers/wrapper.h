@@ -138,6 +138,7 @@ class WrapperCursor final : public Cursor {
   std::string_view peek(uint64_t sample, size_t column, uint64_t length) override;
   // It is never much less than the sample takes.
   uint64_t sample_size(uint64_t sample) override;
+  Spelling spelling(uint64_t sample, size_t column) override;
 
  private:
   bool is_present(uint64_t sample, size_t column) override;

@@ -23,6 +23,7 @@ std::string_view record_of(const ColumnarShard& shard) {
 
 bool are_alike(const ColumnarShard& a, const ColumnarShard& b) {
   return a.table().root == b.table().root && record_of(a) == record_of(b) &&
+         a.metadata(kPlacesKey) == b.metadata(kPlacesKey) &&
          a.metadata(kFeaturesKey) == b.metadata(kFeaturesKey) &&
          a.range_index().name == b.range_index().name;
 }
@@ -66,8 +67,8 @@ void parse_or_warn(const TablePart& part, std::string_view what, std::string_vie
 // Hugging Face's features of each part. As for `datasets`, those that the repository states come
 // first, and a part that has none takes the first's. But where parts disagree, each is right about
 // itself.
-std::vector<Json> features_of(const std::vector<TablePart>& parts,
-                              std::vector<std::string>& warnings) {
+std::vector<Json> features_of_parts(std::vector<TablePart>& parts,
+                                    std::vector<std::string>& warnings) {
   std::vector<Json> all(parts.size());
   for (size_t i = 0; i < parts.size(); ++i) {
     parse_or_warn(parts[i], "Hugging Face's metadata", parts[i].model->metadata(kFeaturesKey),
@@ -84,6 +85,8 @@ std::vector<Json> features_of(const std::vector<TablePart>& parts,
   }
   const bool do_agree = std::ranges::all_of(all, [&](const Json& own) { return own == first; });
   for (size_t i = 0; i < parts.size(); ++i) {
+    for (const auto& [name, feature] : all[i].items())
+      parts[i].stated_features[name] = std::make_shared<const std::string>(json_text(feature));
     if (!parts[i].published) continue;
     for (const auto& [name, feature] : parts[i].published->items()) {
       if (do_agree || !all[i].contains(name) || !all[i][name].contains("names"))
@@ -234,6 +237,7 @@ SourceFeatures TablePart::features() const {
     if (classes.is_implied) classes.name_column = implied->column.name;
     all.classes.push_back(std::move(classes));
   }
+  remember_fields(all);
   return all;
 }
 
@@ -253,7 +257,7 @@ std::vector<TablePart> plan_parts(const std::vector<ShardPtr>& shards, const Ope
     parts.back().shards.push_back(shard);
   }
   if (parts[0].model == nullptr) refuse("has no columns");
-  const std::vector<Json> features = features_of(parts, warnings);
+  const std::vector<Json> features = features_of_parts(parts, warnings);
   for (size_t i = 0; i < parts.size(); ++i) make_sources(parts[i], features[i], warnings);
   share_types(parts);
   make_text_of_misfits(parts, request.threads, warnings);

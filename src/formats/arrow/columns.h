@@ -7,6 +7,9 @@ namespace shardfs::columnar {
 
 // Hugging Face's key in a schema's metadata.
 constexpr std::string_view kFeaturesKey = "huggingface";
+// Beside our recorded schema: for each column that is no field of its name, the names that lead
+// to its field.
+constexpr std::string_view kPlacesKey = "shardfs.places";
 // How the `created_by` of our own files starts.
 constexpr std::string_view kOwnWriter = "shardfs version ";
 
@@ -23,6 +26,7 @@ struct FieldColumn {
   // What Hugging Face says of the field: the names of its labels, or the kind of its files.
   std::vector<std::string> label_names = {};
   std::string file_feature = {};
+  std::vector<const Field*> parents = {};  // The structs around the field, outermost first.
 
   bool has_no_type() const { return leaves.size() == 1 && leaves[0]->kind == StoredKind::kNull; }
 };
@@ -34,8 +38,11 @@ struct TablePart {
   const ColumnarShard* model = nullptr;  // The first shard that has fields.
   Schema schema = {};  // Until all parts are known, it is the one that the shards record, if any.
   std::vector<FieldColumn> sources = {};  // By column.
+  // Hugging Face's features of the outermost fields, as JSON text.
+  std::map<std::string, std::shared_ptr<const std::string>> stated_features = {};
 
   SourceFeatures features() const;
+  void remember_fields(SourceFeatures& features) const;
 };
 
 // The columns that one shard would have alone. `record` is the schema that it records, if any, and

@@ -78,8 +78,18 @@ std::string key_of(const std::string& parent_key, int nth, const std::string& na
 // Makes the sources of one part.
 class Flattener {
  public:
-  Flattener(const Table& table, const Schema& record) : table_(table) {
-    for (const Column& column : record.columns) recorded_shapes_[column.name] = column.shape;
+  // `places` is the text under kPlacesKey.
+  Flattener(const Table& table, const Schema& record, std::string_view places) : table_(table) {
+    if (record.columns.empty()) return;
+    const Json listed = parse_json(places.empty() ? "{}" : places);
+    std::map<std::string, std::vector<std::string>> by_column;
+    for (const auto& item : listed.items()) {
+      for (const Json& name : item.value()) {
+        if (name.is_string()) by_column[item.key()].push_back(name);
+      }
+    }
+    for (const Column& column : record.columns)
+      recorded_[by_column.try_emplace(column.name, 1, column.name).first->second] = &column;
   }
 
   std::vector<FieldColumn> run(const Json& features) {
@@ -104,20 +114,49 @@ class Flattener {
     }
   }
 
-  void add(const Field& field, const std::string& key, const std::string& name,
-           const Json& feature) {
-    if (field.kind == StoredKind::kStruct && is_stored_file(field)) {
-      const size_t bytes = field.children[0].name == "bytes" ? 0 : 1;
-      FieldColumn& file = add_source(field.children[bytes], key, {name, Type::kBytes});
-      if (member_or_null(feature, "_type").is_string()) file.file_feature = json_text(feature);
-      add_source(field.children[1 - bytes], key + "/file", {name + "_file_name", Type::kString})
-          .is_added = true;
-      return;
+  // Null unless our record has a column there.
+  const Column* recorded_at(const Field& field) const {
+    std::vector<std::string> place;
+    for (const Field* parent : parents_) place.push_back(parent->name);
+    place.push_back(field.name);
+    const auto found = recorded_.find(place);
+    return found != recorded_.end() ? found->second : nullptr;
+  }
+
+  void add_file(const Field& field, const std::string& key, std::string name, const Json& feature) {
+    const size_t bytes = field.children[0].name == "bytes" ? 0 : 1;
+    if (const Column* own = recorded_at(field.children[bytes])) name = own->name;
+    FieldColumn& file = add_source(field.children[bytes], key, {name, Type::kBytes});
+    if (member_or_null(feature, "_type").is_string()) file.file_feature = json_text(feature);
+    const Column* path = recorded_at(field.children[1 - bytes]);
+    add_source(field.children[1 - bytes], key + "/file",
+               {path != nullptr ? path->name : name + "_file_name", Type::kString})
+        .is_added = true;
+  }
+
+  void add(const Field& field, const std::string& key, std::string name, const Json& feature) {
+    const Column* recorded = recorded_at(field);
+    if (recorded != nullptr) name = recorded->name;
+    // What was text stays that, although it is stored in the type that it stands for.
+    const bool is_text =
+        recorded != nullptr && recorded->type == Type::kString && field.kind != StoredKind::kBytes;
+    if (field.kind == StoredKind::kStruct && !field.children.empty() && !is_text) {
+      parents_.push_back(&field);
+      if (is_stored_file(field)) {
+        add_file(field, key, name, feature);
+      } else {
+        add_members(field, key, name + ".", feature);
+      }
+      return parents_.pop_back();
     }
-    if (field.kind == StoredKind::kStruct && !field.children.empty()) {
-      return add_members(field, key, name + ".", feature);
-    }
-    Column column = column_for(field, promised_shape(name, feature));
+    Column column =
+        is_text ? *recorded
+                : column_for(field, recorded != nullptr ? recorded->shape : stated_shape(feature));
+    // A field with nothing but nulls or empty lists has no type of its own.
+    const Field& leaf = *table_.leaves[field.first_leaf];
+    if (recorded != nullptr && leaf.kind == StoredKind::kNull &&
+        (&leaf == &field || recorded->shape == std::vector<int64_t>{-1}))
+      column = *recorded;
     column.name = name;
     add_source(field, key, column);
     const Json& names = member_or_null(feature, "names");
@@ -136,14 +175,12 @@ class Flattener {
   FieldColumn& add_source(const Field& field, std::string key, Column column) {
     const auto leaves = std::span(table_.leaves).first(field.end_leaf).subspan(field.first_leaf);
     sources_.push_back({std::move(key), std::move(column), &field, leaves});
+    sources_.back().parents = parents_;
     return sources_.back();
   }
 
-  // By our record, or by Hugging Face's Array2D and the like.
-  std::vector<int64_t> promised_shape(const std::string& name, const Json& feature) const {
-    if (const auto found = recorded_shapes_.find(name); found != recorded_shapes_.end()) {
-      return found->second;
-    }
+  // Of Hugging Face's Array2D and the like.
+  static std::vector<int64_t> stated_shape(const Json& feature) {
     std::vector<int64_t> shape;
     for (const Json& length : member_or_null(feature, "shape")) {
       shape.push_back(length.is_number_integer() ? length.get<int64_t>() : -1);
@@ -163,7 +200,8 @@ class Flattener {
   }
 
   const Table& table_;
-  std::map<std::string, std::vector<int64_t>> recorded_shapes_;
+  std::map<std::vector<std::string>, const Column*> recorded_;  // By place.
+  std::vector<const Field*> parents_;
   std::vector<FieldColumn> sources_;
 };
 
@@ -172,7 +210,8 @@ class Flattener {
 std::vector<FieldColumn> flatten(const ColumnarShard& shard, const Schema& record,
                                  const Json& features) {
   const Table& table = shard.table();
-  std::vector<FieldColumn> sources = Flattener(table, record).run(features);
+  std::vector<FieldColumn> sources =
+      Flattener(table, record, shard.metadata(kPlacesKey)).run(features);
   // It has the key of a field, since pandas stores the same index as one where it has gaps.
   const std::string& index = shard.range_index().name;
   if (index.empty() || std::ranges::count(table.root.children, index, &Field::name) > 0)

@@ -111,6 +111,15 @@ class TableSet::TableCursor final : public Cursor {
     return bytes;
   }
 
+  Spelling spelling(uint64_t sample, size_t column) override {
+    const FieldColumn& source = table_.part_.sources[column];
+    if (source.parents.empty()) return {};
+    const LeafRow row = row_of(sample, *source.leaves[0]);
+    const int level = row.entries->definitions[row.at.entry];
+    const auto is_there = [&](const Field* parent) { return level >= parent->defined_at; };
+    return {.depth = static_cast<uint32_t>(std::ranges::count_if(source.parents, is_there))};
+  }
+
  private:
   struct HeldBlock {
     uint64_t first_sample = 0;

@@ -18,10 +18,14 @@
 #include <string_view>
 #include <vector>
 
+// Of Arrow's C data interface.
+struct ArrowArray;
+struct ArrowSchema;
+
 namespace shardfs::columnar {
 
 // Raise the last number with each change to this file.
-constexpr std::string_view kModuleVersion = SHARDFS_VERSION "-4";
+constexpr std::string_view kModuleVersion = SHARDFS_VERSION "-5";
 // For one footer, one page with its dictionary, or one column of a compressed batch.
 constexpr int64_t kMaxDecodedBytes = int64_t{1} << 30;
 
@@ -59,6 +63,18 @@ constexpr bool is_held_as_text(StoredKind kind) {
 }
 constexpr size_t number_width(StoredKind kind) { return kind < StoredKind::kFloat64 ? 4 : 8; }
 
+using KeyValues = std::map<std::string, std::string, std::less<>>;
+
+// A field's own part of an ArrowSchema.
+struct ArrowType {
+  std::string format;        // Of its values, however they are encoded.
+  std::string index_format;  // Empty without a dictionary.
+  int64_t flags = 0;
+  KeyValues metadata;
+
+  bool operator==(const ArrowType&) const = default;
+};
+
 // A node of a file's schema. One without children is a leaf, and leaves are numbered in order.
 struct Field {
   std::string name;
@@ -69,6 +85,7 @@ struct Field {
   // Of a tensor that is stored transposed: which dimension of `shape` each of its own is.
   std::vector<int64_t> permutation = {};
   std::vector<Field> children = {};
+  ArrowType type = {};
 
   int16_t defined_at = 0;   // The definition level from which it is not null.
   int16_t repeated_at = 0;  // The lists that it lies in or is.
@@ -132,8 +149,6 @@ struct ChunkFacts {
   bool is_plain = false;  // No list holds a null, and no unsigned number is past int64.
 };
 
-using KeyValues = std::map<std::string, std::string, std::less<>>;
-
 // An open file. Thread-safe.
 class Table {
  public:
@@ -156,13 +171,26 @@ struct Input {
   std::function<void(uint64_t offset, std::span<char> buffer)> read;  // Fills the buffer.
 };
 
+class EncodedGroup {
+ public:
+  virtual ~EncodedGroup() = default;
+};
+
 class TableWriter {
  public:
   // One that is not finished writes nothing more.
   virtual ~TableWriter() = default;
 
-  virtual void write_group(std::span<const Entries> leaves) = 0;
+  // Takes a record batch, in whose widest leaf a value has about that many bytes. Only this may be
+  // called on several threads.
+  virtual std::unique_ptr<EncodedGroup> encode(ArrowArray* rows, int64_t widest_value) const = 0;
+  virtual void write(EncodedGroup& group) = 0;
   virtual void finish() = 0;
+};
+
+struct ParquetOptions {
+  std::string writer;
+  std::string compression;  // As the setting names it. If it is empty, each column gets its own.
 };
 
 using OutputSink = std::function<void(std::string_view)>;
@@ -172,9 +200,9 @@ struct Module {
   const char* version;  // Stays first in every version.
   std::unique_ptr<Table> (*open_parquet)(Input file);
   std::unique_ptr<Table> (*open_ipc)(Input file);
-  // Takes structs, lists, strings, bytes and signed numbers. Only what is in a list cannot be null.
-  std::unique_ptr<TableWriter> (*write_parquet)(const Field& root, const KeyValues& metadata,
-                                                const std::string& writer, OutputSink sink);
+  // Takes the schema.
+  std::unique_ptr<TableWriter> (*write_parquet)(ArrowSchema* schema, const ParquetOptions& options,
+                                                OutputSink sink);
 };
 
 }  // namespace shardfs::columnar

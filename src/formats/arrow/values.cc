@@ -9,6 +9,7 @@
 #include "base/interrupt.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "dataset/typed/source_type.h"
 #include "io/remote/digest.h"
 
 namespace shardfs::columnar {
@@ -99,6 +100,8 @@ std::string held_text(const Field& leaf, std::string_view held) {
 
 std::string integer_text(const Field& leaf, int64_t number) {
   switch (leaf.kind) {
+    case StoredKind::kBoolean:
+      return number == 0 ? "false" : "true";
     case StoredKind::kUnsigned64:
       return std::to_string(static_cast<uint64_t>(number));
     case StoredKind::kDate:
@@ -195,7 +198,6 @@ class JsonAssembler {
     LeafRow& row = leaves_[leaf.first_leaf - first_leaf_];
     ++row.at.entry;
     std::string text = leaf_text(leaf, *row.entries, row.at.value++);
-    if (leaf.kind == StoredKind::kBoolean) text = text == "0" ? "false" : "true";
     const bool is_quoted = leaf.kind >= StoredKind::kDate && leaf.kind < StoredKind::kNull;
     out_ += is_quoted ? json_text(std::move(text)) : text;
   }
@@ -221,24 +223,6 @@ void require_even_lists(const Field& field, std::span<const int64_t> shape,
     for (size_t at = 0; is_even && at < repetitions.size(); at += size)
       is_even = starts_list(repetitions[at]);
     if (!is_even) damaged("its lists do not have the shape that the file gives them");
-  }
-}
-
-// Each tensor of `stored`, with its dimensions in the order of its permutation.
-void transpose(const Field& tensor, std::string_view stored, size_t width, std::string& out) {
-  std::vector<size_t> strides(tensor.shape.size());
-  size_t size = 1;
-  for (size_t i = strides.size(); i-- > 0; size *= tensor.shape[i]) strides[i] = size;
-  out.resize(stored.size());
-  for (size_t to = 0; to < stored.size() / width; ++to) {
-    size_t rest = to % size;
-    size_t from = to - rest;
-    for (size_t i = strides.size(); i-- > 0;) {
-      const size_t dimension = tensor.permutation[i];
-      from += rest % tensor.shape[dimension] * strides[dimension];
-      rest /= tensor.shape[dimension];
-    }
-    stored.copy(&out[to * width], width, from * width);
   }
 }
 
@@ -269,7 +253,7 @@ std::string_view array_elements(const Column& column, const Field& field, const 
   const auto stored =
       std::string_view(row.entries->numbers).substr(row.at.value * width, count * width);
   if (innermost->permutation.empty()) return stored;
-  transpose(*innermost, stored, width, scratch);
+  transpose_tensors(innermost->shape, innermost->permutation, stored, width, scratch);
   return scratch;
 }
 

@@ -16,6 +16,15 @@ std::string_view OutputPlan::file_feature(size_t column) const {
   return found != features.files.end() ? std::string_view(found->second) : "";
 }
 
+std::vector<size_t> OutputPlan::implied_names() const {
+  std::vector<size_t> names;
+  for (const ClassFeature& classes : features.classes) {
+    const auto column = schema.find(classes.name_column);
+    if (classes.is_implied && column) names.push_back(*column);
+  }
+  return names;
+}
+
 Json ShardWriter::features() const { return {}; }
 
 }  // namespace shardfs

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "dataset/dataset.h"
+#include "dataset/typed/column_source.h"
 
 namespace shardfs {
 
@@ -38,6 +39,8 @@ struct OutputPlan {
   const ClassFeature* classes_of(std::string_view label_column) const;
   // Empty unless the column is to be an Image or the like.
   std::string_view file_feature(size_t column) const;
+  // The columns of class names that a reader finds in the features, and so needs no field for.
+  std::vector<size_t> implied_names() const;
 
   Schema schema;
   uint64_t samples = 0;         // In all. Only a set with none has an empty shard.
@@ -49,18 +52,20 @@ struct OutputPlan {
   SourceFeatures features = {};
   // Null where a key may be in several shards, as it may be in those that are copied.
   std::shared_ptr<TakenKeys> keys = {};
+  // By column. For Parquet they have been through settle_types().
+  std::vector<ColumnSource> sources = sources_of(schema, features);
+  std::string compression = {};  // As the setting names it, or empty.
+  size_t helper_threads = 0;     // What each writer may start.
 };
 
-// A valid value for each column, or none where it is absent.
-using Cells = std::span<const std::optional<ValueView>>;
-
-// Writes one shard, on one thread, while others write theirs. It holds at most about 64 MiB besides
-// a row. One that is destroyed unfinished writes nothing more.
+// Writes one shard, on one thread, while others write theirs. It holds at most about 32 MiB for
+// each thread, besides a row. One that is destroyed unfinished writes nothing more.
 class ShardWriter {
  public:
   virtual ~ShardWriter() = default;
 
-  // `position` counts through the whole set. The values are gone after the call. The caller adds
+  // `position` counts through the whole set. The row may end with a cell of spellings.
+  // The values are gone after the call. The caller adds
   // the sample's name to a refusal.
   virtual void add(uint64_t position, Cells row) = 0;
   // Writes the file's end. Returns lines for the report, which shows equal ones once.

@@ -194,6 +194,11 @@ ForkSet::ForkSet(ForkFilePtr file, ForkState state, std::shared_ptr<const ForkBa
                     std::ranges::max(runs, {}, &GivenRun::set).set + 1});
     chosen.given_runs = [runs] { return runs; };
   }
+  for (size_t i = 0; i < held_.size(); ++i) {
+    const std::string& column = columns.columns[i].name;
+    if (held_[i] != nullptr || state_.slots > below.size()) chosen.features.edited.insert(column);
+    if (held_[i] != nullptr && held_[i]->added_by != 0) chosen.features.forget(column);
+  }
   set_provenance(std::move(chosen));
 }
 

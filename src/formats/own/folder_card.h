@@ -29,8 +29,8 @@ struct FolderCard {
   Json features = {};  // As ShardWriter::features() gives them.
 };
 
-// JSON Lines have no types of their own, so this gives the set's columns those of the card again,
-// where they hold the same kind of value.
+// JSON Lines and CSV have no types of their own, so this gives the set's columns those of the card
+// again, where they hold the same kind of value.
 DatasetPtr with_recorded_types(const DatasetPtr& set, const Schema& recorded);
 
 }  // namespace shardfs

@@ -7,6 +7,8 @@
 #include "base/files/path.h"
 #include "base/text.h"
 #include "dataset/schema.h"
+#include "formats/own/compression.h"
+#include "formats/own/text_writers.h"
 #include "formats/registry.h"
 
 namespace shardfs {
@@ -18,9 +20,12 @@ constexpr std::string_view kNoSplit = "unsplit";
 }  // namespace
 
 std::optional<OwnShardName> OwnShardName::parse(std::string_view name) {
-  OwnShardName parsed{.extension = std::string(extension_of(name))};
+  OwnShardName parsed;
+  if (!compression_with_suffix(extension_of(name)).empty()) parsed.suffix = extension_of(name);
+  const std::string_view plain = name.substr(0, name.size() - parsed.suffix.size());
+  parsed.extension = extension_of(plain);
   if (!name.starts_with("data-") || format_with_extension(parsed.extension) == nullptr) return {};
-  std::vector<std::string_view> words = shardfs::split(without_extension(name), '-');
+  std::vector<std::string_view> words = shardfs::split(without_extension(plain), '-');
   const auto number_in = [](std::string_view word) {
     return parse_integer<uint64_t>(word).value_or(0);
   };
@@ -36,9 +41,14 @@ std::optional<OwnShardName> OwnShardName::parse(std::string_view name) {
 }
 
 std::string OwnShardName::text() const {
-  return fmt::format("data-{}{:05}-of-{:05}{}{}{}",
+  return fmt::format("data-{}{:05}-of-{:05}{}{}{}{}",
                      part > 1 ? fmt::format("{}{:05}-", kPartWord, part) : "", number, count,
-                     split.empty() ? "" : "-", split, extension);
+                     split.empty() ? "" : "-", split, extension, suffix);
+}
+
+bool is_own_text_shard(std::string_view name) {
+  const auto own = OwnShardName::parse(name);
+  return own && is_text_format(*format_with_extension(own->extension));
 }
 
 std::string split_in_file_name(std::string_view split) {

@@ -20,7 +20,11 @@ struct OwnShardName {
   uint64_t count = 1;
   std::string split = {};  // As split_in_file_name() gives it. Empty in a set without splits.
   std::string extension = {};
+  std::string suffix = {};  // Of a compressed one: ".gz".
 };
+
+// Whether it is such a name, of JSON Lines or CSV. Those have their types only in the card.
+bool is_own_text_shard(std::string_view name);
 
 constexpr uint64_t kMaxParts = 99'999;
 

@@ -34,7 +34,7 @@ class ExampleWriter final : public ShardWriter {
     texts_.clear();
     pieces_.assign(1, "");
     size_ = 0;
-    for (size_t column = 0; column < row.size(); ++column) {
+    for (size_t column = 0; column < schema_.columns.size(); ++column) {
       const std::optional<ValueView>& cell = row[column];
       if (cell) add_value(schema_.columns[column], *cell);
     }

@@ -86,6 +86,7 @@ class TarWriter final : public ShardWriter {
   }
 
   void add(uint64_t position, Cells row) override {
+    row = row.first(columns().size());
     const std::string key = choose_key(position, row);
     std::ranges::fill(implied_, std::nullopt);
     members_.imply(members_.key_column(), {"", kTarText, key}, note_implied_);

@@ -8,13 +8,16 @@
 #include "base/interrupt.h"
 #include "base/text.h"
 #include "dataset/batch.h"
+#include "dataset/roles.h"
 #include "dataset/schema.h"
+#include "dataset/typed/spellings.h"
 #include "dataset/wrappers/overlay.h"
 #include "dataset/wrappers/with_columns.h"
 #include "formats/as_bytes.h"
 #include "ingest/classes/class_numbers.h"
 #include "ingest/edits/sample_keys.h"
 #include "ingest/unicode.h"
+#include "store/folder/folder_store.h"
 
 namespace shardfs {
 namespace {
@@ -146,6 +149,7 @@ CopiedRows::CopiedRows(const Dataset& source, CopyRequest& request, Report& repo
   settings = settings_for(source, settings);
   if (!settings.classes.empty()) renumber(report);
   survey(report);
+  choose_features();
   const OldSet& old = request.commit.old_set;
   require_whole_result(old, request.samples.size(), report.rejected);
   require_nothing_lost(
@@ -284,6 +288,28 @@ void CopiedRows::survey(Report& report) {
     report.notes.emplace_back("--classes merge gives each class one label of its own");
 }
 
+void CopiedRows::choose_features() {
+  const Settings& settings = request_.commit.settings;
+  features_ = source_.provenance().features;
+  std::set<std::string>& edited = features_.edited;
+  for (const auto& [column, values] : updates_.columns) edited.insert(column);
+  for (const auto& [name, values] : updates_.values) {
+    for (const auto& [column, value] : values) edited.insert(column);
+  }
+  for (const auto& [column, text] : settings.defaults)
+    edited.insert(schema_.columns[find_ignoring_case(schema_, column).value()].name);
+  if (!settings.classes.empty()) edited.emplace(kLabelColumn);
+  for (ClassFeature& old : features_.classes) {
+    if (!settings.classes.empty() && old.label_column == kLabelColumn) old.names.clear();
+  }
+  if (settings.is_flat) {
+    features_.columns.clear();
+    features_.metadata.clear();
+  }
+  if (folder_format_in(settings.texts) != nullptr)
+    edited_ = with_spellings(edited_, sources_of(schema_, features_));
+}
+
 void CopiedRows::require_all_values() const {
   const auto cursor = edited_->cursor();
   std::vector<std::string> lacking;
@@ -328,7 +354,7 @@ void CopiedRows::for_each_row(uint64_t first, uint64_t end, const Body& body) co
     return;
   }
   constexpr uint64_t kBatchBytes = 32 << 20;
-  std::vector<size_t> columns(schema_.columns.size());
+  std::vector<size_t> columns(edited_->schema().columns.size());
   std::iota(columns.begin(), columns.end(), 0);
   Batch batch;
   batch.reserve(kBatchBytes);
@@ -359,7 +385,7 @@ void CopiedRows::read(uint64_t first, uint64_t end, const Sink& sink) const {
 }
 
 void CopiedRows::read_cells(uint64_t first, uint64_t end, const CellSink& sink) const {
-  const std::vector<Column>& columns = schema_.columns;
+  const std::vector<Column>& columns = edited_->schema().columns;
   // A cursor's view lasts until its next read, so one column of bytes is read last, and not copied.
   const size_t lent = std::ranges::find(columns, Type::kBytes, &Column::type) - columns.begin();
   Row kept(columns.size());
@@ -384,7 +410,7 @@ void CopiedRows::read_cells(uint64_t first, uint64_t end, const CellSink& sink) 
 void CopiedRows::read_columns(uint64_t first, uint64_t end, std::span<const size_t> columns,
                               const CellSink& sink) const {
   const auto cursor = edited_->cursor();
-  Row kept(schema_.columns.size());
+  Row kept(edited_->schema().columns.size());
   std::vector<std::optional<ValueView>> cells(kept.size());
   for (const uint32_t row : rows_in_reading_order(first, end)) {
     check_interrupt();

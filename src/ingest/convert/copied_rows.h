@@ -18,6 +18,8 @@ class CopiedRows final : public RowSource {
   CopiedRows(const Dataset& source, CopyRequest& request, Report& report);
 
   const Schema& schema() const { return schema_; }
+  // The source's, as far as they still hold.
+  const SourceFeatures& features() const { return features_; }
   // Throws, and names each column that wants a default, if any value is absent.
   void require_all_values() const;
 
@@ -36,6 +38,7 @@ class CopiedRows final : public RowSource {
   void update(InputReader& inputs);
   void renumber(Report& report);
   void survey(Report& report);
+  void choose_features();
   // These rows in the order in which the source reads fastest.
   std::vector<uint32_t> rows_in_reading_order(uint64_t first, uint64_t end) const;
   // Calls body(row, value_of), where value_of(column) is empty for an absent value.
@@ -47,6 +50,7 @@ class CopiedRows final : public RowSource {
   const Dataset& source_;
   CopyRequest& request_;
   Schema schema_;
+  SourceFeatures features_;
   Delta updates_;
   std::map<std::string, Value, std::less<>> labels_;  // By class, where it renumbers.
   // Both have the source's samples and the copy's columns. The second has the two above as well.

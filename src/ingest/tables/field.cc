@@ -222,6 +222,11 @@ bool lacks_number(const TableField& field) {
   return is_gap(field) && (field.kind == FieldKind::kMissing || !is_nan_word(field.text));
 }
 
+void spell_out_nan(TableField& field) {
+  if (field.text.empty() && field.kind == FieldKind::kUntyped && !field.is_null && !field.is_absent)
+    field.text = "NaN";
+}
+
 std::string_view without_plus(std::string_view number) {
   return number.substr(number.size() > 1 && number[0] == '+' && number[1] != '-' ? 1 : 0);
 }

@@ -19,6 +19,17 @@ enum class FieldKind : uint8_t {
   kMissing,       // A word that the user named as a gap among numbers.
 };
 
+// What a value of a JSON row was, as bits. A list of numbers has those of its elements too.
+enum JsonLook : uint8_t {
+  kJsonNull = 1,
+  kJsonString = 2,
+  kJsonInteger = 4,
+  kJsonFraction = 8,
+  kJsonList = 16,
+  kJsonOther = 32,
+  kJsonAltered = 64,  // Its field is not the same JSON, as where a list has NaN or null.
+};
+
 // One value as a user wrote it, before it has a column type.
 struct TableField {
   std::string text;
@@ -26,6 +37,7 @@ struct TableField {
   std::vector<int64_t> shape = {};
   bool is_absent = false;  // The row has no such key.
   bool is_null = false;    // It is JSON's null, where any other gap of JSON is NaN.
+  uint8_t json_looks = 0;
 };
 
 // Empty, NA, N/A, nan, null or ?: NaN in a float column.
@@ -33,6 +45,8 @@ bool is_gap(std::string_view text);
 bool is_gap(const TableField& field);
 // Whether the field is a gap that does not say NaN. A set that has absent values has none there.
 bool lacks_number(const TableField& field);
+// For a field of JSON, in which the only gap with no text that is not null is NaN.
+void spell_out_nan(TableField& field);
 std::string_view without_plus(std::string_view number);
 
 // Settles the type that holds all of a column's values unchanged.

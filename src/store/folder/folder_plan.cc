@@ -5,13 +5,18 @@
 #include <map>
 #include <numeric>
 #include <set>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/text.h"
 #include "dataset/roles.h"
 #include "dataset/schema.h"
+#include "dataset/typed/settled_types.h"
+#include "formats/arrow/formats.h"
+#include "formats/own/compression.h"
 #include "formats/own/output_features.h"
 #include "formats/own/own_shards.h"
+#include "formats/own/text_writers.h"
 #include "formats/resolve/path_columns.h"
 
 namespace shardfs {
@@ -40,8 +45,17 @@ struct LabelSurvey {
   bool has_too_many = false;
 };
 
-std::vector<LabelSurvey> labels_to_survey(const Schema& schema, std::vector<ClassFeature> listed) {
-  if (std::ranges::count(listed, kLabelColumn, &ClassFeature::label_column) == 0)
+bool has_arrow_type(const SourceFeatures& source, const Column& column) {
+  const auto own = source.columns.find(column.name);
+  return own != source.columns.end() && own->second->has_arrow_type &&
+         own->second->column == column;
+}
+
+std::vector<LabelSurvey> labels_to_survey(const Schema& schema, const SourceFeatures& source) {
+  std::vector<ClassFeature> listed = source.classes;
+  const auto main = schema.find(kLabelColumn);
+  if (std::ranges::count(listed, kLabelColumn, &ClassFeature::label_column) == 0 && main &&
+      !has_arrow_type(source, schema.columns[*main]))
     listed.push_back({std::string(kLabelColumn), "", {}});
   const bool is_class_name_taken =
       std::ranges::count(listed, "class_name", &ClassFeature::name_column) > 0;
@@ -208,14 +222,15 @@ std::string usual_extension(const std::map<std::string, uint64_t>& counts) {
 
 class FolderPlanner {
  public:
-  FolderPlanner(const WrittenFolder& set, const Commit& commit, const RowSource& rows,
-                FolderPlan& plan)
+  FolderPlanner(const WrittenFolder& set, const Format& format, const Commit& commit,
+                const RowSource& rows, FolderPlan& plan)
       : set_(set),
+        format_(format),
         commit_(commit),
         rows_(rows),
         plan_(plan),
         source_(set.exists() ? set.provenance().features : commit.new_set.features),
-        labels_(labels_to_survey(plan.schema, source_.classes)) {}
+        labels_(labels_to_survey(plan.schema, source_)) {}
 
   void run() {
     if (!set_.exists() || set_.has_splits())
@@ -229,6 +244,8 @@ class FolderPlanner {
     plan_.output = {with_columns(plan_.schema, stored), rows_.size(), set_.size()};
     choose_files(stored);
     choose_classes();
+    choose_types(stored);
+    choose_compression();
     if (commit_.new_set.is_copy) return;
     plan_.output.keys = std::make_shared<TakenKeys>();
     plan_.output.keys->earlier = &set_;
@@ -373,7 +390,7 @@ class FolderPlanner {
       const std::string_view kind = feature_for_extension(output.extensions[i]);
       if (const auto said = source_.files.find(column.name); said != source_.files.end()) {
         output.features.files.insert(*said);
-      } else if (!kind.empty() && !set_.exists()) {
+      } else if (!kind.empty() && !set_.exists() && !has_arrow_type(source_, column)) {
         output.features.files[column.name] = json_text({{"_type", kind}});
       }
     }
@@ -403,7 +420,68 @@ class FolderPlanner {
     keep_names_that_come_back(plan_.output.schema, classes);
   }
 
+  // Shards of JSON need not agree with the earlier ones, as those of Parquet must.
+  SourceFeatures features_of_rows() const {
+    SourceFeatures features = source_;
+    if (!set_.exists()) return features;
+    for (const auto& [name, own] : commit_.new_set.features.columns) {
+      std::shared_ptr<const ColumnSource>& known = features.columns[name];
+      ColumnSource both = *own;
+      if (known && &format_ != &kJsonLines) {
+        both = *known;
+        both.is_inexact = both.is_json_text = both.type.holds_json();
+      }
+      if (known) both.type.name = known->type.name;
+      known = std::make_shared<const ColumnSource>(std::move(both));
+    }
+    return features;
+  }
+
+  void choose_types(const std::vector<size_t>& stored) {
+    OutputPlan& output = plan_.output;
+    const SourceFeatures features = features_of_rows();
+    output.sources = sources_of(output.schema, features);
+    const bool is_parquet = &format_ == &kParquet;
+    // A card that names classes has to give the types of all fields.
+    if (!is_parquet && (&format_ != &kJsonLines || output.features.classes.empty())) return;
+    std::vector<std::optional<ValueView>> kept;
+    const auto notes = settle_types(output.sources, [&](auto columns, const auto& sink) {
+      std::vector<size_t> in_rows;
+      for (const size_t column : columns)
+        in_rows.push_back(column < stored.size() ? stored[column] : plan_.schema.columns.size());
+      rows_.read_columns(0, rows_.size(), in_rows, [&](uint64_t /*row*/, Cells cells) {
+        sink(plan_.stored_cells(cells, kept));
+      });
+    });
+    if (!is_parquet) return;
+    plan_.notes.insert(plan_.notes.end(), notes.begin(), notes.end());
+    // What other programs say of the fields holds only while those are the same, but for pandas.
+    const size_t fields = output.sources.size() - output.implied_names().size();
+    const bool is_same =
+        notes.empty() && fields == features.columns.size() &&
+        std::cmp_equal(std::ranges::count(output.sources, true, &ColumnSource::has_arrow_type),
+                       fields);
+    for (const auto& pair : features.metadata) {
+      if (is_same || (pair.first == "pandas" && notes.empty()))
+        output.features.metadata.insert(pair);
+    }
+  }
+
+  // The shards of a folder end alike, so that one pattern names them all.
+  void choose_compression() {
+    std::string name = commit_.new_set.compression;
+    require_compression(format_, name);
+    plan_.suffix = compression_suffix(format_, name);
+    if (set_.exists() && !name.empty() && plan_.suffix != set_.suffix()) {
+      refuse("its shards end in {}{}, so leave compression out, or name another folder",
+             format_.extension, set_.suffix());
+    }
+    if (set_.exists()) plan_.suffix = set_.suffix();
+    plan_.output.compression = std::move(name);
+  }
+
   const WrittenFolder& set_;
+  const Format& format_;
   const Commit& commit_;
   const RowSource& rows_;
   FolderPlan& plan_;
@@ -414,10 +492,18 @@ class FolderPlanner {
 
 }  // namespace
 
-FolderPlan::FolderPlan(const WrittenFolder& set, const Commit& commit, const RowSource& rows)
+FolderPlan::FolderPlan(const WrittenFolder& set, const Format& format, const Commit& commit,
+                       const RowSource& rows)
     : schema(set.exists() ? set.schema() : commit.new_set.schema) {
   if (set.size() + rows.size() > kMaxSamples) refuse("more than {} samples", kMaxSamples);
-  FolderPlanner(set, commit, rows, *this).run();
+  FolderPlanner(set, format, commit, rows, *this).run();
+}
+
+Cells FolderPlan::stored_cells(Cells row, std::vector<std::optional<ValueView>>& kept) const {
+  if (!is_split_implied) return row;
+  kept.assign(row.begin(), row.end());
+  kept.erase(kept.begin() + static_cast<ptrdiff_t>(split_column.value()));
+  return kept;
 }
 
 std::string FolderPlan::split_of(Cells row) const {

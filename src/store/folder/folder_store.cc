@@ -10,8 +10,9 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "dataset/schema.h"
-#include "formats/own/jsonl_writer.h"
+#include "formats/own/compression.h"
 #include "formats/own/own_shards.h"
+#include "formats/own/text_writers.h"
 #include "formats/registry.h"
 #include "store/folder/folder_plan.h"
 #include "store/folder/new_shards.h"
@@ -74,16 +75,25 @@ void require_no_namesake(const SetName& name) {
        name.path());
 }
 
+constexpr uint64_t kWriterBuffers = 32 << 20;
+
 // To stay within 512 MiB, of which the readers' shared caches may take the rest. Each thread has a
 // reader's buffers, a writer's for each split, and the row.
 size_t threads_for(const FolderPlan& plan, const RowSource& rows) {
   constexpr uint64_t kMemory = 320 << 20;
   constexpr uint64_t kReaderBuffers = 64 << 20;
-  constexpr uint64_t kWriterBuffers = 32 << 20;
   if (!rows.is_parallel()) return 1;
   return std::min<uint64_t>(std::max<size_t>(core_count(), 2),
                             kMemory / (kReaderBuffers + plan.most_splits_in_range * kWriterBuffers +
                                        3 * rows.largest_record()));
+}
+
+// The cores that the ranges leave idle encode and compress, each with a writer's buffers.
+size_t helpers_for(const FolderPlan& plan, const RowSource& rows) {
+  constexpr size_t kMostHelpers = 8;
+  const size_t ranges = std::clamp<size_t>(threads_for(plan, rows), 1, plan.bounds.size() - 1);
+  if (ranges >= core_count() || rows.largest_record() > kWriterBuffers) return 0;
+  return std::min(core_count(), kMostHelpers) / (ranges * plan.most_splits_in_range);
 }
 
 // A shard gets its name once all are written, since that says how many there are.
@@ -108,12 +118,7 @@ class RangeWriter {
 
   void add(uint64_t row, Cells cells) {
     OpenShard& shard = shard_for(plan_.split_of(cells));
-    if (plan_.is_split_implied) {
-      stored_.assign(cells.begin(), cells.end());
-      stored_.erase(stored_.begin() + static_cast<ptrdiff_t>(plan_.split_column.value()));
-      cells = stored_;
-    }
-    shard.writer->add(plan_.output.first_position + row, cells);
+    shard.writer->add(plan_.output.first_position + row, plan_.stored_cells(cells, stored_));
     ++shard.written.samples;
   }
 
@@ -123,6 +128,7 @@ class RangeWriter {
     for (OpenShard& shard : shards_) {
       shard.written.notes = shard.writer->finish();
       shard.written.features = shard.writer->features();
+      if (shard.compressor) shard.compressor->finish();
       shard.file->close();
       all.push_back(std::move(shard.written));
     }
@@ -133,6 +139,7 @@ class RangeWriter {
   struct OpenShard {
     WrittenShard written;
     std::unique_ptr<FileSink> file = {};
+    std::unique_ptr<CompressingSink> compressor = {};
     std::unique_ptr<ShardWriter> writer = {};
   };
 
@@ -142,7 +149,10 @@ class RangeWriter {
     }
     OpenShard shard{{fmt::format("shard-{}-{}", range_, shards_.size()), split}};
     shard.file = std::make_unique<FileSink>(files_.create(shard.written.draft_name), shown_path_);
-    shard.writer = format_.write(plan_.output, *shard.file);
+    shard.compressor = CompressingSink::make(compression_with_suffix(plan_.suffix), *shard.file,
+                                             plan_.output.helper_threads);
+    shard.writer = format_.write(
+        plan_.output, shard.compressor ? static_cast<ByteSink&>(*shard.compressor) : *shard.file);
     return shards_.emplace_back(std::move(shard));
   }
 
@@ -201,8 +211,8 @@ class FolderStore final : public Store {
     }
     if (format_ == nullptr) fail(ENOENT, "{}: no such folder of shards", name_.path());
 
-    const FolderPlan plan =
-        in_context(name_.path(), [&] { return FolderPlan(*before, commit, rows); });
+    FolderPlan plan =
+        in_context(name_.path(), [&] { return FolderPlan(*before, *format_, commit, rows); });
     result.notes = plan.notes;
     result.bytes = rows.total_bytes(0, rows.size());
     result.commit = before->last_commit() + 1;
@@ -212,6 +222,7 @@ class FolderStore final : public Store {
       result.added = rows.size();
       result.shards += plan.shards;
     } else {
+      plan.output.helper_threads = helpers_for(plan, rows);
       for (const WrittenShard& shard : write(*before, plan, commit, rows)) {
         result.added += shard.samples;
         ++result.shards;
@@ -303,14 +314,15 @@ class FolderStore final : public Store {
     std::vector<std::string> names = earlier;
     for (size_t i = 0; i < shards.size(); ++i) {
       names.push_back(OwnShardName{before.last_commit() + 1, i, shards.size(), shards[i].split,
-                                   std::string(format_->extension)}
+                                   std::string(format_->extension), plan.suffix}
                           .text());
       files.rename(shards[i].draft_name, names.back());
     }
     // A plain copy stays a folder of nothing but shards, which is what many loaders expect.
-    if (!commit.new_set.is_copy || plan.split_column || format_ == &kJsonLines) {
+    if (!commit.new_set.is_copy || plan.split_column || is_text_format(*format_)) {
       const FolderCard card{
-          plan.output.schema, plan.output.extensions,
+          is_text_format(*format_) ? schema_of_text(plan.output) : plan.output.schema,
+          plan.output.extensions,
           before.exists() ? before.remembered_settings()[0] : commit.new_set.remembered_settings,
           common_features(shards)};
       const File file = files.create(kCardName);
@@ -342,6 +354,10 @@ bool is_shard_folder(const std::string& as_typed, Context& context) {
   const SetName name = SetName::split(real_path(as_typed), context);
   return has_folder_journal(name) ||
          (!own_shards_in(name.path()).empty() && !has_first_shard(name));
+}
+
+bool is_folder_of_shards(const StoredSet& set) {
+  return dynamic_cast<const WrittenFolder*>(&set) != nullptr;
 }
 
 const Format* folder_format_in(const SettingTexts& settings) {

@@ -17,4 +17,7 @@ std::unique_ptr<Store> open_folder_store(const std::string& as_typed, const Form
                                          WriteMode mode, bool is_dry_run = false,
                                          Context& context = default_context());
 
+// Whether it is the snapshot of such a store.
+bool is_folder_of_shards(const StoredSet& set);
+
 }  // namespace shardfs

@@ -56,6 +56,7 @@ WrittenFolder::WrittenFolder(SetName name, const std::vector<std::string>& shard
   const OwnShardName first = OwnShardName::parse(shard_names.at(0)).value();
   format_ = format_with_extension(first.extension);
   has_splits_ = !first.split.empty();
+  suffix_ = first.suffix;
 
   std::string cause;
   for (const ShardFacts& shard : shards_) {

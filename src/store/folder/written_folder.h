@@ -20,6 +20,8 @@ class WrittenFolder final : public StoredSet {
   const Format* written_format() const { return format_; }
   const std::optional<FolderCard>& card() const { return card_; }
   bool has_splits() const { return has_splits_; }
+  // As OwnShardName's.
+  const std::string& suffix() const { return suffix_; }
 
   std::string path() const override { return name_.path(); }
   std::string format() const override { return samples_ ? samples_->format() : "none"; }
@@ -68,6 +70,7 @@ class WrittenFolder final : public StoredSet {
   PartStarts starts_;
   uint64_t last_part_ = 0;
   bool has_splits_ = false;
+  std::string suffix_;
   std::string read_only_reason_;
 };
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <span>
 
+#include "base/csv_text.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "tree/core/generated_file.h"
@@ -26,20 +27,6 @@ void append_json_number(std::string& out, Type type, const ValueView& number) {
 
 void append_array(std::string& out, const Column& column, std::string_view elements) {
   append_json_array(out, column, elements, append_json_number);
-}
-
-void append_csv_string(std::string& out, std::string_view text) {
-  // The other separators are quoted too, for readers that guess which one a file has.
-  const auto is_special = [](char c) {
-    return c == ',' || c == '"' || c == ';' || c == '|' || is_control(c);
-  };
-  if (!text.empty() && trim(text) == text && std::ranges::none_of(text, is_special)) {
-    out += text;
-    return;
-  }
-  out += '"';
-  for (const char c : text) out.append(c == '"' ? 2 : 1, c);
-  out += '"';
 }
 
 std::string path_of(const Scope& scope, Cursor& cursor, uint32_t sample, size_t column) {

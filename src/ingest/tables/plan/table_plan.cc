@@ -7,7 +7,9 @@
 #include "base/text.h"
 #include "dataset/roles.h"
 #include "dataset/schema.h"
+#include "dataset/typed/spellings.h"
 #include "ingest/tables/plan/table_scan.h"
+#include "ingest/tables/plan/table_sources.h"
 #include "ingest/tables/read/table_reader.h"
 #include "store/indexed_floats.h"
 
@@ -71,7 +73,8 @@ class TableRows {
       const ScannedColumn& source = table_.columns[i];
       const bool is_absent =
           source.position == kNoPosition ? !source.fallback : fields_[source.position].is_absent;
-      if (is_absent && job_.set.has_absent_values()) {
+      if ((is_absent && job_.set.has_absent_values()) ||
+          (source.position != kNoPosition && job_.makes_absent(fields_[source.position]))) {
         absent_.push_back(i);
         row[i] = int64_t{0};
         continue;
@@ -88,6 +91,22 @@ class TableRows {
     return true;
   }
 
+  // Adds those of the last row that the sources ask for.
+  void append_spellings(std::string& cell, const std::vector<ColumnSource>& sources) {
+    const JsonNode* written = nullptr;
+    for (size_t i = 0; i < sources.size(); ++i) {
+      const ScannedColumn& scanned = table_.columns[i];
+      if (!sources[i].needs_spelling()) continue;
+      Spelling spelling{scanned.position == kNoPosition || fields_[scanned.position].is_absent};
+      if (sources[i].is_inexact && !spelling.is_omitted &&
+          fields_[scanned.position].json_looks != 0) {
+        if (written == nullptr) written = tree_.parse(reader_->row_text().text);
+        spelling.json = written_value(written, scanned.name_in_file.value_or(""));
+      }
+      append_spelling(cell, sources[i].column.name, spelling);
+    }
+  }
+
  private:
   const TableJob& job_;
   const TableScan& table_;
@@ -97,6 +116,7 @@ class TableRows {
   std::vector<size_t> absent_;
   std::vector<TableField> side_row_;
   std::vector<TableField> fields_;  // The table's own, and then one for each side file.
+  JsonTree tree_;
 };
 
 // About what a column's values take in the pages, erring low.
@@ -111,10 +131,12 @@ uint64_t stored_bytes(const Column& column, const ScannedColumn& scanned, uint64
 // The second pass over all the tables, one after the other.
 class TableSource final : public RowSource {
  public:
-  TableSource(TableJob job, std::vector<TableScan> tables, Schema schema, uint64_t largest_record)
+  TableSource(TableJob job, std::vector<TableScan> tables, Schema schema,
+              const SourceFeatures& features, uint64_t largest_record)
       : job_(std::move(job)),
         tables_(std::move(tables)),
         schema_(std::move(schema)),
+        sources_(sources_of(schema_, features)),
         largest_record_(largest_record) {
     for (const TableScan& table : tables_) {
       starts_.push_back(starts_.back() + table.rows);
@@ -141,10 +163,17 @@ class TableSource final : public RowSource {
   }
 
   void read_cells(uint64_t first, uint64_t end, const CellSink& sink) const override {
-    std::vector<std::optional<ValueView>> cells(schema_.columns.size());
+    const bool is_spelled = std::ranges::any_of(sources_, &ColumnSource::needs_spelling);
+    std::vector<std::optional<ValueView>> cells(schema_.columns.size() + (is_spelled ? 1 : 0));
+    std::string spellings;
     read(first, end, [&](const Row& row) {
       std::ranges::transform(row, cells.begin(), view_of);
       for (const size_t column : rows_->absent()) cells[column].reset();
+      if (is_spelled) {
+        spellings.clear();
+        rows_->append_spellings(spellings, sources_);
+        cells.back() = spellings;
+      }
       sink(first++, cells);
     });
   }
@@ -168,6 +197,7 @@ class TableSource final : public RowSource {
   TableJob job_;
   std::vector<TableScan> tables_;
   Schema schema_;
+  std::vector<ColumnSource> sources_;
   uint64_t largest_record_;
   std::vector<uint64_t> starts_ = {0};
   std::vector<uint64_t> row_bytes_;
@@ -285,6 +315,23 @@ std::string_view surprise(const Column& column, const ScannedColumn& scanned) {
   return guess.has_numbers() ? "" : "stored as NaN, having no values";
 }
 
+SourceFeatures features_of_tables(const std::vector<TableScan>& tables, const Schema& schema) {
+  SourceFeatures features;
+  for (size_t i = 0; i < schema.columns.size(); ++i) {
+    ScannedColumn all = tables[0].columns[i];
+    uint64_t rows = tables[0].rows;
+    for (const TableScan& table : std::span(tables).subspan(1)) {
+      all.json_looks |= table.columns[i].json_looks;
+      all.json_values += table.columns[i].json_values;
+      rows += table.rows;
+    }
+    if (all.position == kNoPosition && tables.size() == 1) continue;
+    features.columns[schema.columns[i].name] =
+        std::make_shared<const ColumnSource>(table_column_source(schema.columns[i], all, rows));
+  }
+  return features;
+}
+
 std::vector<std::string> table_notes(const TableScan& table, const Schema& schema) {
   std::map<std::string_view, std::vector<std::string>> columns;
   for (size_t i = 0; i < schema.columns.size(); ++i) {
@@ -336,7 +383,8 @@ TablePlan plan_tables(TableJob job) {
     }
   });
   if (tables.empty()) plan.schema = job.schema;
-  plan.rows = std::make_unique<TableSource>(job, std::move(tables), schema, largest);
+  if (job.keeps_nulls && !tables.empty()) plan.features = features_of_tables(tables, schema);
+  plan.rows = std::make_unique<TableSource>(job, std::move(tables), schema, plan.features, largest);
   return plan;
 }
 

@@ -23,7 +23,12 @@ struct TableFiles {
   std::vector<std::string> side_files;  // Each is `path` and one of kSideFileSuffixes.
 };
 
+struct TableField;
+
 struct TableJob {
+  // Whether the field gives no value. One that does may be spelled anew.
+  bool makes_absent(TableField& field) const;
+
   std::vector<TableFiles> tables;                         // In the order of their rows.
   std::function<TextFile(const std::string& path)> open;  // Outlives the plan.
   const StoredSet& set;          // For the query ids in use. May not exist.
@@ -32,6 +37,7 @@ struct TableJob {
   TableOptions options;
   Progress progress;
   std::map<std::string, std::string> defaults = {};  // By column, for a table or row that lacks it.
+  bool keeps_nulls = false;  // JSON's nulls and missing keys are absent values, and not gaps.
 };
 
 struct TablePlan {
@@ -40,6 +46,7 @@ struct TablePlan {
   std::vector<LeftOut> rejected;    // By a table's own path; a table goes in whole or not at all.
   std::vector<std::string> notes;
   bool has_decimal_commas = false;
+  SourceFeatures features;  // Where they ask for it, the rows end with a cell of spellings.
 };
 
 // The first pass: settles types and validates every row, in memory that does not grow with a file.

@@ -64,6 +64,7 @@ bool will_be_label(const TableOptions& options, const TableReader& reader, size_
 void add_new_columns(const TableJob& job, const TableReader& reader, TableScan& scan) {
   for (size_t i = scan.columns.size(); i < reader.names().size(); ++i) {
     ScannedColumn column{.name = reader.names()[i], .position = i, .fixed = reader.fixed_column(i)};
+    if (reader.has_names()) column.name_in_file = reader.written_names()[i];
     column.is_label = will_be_label(job.options, reader, i);
     auto given = job.defaults.find(column.name);
     if (given == job.defaults.end() && column.is_label)
@@ -72,7 +73,8 @@ void add_new_columns(const TableJob& job, const TableReader& reader, TableScan& 
       column.fallback = default_field(given->second);
       column.filled = scan.rows;
     }
-    if (scan.rows > 0) column.observe(column.fallback.value_or(TableField{}), 1);
+    if (scan.rows > 0 && (column.fallback || !job.keeps_nulls))
+      column.observe(column.fallback.value_or(TableField{}), 1);
     scan.columns.push_back(std::move(column));
   }
 }
@@ -84,11 +86,12 @@ void scan_rows(const TableJob& job, TableReader& reader, uint64_t rows_before, T
     const uint64_t line = reader.line();
     for (size_t i = 0; i < row.size(); ++i) {
       ScannedColumn& column = scan.columns[i];
+      column.observe_json(row[i]);
       if (column.is_filled_in(row[i])) {
         row[i] = *column.fallback;
         ++column.filled;
       }
-      column.observe(row[i], line);
+      if (!job.makes_absent(row[i])) column.observe(row[i], line);
     }
     if (scan.queries) observe_query(row[scan.queries->position], scan.queries);
     scan.record_bound = std::max(scan.record_bound, record_bound(row));
@@ -238,6 +241,12 @@ int64_t claim_query_ids(const QueryIds& queries, std::vector<int64_t>& in_use) {
   for (const int64_t id : queries.ids) in_use.push_back(id + shift);
   std::ranges::sort(in_use);
   return shift;
+}
+
+bool TableJob::makes_absent(TableField& field) const {
+  if (!keeps_nulls) return false;
+  if (field.json_looks != 0) spell_out_nan(field);
+  return field.is_absent || field.is_null;
 }
 
 void scan_table(const TableJob& job, uint64_t rows_before, TableScan& scan) {

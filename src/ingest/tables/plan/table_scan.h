@@ -27,6 +27,14 @@ struct ScannedColumn {
   std::optional<TableField> fallback = {};  // For rows that lack the column.
   uint64_t filled = 0;                      // The rows that took it.
 
+  std::optional<std::string> name_in_file = {};
+  uint8_t json_looks = 0;    // Of all its fields.
+  uint64_t json_values = 0;  // The rows of JSON that have its key.
+
+  void observe_json(const TableField& field) {
+    json_looks |= field.json_looks;
+    json_values += field.json_looks != 0 ? 1 : 0;
+  }
   // Whether `fallback` takes the field's place.
   bool is_filled_in(const TableField& field) const;
   void observe(const TableField& field, uint64_t line);

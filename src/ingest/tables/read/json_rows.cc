@@ -9,6 +9,7 @@
 
 #include "base/fail.h"
 #include "base/json.h"
+#include "base/json_tree.h"
 #include "base/text.h"
 #include "dataset/schema.h"
 
@@ -22,25 +23,7 @@ constexpr std::string_view kJsonInfinity = "1e999";
 
 // simdjson would refuse a number past 64 bits, so it is not asked about numbers.
 bool is_json_number(std::string_view text) {
-  size_t at = 0;
-  const auto take = [&](char c, char other) {
-    const bool is_there = at < text.size() && (text[at] == c || text[at] == other);
-    at += is_there ? 1 : 0;
-    return is_there;
-  };
-  const auto take_digits = [&] {
-    const size_t start = at;
-    while (at < text.size() && is_digit(text[at])) ++at;
-    return at > start;
-  };
-  take('-', '-');
-  if (!take('0', '0') && !take_digits()) return false;
-  if (take('.', '.') && !take_digits()) return false;
-  if (take('e', 'E')) {
-    take('+', '-');
-    if (!take_digits()) return false;
-  }
-  return at == text.size();
+  return !text.empty() && json_number_length(text) == text.size();
 }
 
 // The surrogate whose escape is at this place, or else 0.
@@ -118,6 +101,10 @@ class JsonRows::RowParser {
     while (true) {
       try {
         read_object(text.size(), row);
+        for (TableField& field : row) {
+          if (changes_.has_lone_surrogate && field.text.find("\uFFFD") != std::string::npos)
+            field.json_looks |= kJsonAltered;
+        }
         return changes_;
       } catch (const simdjson::simdjson_error& error) {
         if (error.error() == simdjson::MEMALLOC) throw std::bad_alloc();
@@ -137,6 +124,7 @@ class JsonRows::RowParser {
       field.kind = FieldKind::kUntyped;
       field.is_absent = true;
       field.is_null = false;
+      field.json_looks = 0;
     }
     // Otherwise each row that is the longest so far would make it allocate again.
     if (length > parser_.capacity() &&
@@ -160,16 +148,23 @@ class JsonRows::RowParser {
     if (token.starts_with('"')) {
       field.text = value.get_string().value();
       field.kind = FieldKind::kText;
+      field.json_looks = kJsonString;
       return;
     }
     shape_ = {};
     has_nan_ = has_infinity_ = false;
+    looks_ = 0;
     append_value(value, 0, field.text);
     if (!shape_.is_regular) {
       field.kind = FieldKind::kText;
+      field.json_looks = kJsonOther | (has_nan_ || has_infinity_ ? kJsonAltered : 0);
       changes_.has_nan_in_text |= has_nan_;
       return;
     }
+    const bool is_list = token.starts_with('[');
+    const bool is_altered = has_infinity_ || (is_list && (has_nan_ || (looks_ & kJsonNull) != 0));
+    field.json_looks =
+        (is_list ? (looks_ & ~kJsonNull) | kJsonList : looks_) | (is_altered ? kJsonAltered : 0);
     for (size_t at = 0;
          has_infinity_ && (at = field.text.find(kJsonInfinity, at)) != std::string::npos; ++at) {
       const size_t end = at + kJsonInfinity.size();
@@ -179,7 +174,7 @@ class JsonRows::RowParser {
       };
       if (is_apart(at - 1) && is_apart(end)) field.text.replace(at, kJsonInfinity.size(), "inf");
     }
-    if (token.starts_with('[')) {
+    if (is_list) {
       std::erase_if(field.text, [](char c) { return c == '[' || c == ']'; });
       field.kind = FieldKind::kList;
       field.shape = shape_.lengths;
@@ -223,6 +218,8 @@ class JsonRows::RowParser {
 
   void append_word(std::string_view word, size_t depth, std::string& out) {
     shape_.add_number(depth);
+    const bool is_whole = std::ranges::all_of(word, [](char c) { return is_digit(c) || c == '-'; });
+    looks_ |= is_whole ? kJsonInteger : word == "null" ? kJsonNull : kJsonFraction;
     if (is_json_number(word) || word == "null") {
       has_infinity_ |= word.ends_with(kJsonInfinity);
       out += word == "-0" ? "0" : word;
@@ -245,10 +242,11 @@ class JsonRows::RowParser {
   std::vector<std::string> keys_;
   std::unordered_map<std::string, size_t> positions_;
   JsonChanges changes_;
-  // These three are about the current field.
+  // These four are about the current field.
   ListShape shape_;
   bool has_nan_ = false;
   bool has_infinity_ = false;
+  unsigned looks_ = 0;
 };
 
 JsonRows::JsonRows(const std::vector<std::string>& known_keys)

@@ -56,7 +56,11 @@ DatasetPtr with_table_classes(DatasetPtr set, const ClassNamesByColumn& classes)
       added->push_back({name, column, names});
   }
   if (added->empty()) return set;
-  return std::make_shared<WithColumns>(set, [added](const Dataset& base) {
+  Provenance stated = set->provenance();
+  for (const NamedLabels& named : *added)
+    stated.features.classes.push_back(
+        {schema.columns[named.labels].name, named.name, named.classes, true});
+  const auto with_names = std::make_shared<WithColumns>(set, [added](const Dataset& base) {
     WithColumns::Columns columns{base.schema(), {}, [added](const WithColumns&, Cursor& cursor) {
                                    return std::make_unique<LabelNames>(*added, cursor);
                                  }};
@@ -69,6 +73,8 @@ DatasetPtr with_table_classes(DatasetPtr set, const ClassNamesByColumn& classes)
     columns.schema.index = indexable(columns.schema, columns.schema.index);
     return columns;
   });
+  with_names->set_provenance(std::move(stated));
+  return with_names;
 }
 
 }  // namespace shardfs

@@ -30,6 +30,7 @@ class ColumnUnion {
         if (first == 0) in_context(path, [&] { names.add(written[i]); });
         columns.push_back(
             {{.name = first == 0 ? names.legal().back() : written[i], .position = columns.size()}});
+        if (first == 0 && table.has_names) columns.back().name_in_file = written[i];
         paths_with_words.emplace_back();
       }
       ShardColumn& column = columns[entry->second];

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/files/path.h"
@@ -13,6 +14,7 @@
 #include "dataset/value.h"
 #include "formats/common/shard_names.h"
 #include "formats/resolve/file_roles.h"
+#include "ingest/tables/plan/table_sources.h"
 #include "ingest/tables/shards/table_columns.h"
 
 namespace shardfs {
@@ -35,6 +37,13 @@ class TableShardSet final : public ScannedSet {
         tables_(tables_of(shards())),
         columns_(shards(), tables_, settings, features) {
     add_shards();
+    Provenance own;
+    for (size_t i = 0; i < columns_.scanned.size(); ++i) {
+      const Column& column = columns_.schema.columns[i];
+      own.features.columns[column.name] = std::make_shared<const ColumnSource>(
+          table_column_source(column, columns_.scanned[i], size()));
+    }
+    set_provenance(std::move(own));
     // Only the set's own guesses are needed from here on, and those of many shards take room.
     for (TableShard& table : tables_) {
       for (ShardColumn& column : table.columns) column.guess = {};
@@ -130,6 +139,19 @@ class TableShardCursor final : public Cursor {
            values_.size() * sizeof(uint64_t);
   }
 
+  Spelling spelling(uint64_t sample, size_t column) override {
+    const TableField* field = field_of(sample, column);
+    const size_t position = tables_.columns_.in_shards[shard_].positions[column];
+    if (field == nullptr)
+      return {.is_omitted = position == kNoPosition || row_[position].is_absent};
+    if (field->json_looks == 0) return {};
+    if (std::exchange(tree_read_, reads_) != reads_) {
+      written_text_ = reader_->text(finder_.go_to(sample), window_);
+      written_ = tree_.parse(written_text_);
+    }
+    return {.json = written_value(written_, tables_.tables_[shard_].columns[position].name)};
+  }
+
  private:
   // Most columns are known from the scan to be whole, so listing a sample reads nothing.
   bool is_present(uint64_t sample, size_t column) override {
@@ -192,6 +214,10 @@ class TableShardCursor final : public Cursor {
   uint64_t reads_ = 0;
   // By column, each with the count of reads at which it was converted.
   std::vector<std::pair<uint64_t, Value>> values_;
+  uint64_t tree_read_ = 0;  // The count of reads at which the next three were made.
+  std::string written_text_;
+  JsonTree tree_;
+  const JsonNode* written_ = nullptr;
 };
 
 std::unique_ptr<Cursor> TableShardSet::cursor() const {

@@ -27,13 +27,8 @@ enum RowTag : uint8_t {
   kFirstKind,  // This plus a FieldKind, for a separated value that the rest of the file explains.
 };
 
-// In a table of JSON, the only gap with no text that is not null is NaN.
-void spell_out_nan(TableField& field) {
-  if (field.text.empty() && field.kind == FieldKind::kUntyped && !field.is_null && !field.is_absent)
-    field.text = "NaN";
-}
-
 void observe_value(ShardColumn& column, const TableField& field, uint64_t line) {
+  column.observe_json(field);
   if (field.is_absent || field.is_null) return;
   column.observe(field, line);
   if (!lacks_number(field)) ++column.sure_values;
@@ -245,8 +240,8 @@ class TableScanner {
       for (const ShardColumn& column : *columns) {
         append_sized(out, column.name);
         column.guess.save(out);
-        put({column.sure_values, column.text_bytes, column.first_empty_list, column.has_role,
-             column.fixed.has_value()});
+        put({column.sure_values, column.text_bytes, column.first_empty_list, column.json_values,
+             column.json_looks, column.has_role, column.fixed.has_value()});
         if (!column.fixed) continue;
         put({static_cast<uint64_t>(column.fixed->type), column.fixed->shape.size()});
         for (const int64_t length : column.fixed->shape) append_varint(out, length);
@@ -290,6 +285,8 @@ void ShardColumn::merge(const ShardColumn& other) {
   guess.merge(other.guess);
   sure_values += other.sure_values;
   text_bytes += other.text_bytes;
+  json_looks |= other.json_looks;
+  json_values += other.json_values;
   if (first_empty_list == 0) first_empty_list = other.first_empty_list;
   if (!fixed) fixed = other.fixed;
   has_role |= other.has_role;
@@ -309,8 +306,10 @@ TableShard TableShard::of(const ScannedShard& shard) {
     ShardColumn& column = table.columns.emplace_back();
     column.name = take_sized(bytes);
     column.guess = TypeGuess::load(bytes);
-    for (uint64_t* count : {&column.sure_values, &column.text_bytes, &column.first_empty_list})
+    for (uint64_t* count :
+         {&column.sure_values, &column.text_bytes, &column.first_empty_list, &column.json_values})
       *count = number();
+    column.json_looks = number();
     column.has_role = number() != 0;
     if (table.queries && column.has_role && column.name == kGroupColumn)
       table.queries->position = table.columns.size() - 1;
@@ -328,7 +327,7 @@ ShardScanner table_scanner(const ByteSource& file, const TableOptions& options, 
   const auto yes_or_no = [](std::optional<bool> given) { return given ? *given ? 'y' : 'n' : '?'; };
   // It has all that changes what a scan finds.
   std::string name = fmt::format(
-      "table {} {} {} {} {} {} {} {} {}", table_extension(file.path()), options.encoding,
+      "table 2 {} {} {} {} {} {} {} {} {}", table_extension(file.path()), options.encoding,
       options.format, options.separator ? int{*options.separator} : INT_MIN,
       options.decimal.value_or('?'), yes_or_no(options.header), yes_or_no(options.quotes),
       static_cast<int>(options.odd_rows), join(options.missing, "\n"));
@@ -353,11 +352,16 @@ ShardRowReader::ShardRowReader(const TableShard& shard, const ShardStream& strea
   split_ = json_splitter(keys);
 }
 
+std::string_view ShardRowReader::text(const SampleOffsets& sample, StreamWindow& window) const {
+  std::string_view entries = sample.entries;
+  return sample.extent.size > 0 ? window.read(stream_, sample.extent) : take_entry(entries).text;
+}
+
 void ShardRowReader::read(const SampleOffsets& sample, StreamWindow& window,
                           std::vector<TableField>& row) const {
   std::string_view entries = sample.entries;
-  split_(sample.extent.size > 0 ? window.read(stream_, sample.extent) : take_entry(entries).text,
-         row);
+  split_(text(sample, window), row);
+  if (sample.extent.size == 0) take_entry(entries);
   if (row.size() < shard_.own_fields) damaged("the row is no longer as it was scanned");
   row.resize(shard_.own_fields);
   if (shard_.syntax.language != RowSyntax::kSeparated) mark_missing(options_.missing, row);

@@ -38,6 +38,8 @@ class ShardRowReader {
   // Keeps references to all three.
   ShardRowReader(const TableShard& shard, const ShardStream& stream, const TableOptions& options);
 
+  // The row as it is written, in UTF-8.
+  std::string_view text(const SampleOffsets& sample, StreamWindow& window) const;
   // Gives a field for each of the shard's columns.
   void read(const SampleOffsets& sample, StreamWindow& window, std::vector<TableField>& row) const;
 
