@@ -174,14 +174,18 @@ ValueView convert_number(const ValueView& number, Type type) {
 }
 
 void validate_value(const Column& column, const Value& value) {
+  validate_view(column, view_of(value));
+}
+
+void validate_view(const Column& column, const ValueView& value) {
   const size_t expected = column.is_blob() || !column.is_number() ? 2 : column.is_float() ? 1 : 0;
   if (value.index() != expected) refuse("the value is not of type {}", describe(column));
   if (column.is_array()) {
-    array_shape(column, std::get<std::string>(value).size());
+    array_shape(column, std::get<std::string_view>(value).size());
   } else if (column.is_number()) {
-    convert_number(view_of(value), column.type);
-  } else if (column.type == Type::kString && !is_utf8(std::get<std::string>(value))) {
-    refuse("{} is not UTF-8", quote(std::get<std::string>(value)));
+    convert_number(value, column.type);
+  } else if (column.type == Type::kString && !is_utf8(std::get<std::string_view>(value))) {
+    refuse("{} is not UTF-8", quote(std::get<std::string_view>(value)));
   }
 }
 

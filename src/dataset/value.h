@@ -46,6 +46,7 @@ void append_json_array(std::string& out, const Column& column, std::string_view 
 ValueView convert_number(const ValueView& number, Type type);
 // Throws unless the column can store the value.
 void validate_value(const Column& column, const Value& value);
+void validate_view(const Column& column, const ValueView& value);
 void validate_row(const Schema& schema, const Row& row);
 
 // A number is its eight bytes, so equal values are exactly those with equal bytes.

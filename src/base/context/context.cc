@@ -18,7 +18,7 @@ struct MemoryShare {
 constexpr std::array<MemoryShare, static_cast<size_t>(MemoryUse::kCount)> kMemoryShares = {{
     {4, UINT64_MAX},
     {8, 128 << 20},
-    {8, 1 << 30},
+    {8, 256 << 20},
     {8, 128 << 20},
     {16, 96 << 20},
     {32, 32 << 20, 4},

@@ -57,7 +57,7 @@ class ThreadPool {
 enum class MemoryUse : uint8_t {
   kViews,         // Selections, fields and the offsets of generated files.
   kRemoteBlocks,  // Blocks that came from a server.
-  kRowsAhead,     // Rows that were copied out of Parquet and Arrow pages.
+  kGatheredRows,  // Rows that were read in stored order, and are wanted in another.
   kDecodedPages,  // Those pages themselves.
   kDecompressed,  // Blocks of compressed shards, and the state of their decompressors.
   kWholeValues,   // Large values that are being read in pieces.

@@ -78,7 +78,7 @@ uint64_t RowBlock::bytes_of(uint64_t row) const {
 }
 
 RowsAhead::RowsAhead(Context& context)
-    : budget_(context.memory().share(MemoryUse::kRowsAhead)),
+    : budget_(context.memory().share(MemoryUse::kGatheredRows)),
       kept_(budget_),
       expected_(kMostStretches) {}
 

@@ -1,13 +1,15 @@
 #include "ingest/convert/copied_rows.h"
 
 #include <algorithm>
+#include <atomic>
 #include <numeric>
 #include <set>
 
 #include "base/fail.h"
 #include "base/interrupt.h"
+#include "base/parallel.h"
 #include "base/text.h"
-#include "dataset/batch.h"
+#include "dataset/bulk/batch_reader.h"
 #include "dataset/roles.h"
 #include "dataset/schema.h"
 #include "dataset/typed/spellings.h"
@@ -51,6 +53,12 @@ void keep_value(Value& kept, const ValueView& value) {
 
 std::optional<ValueView> value_if_present(Cursor& cursor, uint32_t sample, size_t column) {
   return cursor.has(sample, column) ? std::optional(cursor.value(sample, column)) : std::nullopt;
+}
+
+std::vector<size_t> every_column(const Dataset& set) {
+  std::vector<size_t> columns(set.schema().columns.size());
+  std::iota(columns.begin(), columns.end(), 0);
+  return columns;
 }
 
 ClassKey class_of(Cursor& cursor, ClassColumns columns, uint32_t sample) {
@@ -136,7 +144,6 @@ CopiedRows::CopiedRows(const Dataset& source, CopyRequest& request, Report& repo
   if (request.inputs.adds_columns) add_columns(inputs);
   in_context(report.set, [&] { validate_new_schema(schema_); });
   edited_ = unedited_ = with_copied_columns(source, schema_, request);
-  reads_batches_ = source.prefers_batches() && !std::ranges::is_sorted(request.samples);
   if (!settings.texts.contains("classes") &&
       (schema_.find("label") || schema_.find("box_labels"))) {
     if (const std::string conflict = numbering_conflict(without_as_bytes(source));
@@ -155,6 +162,13 @@ CopiedRows::CopiedRows(const Dataset& source, CopyRequest& request, Report& repo
   require_nothing_lost(
       old, source, request.samples,
       report.changed > 0U || request.columns.size() < source.schema().columns.size());
+  measure();
+  ordered_ = std::make_shared<OrderedRows>(
+      *edited_, RowOrder{.size = size(),
+                         .sample_at = [&request](uint64_t row) { return request.samples[row]; },
+                         .columns = every_column(*edited_),
+                         .pace = Pace::kWholeSoonest,
+                         .row_bytes = total_bytes(0, size()) / (size() + 1) + 1});
 }
 
 // The table's columns take the place of those that only a default would add.
@@ -185,10 +199,11 @@ void CopiedRows::update(InputReader& inputs) {
 }
 
 std::vector<uint32_t> CopiedRows::rows_in_reading_order(uint64_t first, uint64_t end) const {
+  const std::span<const uint32_t> samples = request_.samples;
   std::vector<uint32_t> rows(end - first);
   std::iota(rows.begin(), rows.end(), first);
-  if (reads_batches_)
-    std::ranges::sort(rows, {}, [&](uint32_t row) { return request_.samples[row]; });
+  if (!std::ranges::is_sorted(samples.subspan(first, end - first)))
+    std::ranges::sort(rows, {}, [&](uint32_t row) { return samples[row]; });
   return rows;
 }
 
@@ -232,16 +247,22 @@ void CopiedRows::renumber(Report& report) {
                                     }};
       });
   if (labels_.size() == names.size()) return;
+  std::map<uint32_t, std::string> unlisted;  // Their classes, by sample.
+  for (const uint32_t row : rows_in_reading_order(0, size())) {
+    check_interrupt();
+    std::string name = class_of(*cursor, columns, request_.samples[row]).name;
+    if (!name.empty() && !labels_.contains(name)) unlisted[request_.samples[row]] = std::move(name);
+  }
   std::erase_if(request_.samples, [&](uint32_t sample) {
-    const std::string name = class_of(*cursor, columns, sample).name;
-    if (name.empty() || labels_.contains(name)) return false;
+    const auto found = unlisted.find(sample);
+    if (found == unlisted.end()) return false;
     report.rejected.push_back(
-        {sample_name(source_, sample), quote(name) + " is not in the list of classes"});
+        {sample_name(source_, sample), quote(found->second) + " is not in the list of classes"});
     return true;
   });
 }
 
-// Measures the rows, and counts their classes and those that the copy changes.
+// Counts the rows' classes, and the rows that the copy changes.
 void CopiedRows::survey(Report& report) {
   const auto before = unedited_->cursor();
   const auto after = edited_->cursor();
@@ -266,19 +287,15 @@ void CopiedRows::survey(Report& report) {
   };
   ClassCensus census;
   uint64_t changed = 0;
-  sizes_.resize(size());
-  for (const uint32_t row : rows_in_reading_order(0, size())) {
+  const bool may_find_any =
+      classes.name || classes.label || classes.split || !updates_.empty() || !labels_.empty();
+  if (!may_find_any && size() > 0) census.add(ClassKey(), size());
+  for (const uint32_t row : rows_in_reading_order(0, may_find_any ? size() : 0)) {
     check_interrupt();
     const uint32_t sample = request_.samples[row];
     census.add(class_of(*after, classes, sample));
     changed += is_changed(sample) ? 1 : 0;
-    sizes_[row] = std::min<uint64_t>(after->sample_size(sample), UINT32_MAX);
-    largest_ = std::max<uint64_t>(largest_, sizes_[row]);
   }
-  // Packing can lengthen an array by a sixteenth, a number can take more bytes than it did, and
-  // other formats do not count the names that each record has.
-  largest_ += largest_ / 16;
-  for (const Column& column : schema_.columns) largest_ += 16 + column.name.size();
   if (!request_.inputs.update.empty() || !request_.commit.settings.classes.empty())
     report.changed = changed;
   report.classes = census.normalised();
@@ -310,30 +327,90 @@ void CopiedRows::choose_features() {
     edited_ = with_spellings(edited_, sources_of(schema_, features_));
 }
 
+// MindRecord sizes its pages by the largest row, so it needs every row's size.
+void CopiedRows::measure() {
+  const std::vector<uint32_t> rows = rows_in_reading_order(0, size());
+  sizes_.resize(size());
+  if (!edited_->prefers_batches() || folder_format_in(request_.commit.settings.texts) == nullptr ||
+      !try_estimate(rows)) {
+    const size_t threads = core_count();
+    parallel_for(threads, threads, [&](size_t part) {
+      const auto cursor = edited_->cursor();
+      for (size_t at = rows.size() * part / threads; at < rows.size() * (part + 1) / threads;
+           ++at) {
+        check_interrupt();
+        sizes_[rows[at]] =
+            std::min<uint64_t>(cursor->sample_size(request_.samples[rows[at]]), UINT32_MAX);
+      }
+    });
+  }
+  largest_ = sizes_.empty() ? 0 : std::ranges::max(sizes_);
+  // Packing can lengthen an array by a sixteenth, a number can take more bytes than it did, and
+  // other formats do not count the names that each record has.
+  largest_ += largest_ / 16;
+  for (const Column& column : schema_.columns) largest_ += 16 + column.name.size();
+}
+
+// Measuring would decode the set a second time. So each of a few parts gets the mean of some rows
+// from its middle. False if the copy is so small that measuring costs little.
+bool CopiedRows::try_estimate(std::span<const uint32_t> rows) {
+  constexpr size_t kParts = 16;
+  constexpr uint64_t kBytesOfPart = 256 << 10;
+  constexpr uint64_t kSmallCopy = 32 << 20;
+  if (rows.size() < 4 * kParts) return false;
+  const std::vector<size_t> columns = every_column(*edited_);
+  std::atomic<uint64_t> total = 0;
+  parallel_for(kParts, std::min<size_t>(core_count(), 4), [&](size_t nth) {
+    const size_t first = rows.size() * nth / kParts;
+    const std::span part = rows.subspan(first, rows.size() * (nth + 1) / kParts - first);
+    const std::span later = part.subspan(part.size() / 2);
+    // In a sparse copy, each further row would cost another page.
+    const uint32_t last_sample = request_.samples[later[0]] + 1024;
+    Batch batch;
+    uint64_t bytes = 0;
+    size_t count = 0;
+    while (bytes < kBytesOfPart && count < later.size()) {
+      std::vector<uint32_t> samples;
+      for (const uint32_t row : later.subspan(count, std::min(count + 1, later.size() - count))) {
+        if (request_.samples[row] < last_sample) samples.push_back(request_.samples[row]);
+      }
+      if (samples.empty()) break;
+      batch.read(*edited_, samples, columns);
+      bytes += batch.bytes();
+      count += samples.size();
+    }
+    for (const uint32_t row : part) sizes_[row] = std::min<uint64_t>(bytes / count, UINT32_MAX);
+    total += bytes / count * part.size();
+  });
+  return total > kSmallCopy;
+}
+
 void CopiedRows::require_all_values() const {
   const auto cursor = edited_->cursor();
-  std::vector<std::string> lacking;
-  std::vector<bool> is_lacking(schema_.columns.size());
-  uint32_t first = 0;
-  for (const uint32_t sample : request_.samples) {
+  std::vector<uint64_t> first_rows(schema_.columns.size(), size());  // That lack each column.
+  for (const uint32_t row : rows_in_reading_order(0, size())) {
     check_interrupt();
-    for (size_t i = 0; i < is_lacking.size(); ++i) {
-      if (is_lacking[i] || cursor->has(sample, i)) continue;
-      is_lacking[i] = true;
-      if (lacking.empty()) first = sample;
-      lacking.push_back(schema_.columns[i].name);
+    for (size_t i = 0; i < first_rows.size(); ++i) {
+      if (row < first_rows[i] && !cursor->has(request_.samples[row], i)) first_rows[i] = row;
     }
   }
+  std::set<std::pair<uint64_t, size_t>> gaps;
+  for (size_t i = 0; i < first_rows.size(); ++i) {
+    if (first_rows[i] < size()) gaps.emplace(first_rows[i], i);
+  }
+  std::vector<std::string> lacking;
+  for (const auto& gap : gaps) lacking.push_back(schema_.columns[gap.second].name);
   if (lacking.empty()) return;
   const std::vector<std::string> others(lacking.begin() + 1, lacking.end());
   refuse(
       "{0}: sample {1:08} has no {2}, and MindRecord has no absent values; --default {2}=VALUE "
       "fills it{3}",
-      source_.path(), source_.name_of(first), lacking[0],
+      source_.path(), source_.name_of(request_.samples[gaps.begin()->first]), lacking[0],
       others.empty() ? "" : ". These want a default too: " + some_of(others));
 }
 
-void CopiedRows::for_sample(uint32_t sample, const std::function<void()>& body) const {
+template <typename Body>
+void CopiedRows::for_sample(uint32_t sample, const Body& body) const {
   try {
     body();
   } catch (const Error& error) {
@@ -344,38 +421,23 @@ void CopiedRows::for_sample(uint32_t sample, const std::function<void()>& body) 
 
 template <typename Body>
 void CopiedRows::for_each_row(uint64_t first, uint64_t end, const Body& body) const {
-  const std::span<const uint32_t> samples = request_.samples;
-  if (!reads_batches_) {
-    const auto cursor = edited_->cursor();
-    for (uint64_t row = first; row < end; ++row) {
+  std::vector<std::optional<ValueView>> cells(ordered_->order().columns.size());
+  BatchReader reader(ordered_, first, end);
+  for (Batch batch; reader.next(batch);) {
+    for (size_t row = 0; row < batch.rows(); ++row) {
       check_interrupt();
-      body(row, [&](size_t column) { return value_if_present(*cursor, samples[row], column); });
-    }
-    return;
-  }
-  constexpr uint64_t kBatchBytes = 32 << 20;
-  std::vector<size_t> columns(edited_->schema().columns.size());
-  std::iota(columns.begin(), columns.end(), 0);
-  Batch batch;
-  batch.reserve(kBatchBytes);
-  for (uint64_t stop = first; first < end; first = stop) {
-    uint64_t bytes = sizes_[stop++];
-    while (stop < end && (bytes += sizes_[stop]) <= kBatchBytes) ++stop;
-    batch.read(*edited_, samples.subspan(first, stop - first), columns);
-    for (uint64_t row = first; row < stop; ++row) {
-      check_interrupt();
-      body(row, [&](size_t column) { return batch.value(row - first, column); });
+      for (size_t i = 0; i < cells.size(); ++i) cells[i] = batch.value(row, i);
+      body(first++, cells);
     }
   }
 }
 
 void CopiedRows::read(uint64_t first, uint64_t end, const Sink& sink) const {
   Row values(schema_.columns.size());
-  for_each_row(first, end, [&](uint64_t row, const auto& value_of) {
+  for_each_row(first, end, [&](uint64_t row, const auto& cells) {
     for (size_t i = 0; i < values.size(); ++i) {
-      const auto value = value_of(i);
-      if (!value) require_all_values();
-      keep_value(values[i], value.value());
+      if (!cells[i]) require_all_values();
+      keep_value(values[i], cells[i].value());
     }
     for_sample(request_.samples[row], [&] {
       validate_row(schema_, values);
@@ -385,22 +447,11 @@ void CopiedRows::read(uint64_t first, uint64_t end, const Sink& sink) const {
 }
 
 void CopiedRows::read_cells(uint64_t first, uint64_t end, const CellSink& sink) const {
-  const std::vector<Column>& columns = edited_->schema().columns;
-  // A cursor's view lasts until its next read, so one column of bytes is read last, and not copied.
-  const size_t lent = std::ranges::find(columns, Type::kBytes, &Column::type) - columns.begin();
-  Row kept(columns.size());
-  std::vector<std::optional<ValueView>> cells(columns.size());
-  for_each_row(first, end, [&](uint64_t row, const auto& value_of) {
-    for (size_t i = 0; i < columns.size(); ++i) {
-      const auto value = i == lent ? std::nullopt : value_of(i);
-      if (value) keep_value(kept[i], *value);
-      cells[i] = value ? std::optional(view_of(kept[i])) : std::nullopt;
-    }
-    if (lent < columns.size()) cells[lent] = value_of(lent);
+  const std::vector<Column>& columns = schema_.columns;
+  for_each_row(first, end, [&](uint64_t row, const auto& cells) {
     for_sample(request_.samples[row], [&] {
       for (size_t i = 0; i < columns.size(); ++i) {
-        if (i != lent && cells[i])
-          in_context(columns[i].name, [&] { validate_value(columns[i], kept[i]); });
+        if (cells[i]) in_context(columns[i].name, [&] { validate_view(columns[i], *cells[i]); });
       }
       sink(row, cells);
     });

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "dataset/bulk/ordered_rows.h"
 #include "ingest/copy.h"
 #include "ingest/edits/input_reader.h"
 
@@ -39,13 +40,16 @@ class CopiedRows final : public RowSource {
   void renumber(Report& report);
   void survey(Report& report);
   void choose_features();
+  void measure();
+  bool try_estimate(std::span<const uint32_t> rows);
   // These rows in the order in which the source reads fastest.
   std::vector<uint32_t> rows_in_reading_order(uint64_t first, uint64_t end) const;
-  // Calls body(row, value_of), where value_of(column) is empty for an absent value.
+  // Calls body(row, cells) in order, with a cell for each column of `edited_`.
   template <typename Body>
   void for_each_row(uint64_t first, uint64_t end, const Body& body) const;
   // Adds the sample's name to a refusal.
-  void for_sample(uint32_t sample, const std::function<void()>& body) const;
+  template <typename Body>
+  void for_sample(uint32_t sample, const Body& body) const;
 
   const Dataset& source_;
   CopyRequest& request_;
@@ -56,7 +60,7 @@ class CopiedRows final : public RowSource {
   // Both have the source's samples and the copy's columns. The second has the two above as well.
   DatasetPtr unedited_;
   DatasetPtr edited_;
-  bool reads_batches_ = false;
+  std::shared_ptr<OrderedRows> ordered_;  // Of `edited_`. All ranges share it.
   std::vector<uint32_t> sizes_;
   uint64_t largest_ = 0;
 };

@@ -1,12 +1,13 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+
+#include "base/aes.h"
 
 namespace shardfs {
 
@@ -20,9 +21,6 @@ constexpr std::string_view kFramesTrailer("\0\0\0\0AES-GCMENCRYPT", 18);
 // source takes all.
 constexpr size_t kNonceSize = 12;
 constexpr size_t kOldNonceSize = 16;
-
-// A nonce, a tag or a counter.
-using AesBlock = std::array<char, 16>;
 
 struct FrameHead {
   uint64_t length = 0;  // Of the block.
@@ -50,30 +48,10 @@ struct Frames {
   uint64_t trailer_start() const { return plain_size + count() * kFrameHeadSize; }
 };
 
-AesBlock random_block();
-// Encrypts a block in place, and returns its tag.
-AesBlock seal_block(std::string_view key, std::string_view nonce, std::span<char> bytes);
-// Decrypts a block in place, and returns whether it is authentic. `piece_at` gives its bytes from
-// an offset on, as many as it likes.
-bool open_block(std::string_view key, const FrameHead& head, size_t nonce_size,
-                const std::function<std::span<char>(uint64_t)>& piece_at);
-
-// Decrypts any part of an AES-GCM message, and authenticates nothing. Thread-safe.
-class GcmKeystream {
- public:
-  // `key` must outlive it.
-  GcmKeystream(std::string_view key, std::string_view nonce);
-
-  // `offset` is a multiple of 16.
-  void apply(uint64_t offset, std::span<char> bytes) const;
-
- private:
-  std::string_view key_;
-  AesBlock first_counter_ = {};
-};
-
-// Tells bytes from others, even from chosen ones, as long as it stays in this process: it is a GMAC
-// under a random key.
-uint64_t private_digest(std::string_view bytes);
+// unseal_block() for the block of a frame.
+inline bool open_block(std::string_view key, const FrameHead& head, size_t nonce_size,
+                       const std::function<std::span<char>(uint64_t)>& piece_at) {
+  return unseal_block(key, head.used_nonce(nonce_size), head.tag, head.length, piece_at);
+}
 
 }  // namespace shardfs
