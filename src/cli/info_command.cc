@@ -21,8 +21,8 @@
 #include "formats/resolve/path_columns.h"
 #include "formats/stored/stored_set.h"
 #include "ingest/folder_set.h"
-#include "ingest/unicode.h"
 #include "ingest/zip/zip_format.h"
+#include "media/unicode.h"
 #include "tree/directories/set_info.h"
 
 namespace shardfs {

@@ -1,7 +1,7 @@
 #include "ingest/stored_names.h"
 
 #include "formats/stored/stored_set.h"
-#include "ingest/unicode.h"
+#include "media/unicode.h"
 
 #include <deque>
 

@@ -127,12 +127,18 @@ std::optional<NumberTerm> json_number_term(const Column& column, std::string_vie
   }
 }
 
+std::vector<std::string_view> split_terms(std::string_view text) {
+  std::vector<std::string_view> terms = split(text, ',');
+  if (std::ranges::count(terms, "") > 0)
+    refuse("a value is missing; the empty string is written %");
+  return terms;
+}
+
 Terms parse_terms(const Catalog& catalog, size_t column, std::string_view text) {
   const Column& described = catalog.column(column);
   const bool is_json = catalog.is_computed(column) && !catalog.computed(column)->path.empty();
   Terms terms;
-  for (const std::string_view term : split(text, ',')) {
-    if (term.empty()) refuse("a value is missing; the empty string is written %");
+  for (const std::string_view term : split_terms(text)) {
     if (described.is_number()) {
       terms.numbers.push_back(number_term(described, term));
       continue;
@@ -197,6 +203,15 @@ StepEffect parse_filter(const Catalog& catalog, size_t column, std::string_view 
     return parsed->may_match(least, most);
   };
   return filter_by(catalog, {column, passes, is_negated, may_match});
+}
+
+std::function<bool(const ValueView&)> parse_matcher(const Column& kind, std::string_view terms) {
+  Terms parsed;
+  for (const std::string_view term : split_terms(terms)) {
+    if (kind.is_number()) parsed.numbers.push_back(number_term(kind, term));
+    if (!kind.is_number()) parsed.texts.push_back(text_term(term));
+  }
+  return [parsed = std::move(parsed)](const ValueView& value) { return parsed.match(value); };
 }
 
 bool passes_test(const Catalog& catalog, const ValueTest& test, Cursor& cursor, uint32_t sample) {

@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "dataset/schema.h"
 #include "media/content_type.h"
+#include "query/boxes/box_filter.h"
+#include "query/boxes/converted_boxes.h"
 #include "query/fields/computed_field.h"
 #include "query/fields/member_codes.h"
 #include "query/orders/blend.h"
@@ -263,6 +265,11 @@ Selector parse_rename(const Call& call) {
   return {};
 }
 
+Selector parse_boxes(const Call& call) {
+  call.effect.reshaped = with_converted_boxes(call.catalog.shared_set(), call.argument);
+  return {};
+}
+
 template <std::optional<size_t> Roles::*kRole>
 Selector parse_role(const Call& call) {
   std::optional<size_t>& role = call.settings.roles.*kRole;
@@ -330,6 +337,7 @@ constexpr auto kVerbs = std::to_array<Verb>({
     {"@even", parse_even, true, true},
     {"@columns", parse_columns},
     {"@rename", parse_rename},
+    {"@boxes", parse_boxes},
     {"@label", parse_role<&Roles::label>},
     {"@weight", parse_role<&Roles::weight>},
     {"@group", parse_group, false, true},
@@ -377,6 +385,7 @@ StepEffect parse_step(const View& before, std::string_view step, ViewSettings& s
   }
   const bool is_negated = name.ends_with('!');
   if (is_negated) name.remove_suffix(1);
+  if (auto effect = parse_box_filter(catalog, name, argument, is_negated)) return *effect;
   const size_t column = parse_field(catalog, name, Catalog::Typing::kAsEachIs);
   require_possible_types(catalog, column, argument);
   return parse_filter(catalog, column, argument, is_negated);

@@ -22,6 +22,9 @@ StepEffect parse_step(const View& before, std::string_view step, ViewSettings& s
 StepEffect parse_filter(const Catalog& catalog, size_t column, std::string_view terms,
                         bool is_negated);
 
+// Whether a value that is of this kind, but of no column of the set, matches such terms.
+std::function<bool(const ValueView&)> parse_matcher(const Column& kind, std::string_view terms);
+
 // Keeps the samples in whose text the regular expression, of RE2's syntax, finds a match.
 StepEffect parse_grep(const Catalog& catalog, size_t column, std::string_view pattern);
 

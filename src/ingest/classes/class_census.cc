@@ -5,48 +5,26 @@
 
 #include "base/fail.h"
 #include "base/interrupt.h"
-#include "base/json.h"
 #include "base/text.h"
 #include "dataset/schema.h"
 #include "formats/stored/stored_set.h"
 #include "ingest/folders/listing.h"
-#include "ingest/unicode.h"
+#include "media/unicode.h"
 
 namespace shardfs {
 namespace {
 
-// Where a detection set keeps the classes of its boxes.
-struct BoxColumns {
-  static std::optional<BoxColumns> of(const Schema& schema) {
-    const auto text = find_string_column(schema, "annotations");
-    const auto labels = schema.find("box_labels");
-    if (!text || !labels) return std::nullopt;
-    const Column& column = schema.columns[*labels];
-    if (!column.is_array() || !column.is_integer()) return std::nullopt;
-    return BoxColumns{*text, *labels, column.type};
-  }
-
-  // Adds those of one sample that the list lacks.
-  void add_classes(const std::function<ValueView(size_t column)>& value_at,
-                   ClassList& classes) const {
-    // The names come first, which spares parsing the masks.
-    const auto json = std::get<std::string_view>(value_at(text));
-    const size_t length = json.find("],\"objects\":");
-    if (!json.starts_with("{\"names\":[\"") || length == std::string_view::npos) return;
-    const auto names =
-        text_list_member(parse_json(std::string(json.substr(0, length)) + "]}"), "names");
-    for (size_t i = 0; i < names.size(); ++i) {
-      if (classes.contains(nfc(names[i]))) continue;
-      const auto numbers = std::get<std::string_view>(value_at(labels));
-      if (i >= numbers.size() / element_size(label_type)) break;
-      classes.emplace(nfc(names[i]), std::get<int64_t>(element_at(label_type, numbers, i)));
-    }
-  }
-
-  size_t text;
-  size_t labels;
-  Type label_type;
-};
+// Adds the classes of one sample's boxes that the list lacks.
+void add_box_classes(const Schema& schema, const BoxColumns& columns,
+                     const std::function<ValueView(size_t column)>& value_at, ClassList& classes) {
+  const auto names = box_names_in(std::get<std::string_view>(value_at(*columns.annotations)));
+  const auto is_known = [&](const std::string& name) { return classes.contains(nfc(name)); };
+  if (!names || std::ranges::all_of(*names, is_known)) return;
+  const std::vector<int64_t> labels = box_labels_in(
+      schema.columns[*columns.labels].type, std::get<std::string_view>(value_at(*columns.labels)));
+  for (size_t i = 0; i < std::min(names->size(), labels.size()); ++i)
+    classes.emplace(nfc((*names)[i]), labels[i]);
+}
 
 }  // namespace
 
@@ -182,13 +160,16 @@ std::string ClassPairs::clash(const std::string& name, int64_t label) const {
 
 ClassList box_classes_of(const Dataset& set, uint64_t first, uint64_t end) {
   ClassList classes;
-  const auto columns = BoxColumns::of(set.schema());
-  if (!columns) return classes;
+  const BoxColumns columns(set.schema());
+  if (!columns.annotations || !columns.labels) return classes;
   const auto reader = set.cursor();
   for (uint64_t sample = first; sample < std::min(end, set.size()); ++sample) {
     check_interrupt();
-    if (!reader->has(sample, columns->text) || !reader->has(sample, columns->labels)) continue;
-    columns->add_classes([&](size_t column) { return reader->value(sample, column); }, classes);
+    if (!reader->has(sample, *columns.annotations) || !reader->has(sample, *columns.labels))
+      continue;
+    add_box_classes(
+        set.schema(), columns, [&](size_t column) { return reader->value(sample, column); },
+        classes);
   }
   return classes;
 }
@@ -196,16 +177,17 @@ ClassList box_classes_of(const Dataset& set, uint64_t first, uint64_t end) {
 ClassList former_box_classes(const Dataset& set) {
   ClassList classes;
   for (const StoredSet* stored : stored_origins(set)) {
-    const auto columns = BoxColumns::of(stored->schema());
-    if (!columns) continue;
+    const BoxColumns columns(stored->schema());
+    if (!columns.annotations || !columns.labels) continue;
     // `check` reports a damaged history.
     refusal_of([&] {
       stored->visit_former_samples([&](uint32_t /*name*/, const FormerValue& former) {
-        const auto text = former(columns->text);
-        const auto labels = former(columns->labels);
+        const auto text = former(*columns.annotations);
+        const auto labels = former(*columns.labels);
         if (!text || !labels) return;
-        columns->add_classes(
-            [&](size_t column) { return view_of(column == columns->text ? *text : *labels); },
+        add_box_classes(
+            stored->schema(), columns,
+            [&](size_t column) { return view_of(column == columns.annotations ? *text : *labels); },
             classes);
       });
     });

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "dataset/boxes/box_columns.h"
 #include "dataset/class_columns.h"
 #include "ingest/settings.h"
 
@@ -66,10 +67,5 @@ class ClassPairs {
 ClassList box_classes_of(const Dataset& set, uint64_t first = 0, uint64_t end = UINT64_MAX);
 // The same for the samples that commits have dropped or changed.
 ClassList former_box_classes(const Dataset& set);
-
-// A class for which no name was found goes by its number.
-inline bool is_unnamed_class(const std::string& name, int64_t label) {
-  return name == std::to_string(label);
-}
 
 }  // namespace shardfs

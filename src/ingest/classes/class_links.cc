@@ -6,7 +6,7 @@
 #include "base/interrupt.h"
 #include "base/text.h"
 #include "ingest/classes/class_numbers.h"
-#include "ingest/unicode.h"
+#include "media/unicode.h"
 
 namespace shardfs {
 namespace {

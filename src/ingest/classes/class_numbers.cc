@@ -13,7 +13,7 @@
 #include "ingest/folders/listing.h"
 #include "ingest/folders/path_rules.h"
 #include "ingest/tables/read/line_reader.h"
-#include "ingest/unicode.h"
+#include "media/unicode.h"
 #include "store/folder/folder_store.h"
 #include "store/set_files.h"
 

@@ -18,7 +18,7 @@
 #include "formats/as_bytes.h"
 #include "ingest/classes/class_numbers.h"
 #include "ingest/edits/sample_keys.h"
-#include "ingest/unicode.h"
+#include "media/unicode.h"
 #include "store/folder/folder_store.h"
 
 namespace shardfs {

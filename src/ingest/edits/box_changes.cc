@@ -21,35 +21,12 @@ struct SampleBoxes {
   std::vector<int64_t> labels;
 };
 
-std::vector<int64_t> integers_in(const Column& column, std::string_view elements) {
-  std::vector<int64_t> integers(elements.size() / element_size(column.type));
-  for (size_t i = 0; i < integers.size(); ++i)
-    integers[i] = std::get<int64_t>(element_at(column.type, elements, i));
-  return integers;
-}
-
-// The class of each box. Empty if the text has no such list.
-std::optional<std::vector<std::string>> box_names_in(std::string_view annotations) {
-  std::optional<std::vector<std::string>> names;
-  refusal_of([&] { names = text_list_member(parse_json(annotations), "names"); });
-  return names;
-}
-
 // For each box, what `objects` said of it. A box that was only moved keeps its place in the list.
 Json objects_for(const SampleBoxes& now, const SampleBoxes& old, const Json& objects) {
-  std::vector<std::optional<size_t>> sources(now.corners.size());
-  std::vector<bool> is_taken(old.corners.size());
-  for (size_t i = 0; i < sources.size(); ++i) {
-    for (size_t j = 0; j < is_taken.size() && !sources[i]; ++j) {
-      if (is_taken[j] || old.corners[j] != now.corners[i]) continue;
-      sources[i] = j;
-      is_taken[j] = true;
-    }
-  }
+  const auto are_equal = [&](size_t i, size_t j) { return now.corners[i] == old.corners[j]; };
   Json kept = Json::array();
-  for (size_t i = 0; i < sources.size(); ++i) {
-    if (!sources[i] && sources.size() == is_taken.size() && !is_taken[i]) sources[i] = i;
-    const size_t source = sources[i].value_or(objects.size());
+  for (const auto found : match_boxes(now.corners.size(), old.corners.size(), are_equal)) {
+    const size_t source = found.value_or(objects.size());
     kept.push_back(source < objects.size() ? objects[source] : Json::object());
   }
   return kept;
@@ -102,13 +79,14 @@ class BoxCompleter {
                        const std::optional<Value>& labels) const {
     SampleBoxes found;
     if (labels)
-      found.labels = integers_in(rows_.described(labels_), std::get<std::string>(*labels));
+      found.labels = box_labels_in(rows_.described(labels_).type, std::get<std::string>(*labels));
     const std::string_view all = boxes ? std::get<std::string>(*boxes) : std::string_view();
     const size_t size = kCorners * element_size(rows_.described(boxes_).type);
     for (size_t at = 0; at < all.size(); at += size)
       found.corners.emplace_back(all.substr(at, size));
-    return found.labels == std::vector<int64_t>{-1} && found.corners.size() == 1 ? SampleBoxes{}
-                                                                                 : found;
+    const bool says_none =
+        labels && found.labels.empty() && !std::get<std::string>(*labels).empty();
+    return says_none && found.corners.size() == 1 ? SampleBoxes{} : found;
   }
 
   // Boxes are in pixels, so they do not fit a picture of another size.
@@ -141,10 +119,11 @@ class BoxCompleter {
   void follow_annotations(uint32_t sample, size_t column, const SampleBoxes& now) {
     const Value old = rows_.before(sample, column).value_or(std::string());
     const auto old_names = box_names_in(std::get<std::string>(old));
-    if (!old_names) return;
+    if (!old_names || refusal_of([&] { parse_json(std::get<std::string>(old)); })) return;
     const Value text = rows_.after(sample, column).value_or(old);
     const auto names = box_names_in(std::get<std::string>(text));
-    if (!names) refuse("annotations must stay JSON, with the list `names`");
+    if (!names || refusal_of([&] { parse_json(std::get<std::string>(text)); }))
+      refuse("annotations must stay JSON, with the list `names`");
     if (names != old_names) return take_names(*names, now.labels);
 
     const SampleBoxes was = boxes_in(rows_.before(sample, boxes_), rows_.before(sample, labels_));

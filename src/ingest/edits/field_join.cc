@@ -7,7 +7,7 @@
 #include <bit>
 #include <utility>
 
-#include "ingest/unicode.h"
+#include "media/unicode.h"
 
 namespace shardfs {
 namespace {

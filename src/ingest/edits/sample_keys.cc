@@ -11,7 +11,7 @@
 #include "dataset/schema.h"
 #include "formats/stored/stored_set.h"
 #include "ingest/edits/changed_rows.h"
-#include "ingest/unicode.h"
+#include "media/unicode.h"
 
 namespace shardfs {
 namespace {

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "dataset/schema.h"
 #include "ingest/stored_names.h"
-#include "ingest/unicode.h"
+#include "media/unicode.h"
 
 #include <fmt/ranges.h>
 

@@ -17,7 +17,7 @@
 #include "ingest/tables/plan/table_scan.h"
 #include "ingest/tables/read/line_reader.h"
 #include "ingest/tables/read/table_reader.h"
-#include "ingest/unicode.h"
+#include "media/unicode.h"
 
 namespace shardfs {
 namespace {

@@ -6,7 +6,7 @@
 #include "base/files/path.h"
 #include "base/text.h"
 #include "ingest/folders/file_kind.h"
-#include "ingest/unicode.h"
+#include "media/unicode.h"
 
 namespace shardfs {
 namespace {

@@ -11,7 +11,7 @@
 #include "ingest/classes/class_census.h"
 #include "ingest/folders/file_kind.h"
 #include "ingest/folders/path_rules.h"
-#include "ingest/unicode.h"
+#include "media/unicode.h"
 
 namespace shardfs {
 namespace {

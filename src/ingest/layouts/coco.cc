@@ -92,7 +92,9 @@ class CocoFolder {
     for (const size_t file : detection_.files_with({".json"})) {
       detection_.needing(file, split_of(file), [&] {
         const auto coco = std::make_shared<const CocoFile>(read_coco_file(*folder_.open(file)));
-        if (coco->is_coco) place_images(file, coco);
+        if (!coco->is_coco) return;
+        keep_head(file, *coco);
+        place_images(file, coco);
       });
     }
     for (auto& entry : mentions_) {
@@ -110,6 +112,16 @@ class CocoFolder {
 
  private:
   std::string_view split_of(size_t file) const { return split_of_annotations(folder_.path(file)); }
+
+  void keep_head(size_t file, const CocoFile& coco) {
+    DetectionFacts& facts = detection_.facts();
+    facts.coco_files.push_back(
+        {std::string(folder_.path(file)), std::string(split_of(file)), coco.has_boxes, coco.head});
+    for (const auto& [id, category] : coco.categories) {
+      if (coco.has_boxes && id >= 0 && !category.name.empty())
+        facts.classes.emplace(id, category.name);
+    }
+  }
 
   // A file's images usually share a folder, which `start` remembers.
   std::vector<size_t> find_image(size_t file, const std::string& name,

@@ -6,8 +6,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <variant>
 
 #include "base/fail.h"
+#include "base/json.h"
+#include "base/json_parts.h"
 #include "base/text.h"
 
 namespace shardfs {
@@ -92,9 +95,18 @@ class CocoHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, CocoH
 
   CocoFile finish(bool is_indented) {
     coco_.is_indented = is_indented;
+    if (!coco_.is_coco) head_.clear();
     for (const auto& [id, span] : category_spans_)
       coco_.categories[id].text = coco_.text_of(file_, span);
     for (const auto& [id, span] : license_spans_) coco_.licenses[id] = coco_.text_of(file_, span);
+    coco_.head = "{";
+    for (const auto& [key, member] : head_) {
+      append_json_string(begin_json_item(coco_.head), key);
+      const auto* span = std::get_if<JsonSpan>(&member);
+      coco_.head +=
+          ':' + (span != nullptr ? coco_.text_of(file_, *span) : std::get<std::string>(member));
+    }
+    coco_.head += '}';
     return std::move(coco_);
   }
 
@@ -102,6 +114,8 @@ class CocoHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, CocoH
     if (member_ == kBbox && depth_ > kRecordDepth) record_.bbox.push_back(NAN);
     return true;
   }
+  bool Null() { return depth_ == 1 ? add_to_head("null") : Default(); }
+  bool Bool(bool truth) { return depth_ == 1 ? add_to_head(truth ? "true" : "false") : Default(); }
   bool Int(int number) { return Int64(number); }
   bool Uint(unsigned number) { return Int64(number); }
   bool Int64(int64_t number) {
@@ -112,6 +126,7 @@ class CocoHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, CocoH
   }
 
   bool Double(double number) {
+    if (depth_ == 1) return add_to_head(std::isfinite(number) ? fmt::format("{}", number) : "null");
     if (member_ == kPolygons) {
       const size_t axis = record_.coordinates++ % 2;
       record_.bounds[axis] = std::min(record_.bounds[axis], number);
@@ -125,6 +140,7 @@ class CocoHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, CocoH
   }
 
   bool String(const char* text, size_t length, bool /*copy*/) {
+    if (depth_ == 1) return add_to_head(json_text(std::string_view(text, length)));
     if (member_ == kBbox) return Double(parse_double({text, length}).value_or(NAN));
     return !is_field() || set_field({text, length});
   }
@@ -154,7 +170,8 @@ class CocoHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, CocoH
   }
 
   bool EndObject(size_t /*members*/) {
-    if (depth_-- != kRecordDepth) return true;
+    if (depth_ != kRecordDepth) return EndArray(0);
+    --depth_;
     member_ = kOther;
     const JsonSpan span{record_.start, cursor_.Tell() - record_.start};
     if (span.length > kMaxRecordBytes)
@@ -170,12 +187,13 @@ class CocoHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, CocoH
   }
 
   bool StartArray() {
+    if (depth_ == 1) list_start_ = cursor_.Tell() - 1;
     if (++depth_ > kMaxDepth) refuse("JSON nested past the limit of {} levels", kMaxDepth);
     return true;
   }
   bool EndArray(size_t /*items*/) {
-    --depth_;
-    return true;
+    if (--depth_ != 1 || list_ == "images" || list_ == "annotations") return true;
+    return add_to_head(JsonSpan{list_start_, cursor_.Tell() - list_start_});
   }
 
  private:
@@ -207,6 +225,14 @@ class CocoHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, CocoH
     uint64_t coordinates = 0;
     bool has_mask = false;
   };
+
+  using HeadMember = std::variant<JsonSpan, std::string>;
+
+  // The items of a file that is one list have no key.
+  bool add_to_head(HeadMember member) {
+    if (!list_.empty()) head_.emplace_back(list_, std::move(member));
+    return true;
+  }
 
   bool is_field() const { return member_ < kBbox && depth_ == kRecordDepth; }
   bool set_field(std::string_view text) {
@@ -273,6 +299,8 @@ class CocoHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, CocoH
   std::unordered_map<std::string, JsonSpan> license_spans_;
   int depth_ = 0;
   std::string list_;
+  uint64_t list_start_ = 0;
+  std::vector<std::pair<std::string, HeadMember>> head_;
   CocoKey member_ = kOther;
   CocoRecord record_;
 };

@@ -46,6 +46,7 @@ struct CocoFile {
   std::vector<CocoImage> images;
   std::unordered_map<int32_t, CocoCategory> categories;
   std::unordered_map<std::string, std::string> licenses;  // Each one's text, by id.
+  std::string head;  // A JSON object of all its members but the images and the annotations.
 
   // An object's text, on one line.
   std::string text_of(const ByteSource& file, const JsonSpan& span) const;

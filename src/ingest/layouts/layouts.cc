@@ -10,7 +10,7 @@
 #include "ingest/folders/file_kind.h"
 #include "ingest/layouts/detection/image_finder.h"
 #include "ingest/report.h"
-#include "ingest/unicode.h"
+#include "media/unicode.h"
 
 namespace shardfs {
 namespace {

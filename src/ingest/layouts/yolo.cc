@@ -158,6 +158,11 @@ class YoloFolder {
       for (const auto& [name, written] : config.splits) {
         if (const auto place = locate(written, file)) add_split(name, *place);
       }
+      DetectionFacts& facts = detection_.facts();
+      for (const auto& [id, name] : config.names) {
+        if (is_utf8(name)) facts.classes.emplace(id, name);
+      }
+      if (facts.yolo.empty()) facts.yolo = config.kept;
       configs_.emplace_back(file, std::move(config));
     });
   }

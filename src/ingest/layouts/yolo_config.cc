@@ -1,11 +1,14 @@
 #include "ingest/layouts/yolo_config.h"
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 
 #include "base/fail.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "base/yaml.h"
+#include "dataset/boxes/box_columns.h"
 #include "ingest/classes/class_numbers.h"
 #include "ingest/tables/read/line_reader.h"
 
@@ -42,6 +45,22 @@ size_t keypoint_numbers_of(const YamlNode& shape) {
   return static_cast<size_t>(number(0)) * number(1);
 }
 
+Json yaml_as_json(const YamlNode& node) {
+  if (node.kind == YamlNode::kScalar) {
+    if (const auto whole = parse_integer(node.text)) return *whole;
+    const auto real = parse_double(node.text);
+    return real && std::isfinite(*real) ? Json(*real) : Json(node.text);
+  }
+  if (node.kind != YamlNode::kList && node.kind != YamlNode::kMapping) return nullptr;
+  const bool is_mapping = node.kind == YamlNode::kMapping;
+  Json all = is_mapping ? Json::object() : Json::array();
+  for (size_t i = is_mapping ? 1 : 0; i < node.items.size(); i += is_mapping ? 2 : 1) {
+    if (is_mapping) add_member(all, node.items[i - 1].text, yaml_as_json(node.items[i]));
+    if (!is_mapping) all.push_back(yaml_as_json(node.items[i]));
+  }
+  return all;
+}
+
 // Web pages put these in, and YAML takes them for letters.
 void refuse_no_break_spaces(const TextFile& file) {
   for (LineReader lines(file); const auto line = lines.next();) {
@@ -63,16 +82,19 @@ YoloConfig read_yolo_yaml(const TextFile& file) {
   YoloConfig config;
   config.is_yaml = true;
   std::optional<size_t> class_count;
+  Json kept;
   for (size_t i = 1; root.kind == YamlNode::kMapping && i < root.items.size(); i += 2) {
     const std::string& key = root.items[i - 1].text;
     const YamlNode& value = root.items[i];
     if (key == "names") read_yaml_names(value, config);
     if (key == "nc") class_count = parse_integer<size_t>(value.text);
     if (key == "kpt_shape") config.keypoint_numbers = keypoint_numbers_of(value);
+    if (std::ranges::count(kKeptYoloKeys, key) > 0) kept[key] = yaml_as_json(value);
     for (const auto& place : value.items.empty() ? std::span(&value, 1) : std::span(value.items)) {
       if (is_split_key(key) && !place.text.empty()) config.splits.emplace_back(key, place.text);
     }
   }
+  if (!kept.is_null()) config.kept = json_text(kept);
   if (class_count && !config.names.empty() && *class_count != config.names.size())
     refuse("nc is {}, but the file gives {}", *class_count, count_of(config.names.size(), "name"));
   return config;

@@ -16,6 +16,7 @@ struct YoloConfig {
   // A split's name, and a folder or a list of images, as written.
   std::vector<std::pair<std::string, std::string>> splits;
   size_t keypoint_numbers = 0;  // That follow a box.
+  std::string kept;             // A JSON object of kKeptYoloKeys, if it has any.
   bool is_yaml = false;
 };
 

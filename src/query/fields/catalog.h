@@ -34,6 +34,10 @@ class Catalog {
   Catalog(const DatasetPtr& set, std::optional<uint64_t> cache_size,
           std::shared_ptr<const Catalog> stored, std::vector<ChangedSample> changes);
 
+  // Null and empty unless it was made so.
+  const Catalog* unchanged() const { return unchanged_.get(); }
+  const std::vector<ChangedSample>& changes() const { return changes_; }
+
   // That of the set as a commit left it, within this one's budget. Throws if it is not kept.
   std::shared_ptr<const Catalog> at_commit(uint64_t commit) const;
   // Empty unless at_commit() made this, or what it was reshaped from.

@@ -11,12 +11,16 @@
 #include "base/text.h"
 #include "tree/core/generated_file.h"
 #include "tree/edits/edited_tree.h"
+#include "tree/layouts/detection/detection_view.h"
 
 namespace shardfs {
 namespace {
 
 constexpr auto kToolLayouts = std::to_array<const ToolLayout*>({
     &kImageFolderLayout,
+    &kYoloLayout,
+    &kCocoLayout,
+    &kVocLayout,
     &kPairsLayout,
     &kSpeechLayout,
     &kWebDatasetLayout,
@@ -111,6 +115,7 @@ class LayoutDirectory final : public Directory,
     const uint64_t parts = own->parts().size();
     for (uint64_t at = from; at < parts; ++at) {
       const ToolFolder::NamedPart& part = own->parts()[at];
+      if (!part.is_listed) continue;
       if (!emit(part.name, part.make ? NodeKind::kFile : NodeKind::kDirectory, at + 1)) return;
     }
     if (own->samples())

@@ -50,9 +50,14 @@ class ToolFolder {
     std::string name;
     Filler fill;  // Of a folder.
     Maker make;   // Of a file.
+    bool is_listed = true;
   };
 
   void add_folder(std::string name, Filler fill) { add({std::move(name), std::move(fill), {}}); }
+  // One that opens by its name in a mount, but is neither listed nor copied.
+  void add_unlisted_folder(std::string name, Filler fill) {
+    add({std::move(name), std::move(fill), {}, false});
+  }
   // Make it with text_file(), rendered_file() or joined_file(). It is always listed, as tools look
   // for their files, so `ls -l` makes it.
   void add_file(std::string name, Maker make) { add({std::move(name), {}, std::move(make)}); }

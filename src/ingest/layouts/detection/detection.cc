@@ -12,12 +12,10 @@
 #include "dataset/value.h"
 #include "ingest/folders/file_kind.h"
 #include "ingest/folders/path_rules.h"
-#include "ingest/unicode.h"
+#include "media/unicode.h"
 
 namespace shardfs {
 namespace {
-
-constexpr int32_t kNoLabel = -1;
 
 // Converters write any size where they know none. A picture that was resized after its boxes were
 // drawn has kept its shape, is square or has been turned, or its boxes no longer fit.
@@ -69,6 +67,7 @@ void Detection::read(LayoutFolder& folder, std::string_view annotation, Unannota
   if (count == folder.settings.defaults.end() || count->second != "0")
     self.hold_unannotated(annotation, unannotated);
   self.number_classes();
+  self.keep_facts();
   for (size_t file = 0; file < folder.files.size(); ++file) {
     check_interrupt();
     const ImageState& image = self.images_[file];
@@ -251,6 +250,27 @@ void Detection::number_classes() {
   }
 }
 
+void Detection::keep_facts() {
+  if (folder_.settings.class_list) {
+    facts_.classes.clear();
+    for (const auto& [name, label] : *folder_.settings.class_list)
+      facts_.classes.emplace(label, name);
+  }
+  // A class then keeps its name when its last box is dropped.
+  for (const auto& [label, name] : folder_.classes) {
+    if (label != kNoLabel && !is_unnamed_class(name, label)) facts_.classes[label] = name;
+  }
+  // It goes into each shard's header. The samples name their own classes all the same.
+  constexpr size_t kLongestDescription = 4 << 20;
+  folder_.schema.description = facts_.description();
+  if (folder_.schema.description.size() <= kLongestDescription) return;
+  folder_.schema.description.clear();
+  folder_.notes.push_back(
+      fmt::format("classes without a box, and all else that concerns no image, take more than {} "
+                  "and are not kept",
+                  size_text(kLongestDescription)));
+}
+
 // The size is the image's own. Its annotation decides only whether it was seen upright or as it is
 // stored.
 ImageHeader Detection::settle_size(size_t image, const ImageFacts& facts) {
@@ -317,10 +337,7 @@ LayoutSample Detection::make_sample(size_t image) {
   }
   if (has_flat_box) remark("with a box that has no area, which some trainers refuse", image);
   if (!images_[image].facts) remark("with no annotation, stored without objects", image);
-  if (facts.boxes.empty()) {  // MindSpore misreads an empty array.
-    boxes.assign(4 * sizeof(float), '\0');
-    append_element(labels, Type::kInt32, int64_t{kNoLabel});
-  }
+  if (facts.boxes.empty()) append_no_box(boxes, labels);
   if (split_of(image).empty() && !split_of_folders(path(image)).empty())
     remark("that the split's list does not name, stored in no split", image);
   sample.values = {"",

@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 
+#include "dataset/boxes/box_columns.h"
 #include "ingest/layouts/detection/image_finder.h"
 #include "media/image_header.h"
 
@@ -11,8 +12,6 @@ namespace shardfs {
 
 constexpr std::string_view kUnnamedClass =
     "with a class for which no name was found, so it goes by its number";
-
-using Corners = std::array<double, 4>;  // x1, y1, x2, y2.
 
 struct Box {
   Corners corners;
@@ -50,6 +49,8 @@ class Detection {
   LayoutFolder& folder() const { return folder_; }
   const ImageFinder& finder() const { return finder_; }
   std::string_view path(size_t file) const { return folder_.files[file].path; }
+  // What the files say besides their images. A label keeps the first name that it is given.
+  DetectionFacts& facts() { return facts_; }
   // Those that are in the folder, and have one of these extensions in any case.
   std::vector<size_t> files_with(std::initializer_list<std::string_view> extensions) const;
 
@@ -99,12 +100,14 @@ class Detection {
   void hold_waiting();
   void hold_unannotated(std::string_view annotation, Unannotated unannotated);
   void number_classes();
+  void keep_facts();
   ImageHeader settle_size(size_t image, const ImageFacts& facts);
   LayoutSample make_sample(size_t image);
   std::string class_conflict() const;
 
   LayoutFolder& folder_;
   ImageFinder finder_;
+  DetectionFacts facts_;
   std::vector<ImageState> images_;  // For each file.
   std::vector<MeasuredImage>
       measures_;  // The same. Only measure() touches them while the reader runs.

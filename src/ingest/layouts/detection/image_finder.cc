@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "ingest/folders/file_kind.h"
 #include "ingest/folders/path_rules.h"
-#include "ingest/unicode.h"
+#include "media/unicode.h"
 
 namespace shardfs {
 namespace {

@@ -1,4 +1,4 @@
-#include "ingest/unicode.h"
+#include "media/unicode.h"
 
 #include <utf8proc.h>
 
