@@ -14,6 +14,7 @@
 #include "formats/stored/pages.h"
 #include "ingest/classes/class_numbers.h"
 #include "ingest/folders/file_kind.h"
+#include "ingest/tables/plan/table_scan.h"
 #include "store/folder/folder_store.h"
 
 namespace shardfs {
@@ -54,7 +55,9 @@ class ColumnGuess {
   }
 
   bool is_used() const { return is_used_; }
-  bool survives_index() const { return !fields_ || fields_->survives_index(); }
+  bool survives_index() const {
+    return !fields_ || (fields_->survives_index() && !are_documents(text_bytes_, field_count_));
+  }
 
   Column column(const std::string& name) const {
     if (has_bytes_) return {name, Type::kBytes};
@@ -66,6 +69,8 @@ class ColumnGuess {
   void observe(const TableField& field) {
     if (!fields_) fields_.emplace();
     fields_->observe(field);
+    text_bytes_ += field.text.size();
+    ++field_count_;
   }
 
   void observe(const NpyArray& array) {
@@ -86,6 +91,8 @@ class ColumnGuess {
   bool has_bytes_ = false;
   std::optional<Column> array_;
   std::optional<TypeGuess> fields_;
+  uint64_t text_bytes_ = 0;
+  uint64_t field_count_ = 0;
 };
 
 // The samples that have the same columns.

@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "dataset/schema.h"
+#include "query/fields/member_codes.h"
 #include "query/fields/text_ranks.h"
 #include "query/step.h"
 
@@ -41,35 +42,8 @@ bool are_equal(const ValueView& a, const ValueView& b, bool rounds) {
 // A number, or what tells a text from others.
 using Compared = std::variant<std::monostate, int64_t, double, TextDigest>;
 
-// Gives one field of the members by place, from its codes if it has any.
-class ComparedField {
- public:
-  ComparedField(const Catalog& catalog, size_t column, const Selection& members,
-                const RisingSamples& samples)
-      : column_(catalog.column(column)),
-        samples_(samples),
-        codes_(catalog.is_worth_coding(column, samples.size()) ? catalog.field_of(column, members)
-                                                               : nullptr),
-        reading_(catalog.reading(column, samples, catalog.progress())) {}
-
-  const FieldReading& reading() const { return reading_; }
-  void read(uint64_t first, uint64_t end, const ValueSink& sink) const {
-    if (!codes_) return reading_.read(first, end, sink, failing_for(column_));
-    for (uint64_t place = first; place < end; ++place) {
-      const uint32_t code = codes_->code(samples_[place]);
-      if (code != CodedColumn::kNoCode) sink(place, codes_->value(code));
-    }
-  }
-
- private:
-  const Column& column_;
-  const RisingSamples& samples_;
-  std::shared_ptr<const CodedColumn> codes_;
-  FieldReading reading_;
-};
-
 // By place, 1 where both have a value, and the two are equal just if `keeps_equal`.
-std::vector<uint8_t> compare_values(const ComparedField& a, const ComparedField& b, uint64_t count,
+std::vector<uint8_t> compare_values(const MemberValues& a, const MemberValues& b, uint64_t count,
                                     bool rounds, bool keeps_equal) {
   constexpr uint64_t kHeldAtOnce = 128 << 10;
   const uint64_t seed = random_seed();
@@ -115,8 +89,8 @@ StepEffect compare_fields(const Catalog& catalog, size_t first, size_t second, b
   StepEffect effect;
   effect.selector = [=, &catalog](const Selection& from) {
     const RisingSamples samples(from, catalog.set());
-    const ComparedField a(catalog, first, from, samples);
-    const ComparedField b(catalog, second, from, samples);
+    const MemberValues a(catalog, first, from, samples);
+    const MemberValues b(catalog, second, from, samples);
     return samples.members_with(from, compare_values(a, b, samples.size(), rounds, keeps_equal));
   };
   effect.admits = [=, &catalog](Cursor& cursor, uint32_t sample) {

@@ -30,7 +30,10 @@ class TextInput final : public InputTable {
     const auto reader = TableReader::open(file_, options_);
     const auto add_columns = [&] {
       const std::vector<std::string>& names = reader->names();
-      while (columns_.size() < names.size()) columns_.push_back({names[columns_.size()]});
+      while (columns_.size() < names.size()) {
+        const size_t nth = columns_.size();
+        columns_.push_back({.name = names[nth], .written = reader->written_names()[nth]});
+      }
     };
     add_columns();
     for (std::vector<TableField> row; reader->next(row); ++size_) {
@@ -99,7 +102,7 @@ class SetInput final : public InputTable {
     for (const Column& column : set_->schema().columns) {
       const bool is_implied = column.name == "split" ? has_split_by_name(*set_)
                                                      : names_other_labels(*set_, column.name);
-      columns_.push_back({column.name, column, {}, is_implied});
+      columns_.push_back({.name = column.name, .typed = column, .is_implied = is_implied});
     }
   }
 

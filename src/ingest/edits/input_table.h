@@ -31,6 +31,7 @@ struct InputColumn {
   std::string name;
   std::optional<Column> typed = {};  // A set's column has its type. Text has a guess.
   TypeGuess guess = {};
+  std::string written = {};  // Its name before that was made legal, where that is known.
   bool is_implied = false;  // The set shows it, but its files do not hold it.
 };
 

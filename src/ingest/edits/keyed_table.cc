@@ -99,12 +99,20 @@ KeyedTable::KeyedTable(std::unique_ptr<InputTable> table, const TableOptions& op
     if (i == key_ || holds_names || headings_[i].is_implied ||
         holds_row_numbers(headings_[i], i, schema))
       headings_[i].is_used = false;
+    if (column_of_text_field(schema, headings_[i].written)) headings_[i].name = headings_[i].written;
   }
   skipped_ = std::ranges::count(samples_, kNoSample);
   if (skipped_ == 0) return;
   const uint64_t first = std::ranges::find(samples_, kNoSample) - samples_.begin();
   notes_.push_back(fmt::format("no sample matches {} of its {}, first at {}", skipped_,
                                count_of(samples_.size(), "row"), place_of(first)));
+}
+
+std::optional<size_t> column_of_text_field(const Schema& schema, std::string_view heading) {
+  constexpr std::string_view kEnding = ".text";
+  if (!heading.ends_with(kEnding)) return std::nullopt;
+  const auto column = schema.find(heading.substr(0, heading.size() - kEnding.size()));
+  return column && schema.columns[*column].type == Type::kBytes ? column : std::nullopt;
 }
 
 std::optional<size_t> KeyedTable::find_heading(std::string_view name) const {

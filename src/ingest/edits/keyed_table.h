@@ -77,6 +77,9 @@ class KeyedTable {
   std::vector<std::string> notes_;
 };
 
+// The bytes column C, for the heading `C.text`.
+std::optional<size_t> column_of_text_field(const Schema& schema, std::string_view heading);
+
 // Reads what `--drop` or `--keep` names: keys with commas, a file with one on each line, or a table
 // or a set that names samples. `place` becomes what messages call it.
 KeyedTable read_list(const std::string& list, std::string& place, const TableOptions& options,

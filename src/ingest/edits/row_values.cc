@@ -1,5 +1,6 @@
 #include "ingest/edits/row_values.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/fail.h"
@@ -13,6 +14,8 @@ namespace shardfs {
 
 std::optional<FieldTarget> target_of(const Schema& schema, std::string_view heading) {
   if (const auto column = find_ignoring_case(schema, heading)) return FieldTarget{*column};
+  if (const auto column = column_of_text_field(schema, heading))
+    return FieldTarget{.column = *column, .is_text_field = true};
   const size_t mark = heading.rfind('_');
   if (mark == std::string_view::npos) return std::nullopt;
   const auto column = find_ignoring_case(schema, heading.substr(0, mark));
@@ -47,6 +50,12 @@ RowValues::RowValues(const KeyedTable& table, NameGuard& names, const Schema& sc
     const Column& column = schema.columns[target->column];
     const auto namesake = stored.find(column.name);
     if (namesake && stored.columns[*namesake] == column) target->stored = namesake;
+    const auto is_its_text = [&](const KeyedTable::Heading& each) {
+      return each.is_used && column_of_text_field(schema, each.name) == target->column;
+    };
+    target->has_only_paths = column.type == Type::kBytes && !target->is_text_field &&
+                             std::ranges::any_of(table.headings(), is_its_text);
+    if (target->has_only_paths) continue;
     const auto [other, is_new] = taken.try_emplace({target->column, target->element}, heading.name);
     if (!is_new) refuse("{} and {} are the same column", other->second, heading.name);
   }
@@ -87,7 +96,7 @@ void RowValues::take_value(uint32_t sample, const FieldTarget& target, const Col
   if (target.element) {
     take_element(sample, target, converted_value(from, value, {"", column.type, {1}}));
   } else if (column.type == Type::kBytes && from.type == Type::kString) {
-    require_own_path(sample, column, std::get<std::string_view>(value));
+    take_text(sample, target, std::get<std::string_view>(value), sink);
   } else if (from.type == column.type && from.shape == column.shape) {
     give(sample, target, value, sink);
   } else {
@@ -101,16 +110,19 @@ void RowValues::take_field(uint32_t sample, const FieldTarget& target, const Tab
   const bool may_be_absent = has_absent_values_ && !target.element;
   const bool is_blank = (field.text.empty() && field.kind == FieldKind::kUntyped) ||
                         (may_be_absent && column.is_number() && lacks_number(field));
+  // That is how a table shows the text of a file that holds none.
+  if (is_blank && target.is_text_field && !holds_text(sample, target)) return;
+  if (is_blank && target.has_only_paths) return;
   if (is_blank && !takes_blank(sample, target)) return;
   // A label without its class, or a box without its count, would be half a change.
   if (is_blank && may_be_absent && !is_linked(schema_, column))
     return target.stored ? sink(target.column, std::nullopt) : void();
-  if (column.type == Type::kBytes) return require_own_path(sample, column, field.text);
   if (target.element) return take_element(sample, target, to_value({"", column.type, {1}}, field));
   // A table for review that has lost its column `sample` still has its guards.
   const std::string_view text = without_guard(field.text);
   if (field.kind == FieldKind::kUntyped && text != field.text && is_stored(sample, target, text))
     return;
+  if (column.type == Type::kBytes) return take_text(sample, target, field.text, sink);
   give(sample, target, view_of(to_value(column, field)), sink);
 }
 
@@ -162,13 +174,44 @@ bool RowValues::is_stored(uint32_t sample, const FieldTarget& target, const Valu
          same_value(copy_of(cursor_->value(sample, *target.stored)), copy_of(value));
 }
 
+void RowValues::take_text(uint32_t sample, const FieldTarget& target, std::string_view text,
+                          const Sink& sink) {
+  const Column& column = schema_.columns[target.column];
+  const bool is_path = !target.is_text_field && text.find('\n') == std::string_view::npos &&
+                       parent_of(text).ends_with("columns/" + column.name);
+  if (is_path || target.has_only_paths) return require_own_path(sample, column, text);
+  if (!holds_text(sample, target)) {
+    refuse(
+        "a table can update a bytes column only where it holds text; write other files in a mount "
+        "with -o edit");
+  }
+  validate_value({column.name, Type::kString}, std::string(text));
+  sink(target.column, text);
+}
+
+// For a sample that has no such file, the column's first tells.
+bool RowValues::holds_text(uint32_t sample, const FieldTarget& target) {
+  if (!target.stored) return target.is_text_field;
+  const size_t column = *target.stored;
+  const auto is_text = [&](uint32_t at) {
+    return is_utf8(std::get<std::string_view>(cursor_->value(at, column)));
+  };
+  if (cursor_->has(sample, column)) return is_text(sample);
+  const auto [known, is_new] = starts_with_text_.try_emplace(column, true);
+  for (uint32_t at = 0; is_new && at < cursor_->set().size(); ++at) {
+    if (cursor_->has(at, column)) return known->second = is_text(at);
+  }
+  return known->second;
+}
+
 // A table that came out of a mount has the paths of the bytes.
 void RowValues::require_own_path(uint32_t sample, const Column& column, std::string_view path) {
   const std::string_view file = base_name(path);
   if (!parent_of(path).ends_with("columns/" + column.name) ||
       file.substr(0, file.find('.')) != sample_name(cursor_->set(), sample)) {
     refuse(
-        "a table cannot update a bytes column with text; write its file in a mount with -o edit");
+        "{} is not the path of the sample's own file, and a table copies no file into a bytes "
+        "column; do that in a mount with -o edit", quote(path));
   }
   names_.require_own_mount(parent_of(parent_of(parent_of(path))));
   passed_over_.insert(column.name);

@@ -18,6 +18,8 @@ struct FieldTarget {
   size_t column = 0;
   std::optional<uint64_t> element = {};  // Of an array that data.csv has flattened.
   std::optional<size_t> stored = {};     // The same column in the set.
+  bool is_text_field = false;            // The heading is C.text, so no cell is a path.
+  bool has_only_paths = false;           // Another heading is that.
 };
 
 std::optional<FieldTarget> target_of(const Schema& schema, std::string_view heading);
@@ -47,6 +49,8 @@ class RowValues {
   void give(uint32_t sample, const FieldTarget& target, const ValueView& value, const Sink& sink);
   bool takes_blank(uint32_t sample, const FieldTarget& target);
   bool is_stored(uint32_t sample, const FieldTarget& target, const ValueView& value);
+  void take_text(uint32_t sample, const FieldTarget& target, std::string_view text, const Sink& sink);
+  bool holds_text(uint32_t sample, const FieldTarget& target);
   void require_own_path(uint32_t sample, const Column& column, std::string_view path);
 
   const KeyedTable& table_;
@@ -58,6 +62,7 @@ class RowValues {
   std::vector<std::optional<FieldTarget>> targets_;  // By heading.
   std::map<size_t, std::string> arrays_;             // Those of which this row has set elements.
   std::set<std::string> passed_over_;
+  std::map<size_t, bool> starts_with_text_;  // By stored column.
 };
 
 }  // namespace shardfs

@@ -231,7 +231,6 @@ bool Catalog::is_worth_coding(size_t column, uint64_t samples, bool needs_codes)
     return false;
   }
   if (this->column(column).type != Type::kString) return true;
-  if (field != nullptr && field->measures_file(set_->schema())) return true;
   return !cached<TextProbe>("probe " + std::to_string(column), [&] {
             return probe_text(*this, column, RisingSamples(0, set_->size()));
           })->is_bulky;

@@ -94,6 +94,10 @@ TextProbe probe_text(const Catalog& catalog, size_t column, const RisingSamples&
   constexpr uint64_t kValuesOfSpot = 64;
   constexpr uint64_t kMostHeld = 32 << 20;
   constexpr uint64_t kBytesForValue = 16;
+  // A hash or a name of a file is short, and the first would be costly to work out again.
+  const ComputedField* field = catalog.computed(column);
+  if (field != nullptr && (field->is_of_sample() || field->measures_file(catalog.set().schema())))
+    return {};
   std::vector<uint32_t> asked;
   for (uint64_t spot = 0; spot < kSpots; ++spot) {
     const uint64_t first = spot * samples.size() / kSpots;
@@ -118,7 +122,7 @@ TextProbe probe_text(const Catalog& catalog, size_t column, const RisingSamples&
   // Nothing is known of values that none of these has.
   const bool is_unknown = seen.empty() && samples.size() > few.size();
   return {bytes > kLongText * seen.size() || is_unknown || (!are_labels && expected > kMostHeld),
-          may_be_numbers};
+          may_be_numbers && !seen.empty()};
 }
 
 }  // namespace shardfs

@@ -27,6 +27,8 @@ CodedColumn code_places(const Catalog& catalog, size_t column, const RisingSampl
                               ? probe_text(catalog, column, samples)
                               : TextProbe();
   if (probe.is_bulky && use == CodeUse::kLikeness) return number_texts(catalog, column, samples);
+  // Decimals sort by their values, which takes the texts.
+  if (probe.is_bulky && !probe.may_be_numbers) return rank_texts(catalog, column, samples);
   return code_values(catalog, column, samples);
 }
 
@@ -40,6 +42,24 @@ std::shared_ptr<const CodedColumn> codes_among(const Catalog& catalog, size_t co
   const auto codes = std::make_shared<CodedColumn>(code_places(catalog, column, samples, use));
   if (samples.size() < catalog.set().size()) codes->number_by(samples.as_list());
   return codes;
+}
+
+MemberValues::MemberValues(const Catalog& catalog, size_t column, const Selection& members,
+                           const RisingSamples& samples)
+    : column_(catalog.column(column)),
+      samples_(samples),
+      codes_(catalog.is_worth_coding(column, samples.size()) ? catalog.field_of(column, members)
+                                                             : nullptr),
+      reading_(catalog.reading(column, samples, catalog.progress())) {}
+
+void MemberValues::read(uint64_t first, uint64_t end, const ValueSink& sink) const {
+  if (!codes_) return reading_.read(first, end, sink, failing_for(column_));
+  InterruptPoll poll;
+  for (uint64_t place = first; place < end; ++place) {
+    poll();
+    const uint32_t code = codes_->code(samples_[place]);
+    if (code != CodedColumn::kNoCode) sink(place, codes_->value(code));
+  }
 }
 
 void stream_field(const Catalog& catalog, size_t column, const RisingSamples& samples,

@@ -18,5 +18,7 @@ uint64_t random_seed();
 
 // Equal texts get equal codes.
 CodedColumn number_texts(const Catalog& catalog, size_t column, const RisingSamples& samples);
+// Besides, the codes rise with the texts' bytes.
+CodedColumn rank_texts(const Catalog& catalog, size_t column, const RisingSamples& samples);
 
 }  // namespace shardfs

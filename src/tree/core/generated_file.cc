@@ -1,10 +1,14 @@
 #include "tree/core/generated_file.h"
 
+#include <algorithm>
 #include <array>
+#include <atomic>
 
+#include "base/context/context.h"
 #include "base/fail.h"
 #include "base/interrupt.h"
 #include "base/parallel.h"
+#include "tree/core/batched_members.h"
 
 namespace shardfs {
 namespace {
@@ -13,6 +17,10 @@ namespace {
 constexpr uint64_t kCheckpointGap = 4 << 10;
 // The kernel asks for little at a time, so a reader gets a second core only within a request.
 constexpr uint64_t kWorthTwoThreads = 64 << 10;
+// A batch costs too much to be read for each request. Such rows are rendered a block at a time,
+// ahead of the reader.
+constexpr uint64_t kBlockSize = 1 << 20;
+constexpr size_t kFewBlocks = 16;
 
 struct Checkpoint {
   uint64_t position = 0;
@@ -23,56 +31,50 @@ struct RowOffsets {
   std::vector<Checkpoint> checkpoints;  // The last is the end of the rows.
 
   uint64_t size() const { return checkpoints.back().offset; }
+  // The last checkpoint at or before the offset.
+  size_t stretch_at(uint64_t offset) const {
+    return std::ranges::upper_bound(checkpoints, offset, {}, &Checkpoint::offset) -
+           checkpoints.begin() - 1;
+  }
   uint64_t weight() const { return checkpoints.capacity() * sizeof(Checkpoint); }
 };
 
-// The set's own is faster, where no computed field can be asked for.
-std::unique_ptr<Cursor> cursor_for(const Scope& scope) {
-  const ViewSettings& settings = scope.view->settings();
-  bool is_stored = settings.computed.empty();
-  for (const auto& role : {settings.roles.label, settings.roles.weight, settings.roles.init}) {
-    if (role && scope.catalog().is_computed(*role)) is_stored = false;
-  }
-  return is_stored ? scope.set().cursor() : scope.catalog().cursor();
-}
+// What a file that is rendered in blocks keeps from one read to the next.
+struct BlockState {
+  static constexpr uint64_t kAhead = 2;
+  static constexpr uint64_t kHeld = 8 * kBlockSize;
 
-// Checkpoints after `first`, with offsets from there.
-RowOffsets measure_rows(const Scope& scope, const RendererFactory& factory,
-                        const Selection& members, uint64_t first, uint64_t end) {
-  const auto cursor = cursor_for(scope);
-  const LineRenderer write = factory(scope, *cursor);
-  RowOffsets layout;
-  uint64_t offset = 0;
-  std::string text;
-  for (uint64_t position = first; position < end; ++position) {
-    write(text, position, members.at(position));
-    if (text.size() < kCheckpointGap && position + 1 < end) continue;
-    check_interrupt();
-    layout.checkpoints.push_back({position + 1, offset += text.size()});
-    text.clear();
-  }
-  return layout;
-}
+  BlockState(const Scope& scope, const RowTraits& traits)
+      : members(std::make_unique<BatchedMembers>(scope, traits.columns)) {}
+  static uint64_t weight() { return kHeld; }
 
-RowOffsets measure(const Scope& scope, const RendererFactory& factory) {
-  const auto members = scope.view->selection();
-  const uint64_t rows = members->size();
-  const uint64_t rows_per_task = std::max<uint64_t>(256, rows / (core_count() * 8));
-  std::vector<RowOffsets> parts((rows + rows_per_task - 1) / rows_per_task);
-  parallel_for(parts.size(), core_count(), [&](size_t task) {
-    const uint64_t first = task * rows_per_task;
-    parts[task] =
-        measure_rows(scope, factory, *members, first, std::min(first + rows_per_task, rows));
-  });
-  RowOffsets whole{{Checkpoint{}}};
-  for (const RowOffsets& part : parts) {
-    const uint64_t start = whole.size();
-    for (const auto& [position, offset] : part.checkpoints) {
-      whole.checkpoints.push_back({position, start + offset});
+  std::unique_ptr<BatchedMembers> members;
+  std::unique_ptr<Cache> blocks = std::make_unique<Cache>(kHeld, 2 * kAhead);
+  std::unique_ptr<std::atomic<uint64_t>> last_read = std::make_unique<std::atomic<uint64_t>>();
+};
+
+class JoinedFile final : public GeneratedFile {
+ public:
+  explicit JoinedFile(std::vector<FilePtr> parts) : parts_(std::move(parts)) {
+    for (const FilePtr& part : parts_) starts_.add(part->size());
+  }
+
+  uint64_t size() const override { return starts_.total(); }
+
+  std::string read(uint64_t offset, uint64_t length) const override {
+    std::string bytes;
+    for (size_t nth = 0; nth < parts_.size() && bytes.size() < length; ++nth) {
+      const uint64_t at = offset + bytes.size();
+      if (at < starts_[nth + 1])
+        bytes += parts_[nth]->read(at - starts_[nth], length - bytes.size());
     }
+    return bytes;
   }
-  return whole;
-}
+
+ private:
+  std::vector<FilePtr> parts_;
+  PartStarts starts_;
+};
 
 class WholeFile final : public GeneratedFile {
  public:
@@ -87,13 +89,17 @@ class WholeFile final : public GeneratedFile {
   std::string text_;
 };
 
-class RenderedFile : public GeneratedFile {
+class RenderedFile : public GeneratedFile, public std::enable_shared_from_this<RenderedFile> {
  public:
-  RenderedFile(Scope scope, std::string_view key, std::string header, RendererFactory factory)
+  RenderedFile(Scope scope, std::string_view key, std::string header, RendererFactory factory,
+               RowTraits traits = {})
       : scope_(std::move(scope)),
-        key_("layout " + std::string(key)),
+        key_(key),
         header_(std::move(header)),
         factory_(std::move(factory)),
+        traits_(std::move(traits)),
+        has_blocks_(traits_.size > 0 ||
+                    (!traits_.columns.empty() && scope_.set().prefers_batches())),
         rows_size_(layout()->size()) {}
 
   uint64_t size() const override { return header_.size() + rows_size_; }
@@ -111,45 +117,136 @@ class RenderedFile : public GeneratedFile {
 
  private:
   std::shared_ptr<const RowOffsets> layout() const {
-    return scope_.view->cached<RowOffsets>(key_, [&] { return measure(scope_, factory_); });
+    return scope_.view->cached<RowOffsets>("layout " + key_, [&] {
+      return traits_.size > 0 ? even_layout() : measure();
+    });
   }
 
-  Checkpoint checkpoint_before(uint64_t offset) const {
-    const auto known = layout();
-    return *std::prev(
-        std::ranges::upper_bound(known->checkpoints, offset, {}, &Checkpoint::offset));
+  std::shared_ptr<const BlockState> state() const {
+    if (!has_blocks_) return std::make_shared<BlockState>(scope_, RowTraits());
+    return scope_.view->cached<BlockState>("blocks " + key_,
+                                           [&] { return BlockState(scope_, traits_); });
+  }
+
+  RowOffsets even_layout() const {
+    const uint64_t rows = scope_.view->selection()->size();
+    RowOffsets even;
+    for (uint64_t row = 0; row < rows; row += kBlockSize / traits_.size + 1)
+      even.checkpoints.push_back({row, row * traits_.size});
+    even.checkpoints.push_back({rows, rows * traits_.size});
+    return even;
+  }
+
+  RowOffsets measure() const {
+    const auto own = state();
+    const uint64_t rows = scope_.view->selection()->size();
+    RowOffsets whole{{Checkpoint{}}};
+    for (uint64_t first = 0; first < rows;) {
+      const uint64_t end = own->members->stretch_end(first);
+      const uint64_t rows_per_task = std::max<uint64_t>(256, (end - first) / (core_count() * 8));
+      std::vector<RowOffsets> parts((end - first + rows_per_task - 1) / rows_per_task);
+      parallel_for(parts.size(), core_count(), [&](size_t task) {
+        const uint64_t start = first + task * rows_per_task;
+        parts[task] = measure_rows(*own->members, start, std::min(start + rows_per_task, end));
+      });
+      for (const RowOffsets& part : parts) {
+        const uint64_t start = whole.size();
+        for (const auto& [position, offset] : part.checkpoints)
+          whole.checkpoints.push_back({position, start + offset});
+      }
+      first = end;
+    }
+    return whole;
+  }
+
+  // Checkpoints after `first`, with offsets from there.
+  RowOffsets measure_rows(const BatchedMembers& members, uint64_t first, uint64_t end) const {
+    const uint64_t gap = has_blocks_ ? kBlockSize : kCheckpointGap;
+    RowOffsets part;
+    uint64_t offset = 0;
+    uint64_t last_offset = 0;
+    std::string text;
+    members.visit(scope_, first, end, [&](Cursor& cursor) {
+      return [&, write = factory_(scope_, cursor)](uint64_t position, Member member) {
+        write(text, position, member);
+        if (text.size() < kCheckpointGap && position + 1 < end) return;
+        check_interrupt();
+        offset += text.size();
+        text.clear();
+        if (offset - last_offset >= gap || position + 1 == end)
+          part.checkpoints.push_back({position + 1, last_offset = offset});
+      };
+    });
+    return part;
+  }
+
+  // The rows from one checkpoint to a later one.
+  std::string render(const BatchedMembers& members, Checkpoint from, Checkpoint to) const {
+    std::string text;
+    text.reserve(to.offset - from.offset);
+    members.visit(scope_, from.position, to.position, [&](Cursor& cursor) {
+      return [&, write = factory_(scope_, cursor)](uint64_t position, Member member) {
+        write(text, position, member);
+      };
+    });
+    if (text.size() != to.offset - from.offset)
+      damaged("{}: rows have changed", scope_.set().path());
+    return text;
   }
 
   std::string read_rows(uint64_t offset, uint64_t length) const {
-    if (length < kWorthTwoThreads || core_count() < 2) return render(offset, length);
-    const uint64_t half = length / 2;
+    if (length == 0) return "";
+    const auto known = layout();
+    const size_t first = known->stretch_at(offset);
+    const size_t end = known->stretch_at(offset + length - 1) + 1;
+    const std::vector<Checkpoint>& marks = known->checkpoints;
+    const auto own = state();
+    if (has_blocks_) {
+      std::string text;
+      for (size_t nth = first; nth < end; ++nth) {
+        if (own->last_read->exchange(nth) + 1 == nth) render_ahead(nth, marks.size() - 1);
+        text.append(*block(nth), offset + text.size() - marks[nth].offset, length - text.size());
+      }
+      // What was gathered may be as large as the file, and the kernel has the file now.
+      if (offset + length == rows_size_ && marks.size() > kFewBlocks) own->members->release();
+      return text;
+    }
+    const size_t threads = length < kWorthTwoThreads ? 1 : std::min<size_t>(core_count(), 2);
     std::array<std::string, 2> halves;
-    parallel_for(2, 2, [&](size_t nth) {
-      halves[nth] = nth == 0 ? render(offset, half) : render(offset + half, length - half);
+    parallel_for(threads, threads, [&](size_t nth) {
+      halves[nth] = render(*own->members, marks[first + (end - first) * nth / threads],
+                           marks[first + (end - first) * (nth + 1) / threads]);
     });
-    return std::move(halves[0] += halves[1]);
+    (halves[0] += halves[1]).erase(0, offset - marks[first].offset).resize(length);
+    return std::move(halves[0]);
   }
 
-  std::string render(uint64_t offset, uint64_t length) const {
-    const Checkpoint start = checkpoint_before(offset);
-    const auto members = scope_.view->selection();
-    const auto cursor = cursor_for(scope_);
-    const LineRenderer write = factory_(scope_, *cursor);
-    const uint64_t skipped = offset - start.offset;
-    std::string text;
-    text.reserve(skipped + length + kCheckpointGap);
-    for (uint64_t position = start.position; text.size() < skipped + length; ++position) {
-      if (position >= members->size()) damaged("{}: rows have changed", scope_.set().path());
-      write(text, position, members->at(position));
+  std::shared_ptr<const std::string> block(size_t nth) const {
+    const auto own = state();
+    return own->blocks->get<std::string>(std::to_string(nth), [&] {
+      const auto known = layout();
+      const auto text = std::make_shared<std::string>(
+          render(*own->members, known->checkpoints[nth], known->checkpoints[nth + 1]));
+      return Cache::Item{text, text->size()};
+    });
+  }
+
+  // Pending edits are safe to read only within a request.
+  void render_ahead(size_t nth, size_t blocks) const {
+    if (scope_.snapshot->root().overlay || core_count() < 2) return;
+    for (size_t next = nth + 1; next <= nth + BlockState::kAhead && next < blocks; ++next) {
+      if (state()->blocks->contains(std::to_string(next))) continue;
+      scope_.set().context().threads().submit(
+          this, [self = shared_from_this(), next] { self->block(next); });
     }
-    text.erase(0, skipped).resize(length);
-    return text;
   }
 
   Scope scope_;
   std::string key_;
   WholeFile header_;
   RendererFactory factory_;
+  RowTraits traits_;
+  bool has_blocks_;
   uint64_t rows_size_;
 };
 
@@ -191,6 +288,10 @@ class PathList final : public RenderedFile {
 
 FilePtr text_file(std::string text) { return std::make_shared<WholeFile>(std::move(text)); }
 
+FilePtr joined_file(std::vector<FilePtr> parts) {
+  return std::make_shared<JoinedFile>(std::move(parts));
+}
+
 bool is_too_costly_to_list(const Scope& scope, uint64_t fields, uint64_t text_bytes) {
   // Each of these takes about a second.
   constexpr uint64_t kMostFields = 4'000'000;
@@ -201,8 +302,8 @@ bool is_too_costly_to_list(const Scope& scope, uint64_t fields, uint64_t text_by
 }
 
 FilePtr rendered_file(const Scope& scope, std::string_view key, std::string header,
-                      RendererFactory factory) {
-  return std::make_shared<RenderedFile>(scope, key, std::move(header), std::move(factory));
+                      RendererFactory factory, RowTraits traits) {
+  return std::make_shared<RenderedFile>(scope, key, std::move(header), std::move(factory), std::move(traits));
 }
 
 FilePtr path_list(const Scope& scope, uint32_t column) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tree/core/node.h"
 
@@ -10,6 +11,8 @@ namespace shardfs {
 
 // A short file, kept whole.
 FilePtr text_file(std::string text);
+// The bytes of these files, one after another.
+FilePtr joined_file(std::vector<FilePtr> parts);
 
 // Appends the text, if any, for the member at a position of the view: the same text every time.
 using LineRenderer = std::function<void(std::string& out, uint64_t position, Member member)>;
@@ -17,11 +20,19 @@ using LineRenderer = std::function<void(std::string& out, uint64_t position, Mem
 // to get large things from the cache; the factory itself must not hold any.
 using RendererFactory = std::function<LineRenderer(const Scope&, Cursor&)>;
 
+// What may be known of a file's rows beforehand.
+struct RowTraits {
+  // The renderer reads these of each member. A table then reads them in batches, for which it lets
+  // Cursor::scalars() leave out the others.
+  std::vector<size_t> columns = {};
+  uint64_t size = 0;  // Of every row, if all have one. Then none is rendered for the file's size.
+};
+
 // `header`, then some text for each of the view's members. It is never whole in memory: all rows
 // are rendered once, in parallel, for the size, and a read renders those that it covers again.
 // `key` tells the file from the view's others.
 FilePtr rendered_file(const Scope& scope, std::string_view key, std::string header,
-                      RendererFactory factory);
+                      RendererFactory factory, RowTraits traits = {});
 // The paths of a column's files, a line each.
 FilePtr path_list(const Scope& scope, uint32_t column);
 

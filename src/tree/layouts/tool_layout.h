@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "tree/core/generated_file.h"
 #include "tree/core/node.h"
 #include "tree/layouts/file_names.h"
 
@@ -90,9 +91,6 @@ struct ToolLayout {
   // What it leaves out, a sentence each, for the README.txt and for the report of a copy.
   std::vector<std::string> (*left_out)(const Scope&);
 };
-
-// The bytes of these files, one after another.
-FilePtr joined_file(std::vector<FilePtr> parts);
 
 // A sentence that names the view's columns but for `held`, if there are any.
 std::vector<std::string> columns_not_held(const Scope& scope, const std::vector<size_t>& held);

@@ -1,71 +1,12 @@
-// How columns become numbered features, and features.txt, which tells that.
+// How columns become numbered features.
 
 #include <algorithm>
 
-#include "base/fail.h"
-#include "base/interrupt.h"
-#include "base/text.h"
 #include "dataset/roles.h"
 #include "tree/tables/table_files.h"
 
 namespace shardfs {
 namespace {
-
-StringPool computed_categories(const Catalog& catalog, size_t column) {
-  const auto field = catalog.field(column);
-  const auto cursor = catalog.cursor();
-  StringPool categories;
-  InterruptPoll poll;
-  for (uint64_t sample = 0; sample < catalog.set().size(); ++sample) {
-    poll();
-    const uint32_t code = field->code(sample);
-    if (code != CodedColumn::kNoCode) {
-      categories.add(std::get<std::string_view>(field->value(code)));
-    } else if (cursor->has(sample, column)) {
-      cursor->value(sample, column);  // It throws if damaged, since a gap would shift the codes.
-    }
-  }
-  return categories;
-}
-
-// As for a stored column, the set of `bins_from` decides if it has the field.
-StringPool computed_categories(const Scope& scope, size_t column) {
-  if (const auto& set = scope.snapshot->options.bins_from) {
-    const Catalog other(set);
-    if (const auto namesake = other.find_field(scope.column(column).name))
-      return computed_categories(other, *namesake);
-  }
-  return computed_categories(scope.catalog(), column);
-}
-
-std::shared_ptr<const StringPool> categories_of(const Scope& scope, size_t column) {
-  return scope.catalog().cached<StringPool>(fmt::format("categories {}", column), [&] {
-    if (scope.catalog().is_computed(column)) return computed_categories(scope, column);
-    const ReferenceColumn reference = scope.reference_column(column);
-    if (reference.column().type != Type::kString) {
-      refuse("{}: column {} is numeric, so it has no codes for the text in this set",
-             reference.set.path(), reference.column().name);
-    }
-    StringPool categories;
-    reference.set.scan(reference.position, [&](uint64_t /*sample*/, const ValueView& value) {
-      const auto text = std::get<std::string_view>(value);
-      if (!text.empty()) categories.add(text);
-    });
-    return categories;
-  });
-}
-
-Feature feature_of(const Scope& scope, size_t position) {
-  const Column& column = scope.column(position);
-  Feature feature{position, column.type, column.is_array(), fixed_elements(column)};
-  // A validation set's codes may all look like numbers where the training set's do not.
-  if (column.type == Type::kString ||
-      (!column.is_array() && !scope.catalog().is_computed(position) &&
-       scope.reference_column(position).column().type == Type::kString)) {
-    feature.categories = categories_of(scope, position);
-  }
-  return feature;
-}
 
 std::optional<SparseColumns> find_sparse_columns(const Schema& schema) {
   const auto indexes = schema.find(kSparseIndexColumn);
@@ -97,59 +38,19 @@ uint64_t measure_sparse_width(const Dataset& set) {
   return width;
 }
 
-struct Legend {
-  std::string text;
-
-  uint64_t weight() const { return text.capacity(); }
-};
-
-void append_feature(std::string& out, const Scope& scope, const Feature& feature,
-                    std::string_view place, uint64_t element) {
-  out +=
-      fmt::format("{}\t{}\t{}\n", place, element_name(scope, scope.column(feature.column), element),
-                  feature.categories ? "categorical" : "numeric");
-  for (uint32_t code = 0; feature.categories && code < feature.categories->size(); ++code) {
-    out += fmt::format("\t{}\t{}\n", code, percent_encode((*feature.categories)[code], "%"));
-  }
-}
-
-Legend describe_features(const Scope& scope) {
-  const auto features = feature_list(scope);
-  std::string text;
-  if (features->label) append_feature(text, scope, *features->label, "label", 0);
-  uint64_t index = 0;
-  for (const Feature& feature : features->dense) {
-    for (uint64_t i = 0; i < feature.width; ++i)
-      append_feature(text, scope, feature, std::to_string(index++), i);
-  }
-  if (const uint64_t width = sparse_width(scope); features->sparse && width > 0) {
-    text += fmt::format("{}..{}\t{}\tsparse\n", index, index + width - 1,
-                        scope.column(features->sparse->values).name);
-  }
-  return {std::move(text)};
-}
-
-// It is as large as the categories are, so its text lives in the cache and not in the node.
-class LegendFile final : public GeneratedFile {
- public:
-  explicit LegendFile(Scope scope) : scope_(std::move(scope)), size_(legend()->text.size()) {}
-
-  uint64_t size() const override { return size_; }
-  std::string read(uint64_t offset, uint64_t length) const override {
-    const auto held = legend();
-    return offset < held->text.size() ? held->text.substr(offset, length) : "";
-  }
-
- private:
-  std::shared_ptr<const Legend> legend() const {
-    return scope_.view->cached<Legend>("features.txt", [&] { return describe_features(scope_); });
-  }
-
-  Scope scope_;
-  uint64_t size_;
-};
-
 }  // namespace
+
+Feature feature_of(const Scope& scope, size_t position) {
+  const Column& column = scope.column(position);
+  Feature feature{position, column.type, column.is_array(), fixed_elements(column)};
+  // A validation set's codes may all look like numbers where the training set's do not.
+  if (column.type == Type::kString ||
+      (!column.is_array() && !scope.catalog().is_computed(position) &&
+       scope.reference_column(position).column().type == Type::kString)) {
+    feature.categories = categories_of(scope, position);
+  }
+  return feature;
+}
 
 Roles table_roles(const Scope& scope) {
   Roles roles = scope.view->settings().roles;
@@ -198,6 +99,14 @@ FeatureList::FeatureList(const Scope& scope) : sparse(sparse_columns(scope)) {
   }
 }
 
+std::vector<size_t> FeatureList::columns() const {
+  std::vector<size_t> all;
+  if (label) all.push_back(label->column);
+  for (const Feature& feature : dense) all.push_back(feature.column);
+  if (sparse) all.insert(all.end(), {sparse->indexes, sparse->values});
+  return all;
+}
+
 // The categories count too, since this keeps them alive.
 uint64_t FeatureList::weight() const {
   uint64_t bytes = label && label->categories ? label->categories->weight() : 0;
@@ -210,7 +119,5 @@ uint64_t FeatureList::weight() const {
 std::shared_ptr<const FeatureList> feature_list(const Scope& scope) {
   return scope.view->cached<FeatureList>("feature list", [&] { return FeatureList(scope); });
 }
-
-FilePtr features_file(const Scope& scope) { return std::make_shared<LegendFile>(scope); }
 
 }  // namespace shardfs

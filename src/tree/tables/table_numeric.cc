@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "dataset/npy.h"
 #include "tree/core/generated_file.h"
 #include "tree/tables/table_files.h"
 #include "tree/tables/table_number.h"
@@ -15,14 +16,12 @@ namespace {
 constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
 
 ValueView category_code(const Feature& feature, const ValueView& value) {
-  const auto* text = std::get_if<std::string_view>(&value);
-  const auto code = text != nullptr ? feature.categories->find(*text)
-                                    : feature.categories->find(value_text(feature.type, value));
+  const auto code = feature.code_of(value);
   if (code) return int64_t{*code};
   return kMissing;
 }
 
-// Writes the lines of data.tsv and data.libsvm.
+// Writes the rows of data.tsv, data.libsvm and the two arrays.
 class NumericRows {
  public:
   NumericRows(const Scope& scope, Cursor& cursor)
@@ -73,6 +72,25 @@ class NumericRows {
     end_line(out, at);
   }
 
+  template <typename Real>
+  void append_features(std::string& out, uint32_t sample) {
+    size_t at = out.size();
+    out.resize(at + features_->dense_width * sizeof(Real));
+    for_each_dense(sample, [&](Type /*type*/, const ValueView& number) {
+      const auto real = static_cast<Real>(as_double(number));
+      std::memcpy(&out[at], &real, sizeof real);
+      at += sizeof real;
+    });
+  }
+
+  ValueView label_of(uint32_t sample) {
+    const std::optional<Feature>& label = features_->label;
+    if (!label) return int64_t{0};
+    if (!cursor_.has(sample, label->column)) return kMissing;
+    const ValueView value = cursor_.single_value(sample, label->column);
+    return label->categories ? category_code(*label, value) : value;
+  }
+
  private:
   using SparseNumber = std::pair<uint64_t, ValueView>;
 
@@ -82,11 +100,7 @@ class NumericRows {
   char* start_line(uint32_t sample, uint64_t numbers) {
     line_.resize(std::max<size_t>(line_.size(), (numbers + 2) * (kNumberRoom + 1)));
     const std::optional<Feature>& label = features_->label;
-    if (!label) return std::copy_n("0", 1, line_.data());
-    if (!cursor_.has(sample, label->column)) return std::copy_n("nan", 3, line_.data());
-    const ValueView value = cursor_.single_value(sample, label->column);
-    return write_number(line_.data(), label->type,
-                        label->categories ? category_code(*label, value) : value);
+    return write_number(line_.data(), label ? label->type : Type::kInt64, label_of(sample));
   }
 
   void end_line(std::string& out, char* end) const {
@@ -160,7 +174,7 @@ FilePtr tsv_file(const Scope& scope) {
                                                    Member member) mutable {
       rows.append_tsv(out, member.sample, width);
     };
-  });
+  }, {feature_list(scope)->columns()});
 }
 
 FilePtr libsvm_file(const Scope& scope) {
@@ -170,7 +184,38 @@ FilePtr libsvm_file(const Scope& scope) {
                                                    Member member) mutable {
       rows.append_libsvm(out, member.sample, position == 0 ? width : 0);
     };
-  });
+  }, {feature_list(scope)->columns()});
+}
+
+FilePtr feature_matrix_file(const Scope& scope) {
+  const auto features = feature_list(scope);
+  const bool is_narrow = std::ranges::all_of(
+      features->dense, [](const Feature& feature) { return feature.type == Type::kFloat32; });
+  const std::string header =
+      npy_header(is_narrow ? "f4" : "f8", {static_cast<int64_t>(scope.view->selection()->size()),
+                                           static_cast<int64_t>(features->dense_width)});
+  if (features->dense_width == 0) return text_file(header);
+  const auto renderer = [is_narrow](const Scope& in, Cursor& cursor) {
+    return [rows = NumericRows(in, cursor), is_narrow](std::string& out, uint64_t /*position*/,
+                                                       Member member) mutable {
+      is_narrow ? rows.append_features<float>(out, member.sample)
+                : rows.append_features<double>(out, member.sample);
+    };
+  };
+  const uint64_t row_size = features->dense_width * (is_narrow ? sizeof(float) : sizeof(double));
+  return rendered_file(scope, "features.npy", header, renderer, {features->columns(), row_size});
+}
+
+FilePtr label_array_file(const Scope& scope) {
+  const auto renderer = [](const Scope& in, Cursor& cursor) {
+    return [rows = NumericRows(in, cursor)](std::string& out, uint64_t /*position*/,
+                                            Member member) mutable {
+      append_element(out, Type::kFloat64, as_double(rows.label_of(member.sample)));
+    };
+  };
+  const auto count = static_cast<int64_t>(scope.view->selection()->size());
+  return rendered_file(scope, "label.npy", npy_header("f8", {count}), renderer,
+                       {{table_roles(scope).label.value()}, sizeof(double)});
 }
 
 FilePtr numbers_file(const Scope& scope, size_t column) {
@@ -188,7 +233,7 @@ FilePtr numbers_file(const Scope& scope, size_t column) {
             out += i + 1 < count ? '\t' : '\n';
           }
         };
-      });
+      }, {{column}});
 }
 
 FilePtr query_file(const Scope& scope, size_t column) {

@@ -79,7 +79,10 @@ std::string csv_header(const Scope& scope) {
   for (const size_t position : scope.view->table_columns()) {
     const Column& column = scope.column(position);
     const uint64_t fields = fields_of(column);
-    for (uint64_t i = 0; i < fields; ++i) header += element_name(scope, column, i) + ',';
+    for (uint64_t i = 0; i < fields; ++i) {
+      append_csv_string(header, element_name(scope, column, i));  // A key of JSON may be any text.
+      header += ',';
+    }
   }
   if (!header.empty()) header.back() = '\n';
   return header;
@@ -116,25 +119,27 @@ FilePtr csv_file(const Scope& scope) {
         out += column == columns.back() ? '\n' : ',';
       }
     };
-  });
+  }, {scope.view->table_columns()});
 }
 
 FilePtr jsonl_file(const Scope& scope) {
   return rendered_file(scope, "data.jsonl", "", [](const Scope& in, Cursor& cursor) {
-    return [&in, &cursor, columns = in.view->table_columns()](
-               std::string& out, uint64_t /*position*/, Member member) {
+    const std::vector<size_t> columns = in.view->table_columns();
+    std::vector<std::string> keys;
+    for (const size_t column : columns) {
+      std::string& key = keys.emplace_back(column != columns.front() ? "," : "");
+      append_json_string(key, in.column(column).name);
+      key += ':';
+    }
+    return [&in, &cursor, columns, keys](std::string& out, uint64_t /*position*/, Member member) {
       out += '{';
       if (in.view->settings().has_names)
         out += fmt::format(R"("{}":"{}",)", kSampleKey, member_name(in.set(), member));
-      for (const size_t column : columns) {
-        if (column != columns.front()) out += ',';
-        append_json_string(out, in.column(column).name);
-        out += ':';
-        append_json_value(out, in, cursor, member.sample, column);
-      }
+      for (size_t nth = 0; nth < columns.size(); ++nth)
+        append_json_value(out += keys[nth], in, cursor, member.sample, columns[nth]);
       out += "}\n";
     };
-  });
+  }, {scope.view->table_columns()});
 }
 
 }  // namespace shardfs

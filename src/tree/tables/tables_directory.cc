@@ -3,6 +3,7 @@
 
 #include "base/fail.h"
 #include "base/log.h"
+#include "query/sampling.h"
 #include "tree/core/generated_file.h"
 #include "tree/directories/directories.h"
 #include "tree/tables/table_files.h"
@@ -46,11 +47,23 @@ bool has_tsv(const Scope& scope) { return sparse_width(scope) <= kMostSparseInTs
 // By name, which is also their order.
 using TableMakers = std::map<std::string, std::function<FilePtr(const Scope&)>, std::less<>>;
 
+// The start of a table, which costs the same in a view of any size.
+template <FilePtr (*kTable)(const Scope&)>
+FilePtr head_of_table(const Scope& scope) {
+  constexpr uint64_t kRows = 100;
+  const auto first_ones = [](const Selection& all) { return take_range(all, 0, kRows); };
+  return kTable({scope.snapshot, scope.view->part("head", first_ones)});
+}
+
 TableMakers table_makers(const Scope& scope, bool with_tsv) {
-  if (is_too_wide(scope)) return {{"data.jsonl", jsonl_file}};
-  TableMakers makers = {
-      {"data.csv", csv_file}, {"data.jsonl", jsonl_file}, {"features.txt", features_file}};
+  TableMakers makers = {{"data.jsonl", jsonl_file}, {"head.jsonl", head_of_table<jsonl_file>}};
+  if (is_too_wide(scope)) return makers;
+  makers.insert({{"data.csv", csv_file},
+                 {"head.csv", head_of_table<csv_file>},
+                 {"features.txt", features_file}});
   const Roles roles = table_roles(scope);
+  if (!sparse_columns(scope)) makers["features.npy"] = feature_matrix_file;
+  if (roles.label) makers["label.npy"] = label_array_file;
   const auto add_side_file = [&](const std::string& name, std::optional<size_t> role, auto* make) {
     if (role) makers[name] = [=](const Scope& in) { return make(in, *role); };
   };
@@ -68,7 +81,10 @@ TableMakers table_makers(const Scope& scope, bool with_tsv) {
 std::vector<std::string> table_names(const Scope& scope) {
   const bool with_tsv = are_tables_costly(scope) ? !sparse_columns(scope) : has_tsv(scope);
   std::vector<std::string> names;
-  for (const auto& [name, make] : table_makers(scope, with_tsv)) names.push_back(name);
+  for (const auto& [name, make] : table_makers(scope, with_tsv)) {
+    // Where they are listed, a pattern such as *.csv would take the first rows twice.
+    if (!name.starts_with("head.") || are_tables_costly(scope)) names.push_back(name);
+  }
   return names;
 }
 

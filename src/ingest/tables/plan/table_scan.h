@@ -102,6 +102,8 @@ void require_clear_types(const TableScan& table, const std::vector<TypeGuess>& a
 // For each column, over all the tables.
 std::vector<TypeGuess> merged_guesses(const std::vector<TableScan>& tables);
 
+// A document is no value to select by, and an index would hold all of it again.
+bool are_documents(uint64_t text_bytes, uint64_t values);
 // The schema that holds all the tables, which are matched to the first one's names.
 Schema infer_schema(const std::vector<TableScan>& tables);
 

@@ -117,6 +117,11 @@ std::vector<TypeGuess> merged_guesses(const std::vector<TableScan>& tables) {
   return guesses;
 }
 
+bool are_documents(uint64_t text_bytes, uint64_t values) {
+  constexpr uint64_t kLongestOnAverage = 256;
+  return text_bytes > kLongestOnAverage * values;
+}
+
 Schema infer_schema(const std::vector<TableScan>& tables) {
   Schema schema;
   std::vector<size_t> candidates;
@@ -131,7 +136,14 @@ Schema infer_schema(const std::vector<TableScan>& tables) {
     };
     if (std::ranges::any_of(tables, has_empty_list)) column = {"", Type::kString};
     column.name = first.name;
-    if (!column.is_blob() && !column.is_float()) candidates.push_back(i);
+    uint64_t text_bytes = 0;
+    uint64_t rows = 0;
+    for (const TableScan& table : tables) {
+      text_bytes += table.columns[i].text_bytes;
+      rows += table.rows;
+    }
+    if (!column.is_blob() && !column.is_float() && !are_documents(text_bytes, rows))
+      candidates.push_back(i);
     if (first.has_role) with_roles.push_back(first.name);
   }
   schema.description = describe_plain_columns(schema, with_roles);

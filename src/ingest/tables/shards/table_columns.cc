@@ -78,14 +78,6 @@ void give_default(ScannedColumn& column, bool is_complete,
   if (!is_complete || column.first_empty_list > 0) column.guess.observe(*column.fallback);
 }
 
-// A document is no value to select by, and an index would hold all of it again.
-void leave_long_text_out(Schema& schema, const TableScan& table) {
-  constexpr uint64_t kLongText = 256;
-  for (const ScannedColumn& column : table.columns) {
-    if (column.text_bytes > kLongText * table.rows) std::erase(schema.index, column.name);
-  }
-}
-
 // What a repository states about a column under `key`. It is null if there is nothing.
 Json stated_about(const ScannedColumn& column, const char* key, const TableNames& names,
                   const PublishedFeatures& features) {
@@ -138,7 +130,6 @@ TableSetColumns::TableSetColumns(const ScannedShards& shards, const std::vector<
   }
   add_defaults(settings.defaults, {}, scan);
   schema = infer_schema(whole);
-  leave_long_text_out(schema, scan);
   in_context(path_of(0), [&] { validate_schema(schema); });
 
   for (size_t i = 0; i < schema.columns.size(); ++i) {
