@@ -138,6 +138,10 @@ def _tables(sizes: Sizes) -> Iterator[Row]:
     work = f"LightGBM loads `data.tsv`, {rows:,} rows"
     yield Row("lightgbm", work, "a plain file", at_most(1.5), ours, peer)
 
+    ours, peer = (job(tables.lightgbm_from_parquet, rows, mounted) for mounted in (True, False))
+    work = f"CPU of LightGBM loading `features.npy` of Parquet, {rows:,} rows"
+    yield Row("lightgbm-parquet", work, "pandas", at_most(1.5), ours, peer)
+
     rows = sizes.documents
     ours, peer = job(tables.first_mount_of_json_lines, rows), job(tables.duckdb_count, rows)
     work = f"First mount of JSON Lines in zstd, {rows:,} rows"

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from bench import data, mounts
-from bench.system import MIB, Figures, Stopwatch, expect, run, run_measured
+from bench.system import MIB, Figures, Meter, Stopwatch, expect, run, run_measured
 from bench.workspace import Workspace
 
 
@@ -77,6 +77,40 @@ def lightgbm_load(space: Workspace, rows: int, mounted: bool) -> Figures:
         seconds = watch.lap()
         expect("the bytes of data.tsv", checksum(mount.path / "tables/data.tsv"), wanted)
     return {"seconds": seconds}
+
+
+def _numbers_in_parquet(space: Workspace, rows: int) -> Path:
+    def make(folder: Path) -> None:
+        import pandas  # Slow, as is lightgbm.
+
+        random = np.random.default_rng(0)
+        frame = pandas.DataFrame(random.normal(size=(rows, data.FEATURES))).add_prefix("f")
+        frame.assign(label=random.integers(0, 2, rows)).to_parquet(folder / "numbers.parquet")
+
+    return space.cached(f"numbers-{rows}", make) / "numbers.parquet"
+
+
+def lightgbm_from_parquet(space: Workspace, rows: int, mounted: bool) -> Figures:
+    """The figure is CPU time, the daemon's included."""
+    import lightgbm
+    import pandas
+
+    def load(features: object, labels: object) -> None:
+        table = lightgbm.Dataset(features, labels, params={"verbose": -1}).construct()
+        expect("LightGBM's table", (table.num_data(), table.num_feature()), (rows, data.FEATURES))
+
+    source = _numbers_in_parquet(space, rows)
+    checksum(source)
+    meter = Meter()
+    if mounted:
+        with mounts.shardfs(space, source) as mount:
+            load(*(np.load(mount.path / f"tables/{name}.npy") for name in ("features", "label")))
+            figures = mount.figures(meter)
+    else:
+        frame = pandas.read_parquet(source)
+        load(frame.drop(columns="label"), frame["label"])
+        figures = meter.figures()
+    return {**figures, "seconds": figures["cpu"]}
 
 
 def _documents(space: Workspace, rows: int) -> Path:

@@ -20,17 +20,18 @@ ExitCode run_query(const Arguments& arguments) {
   if (source.steps.find("label") != std::string::npos) require_one_numbering(*source.stored);
   const Selected selected = select(source.set, source.steps, ProgressBar().progress());
   // Names need no escaping, so ten million of them need no JSON document either.
-  if (arguments.json) fmt::print("[");
+  constexpr size_t kPrintedAtOnce = 64 << 10;
+  std::string text = arguments.json ? "[" : "";
   bool is_first = true;
   for (const Member member : selected.members) {
-    if (arguments.json) {
-      fmt::print("{}\"{}\"", std::exchange(is_first, false) ? "" : ",\n ",
-                 member_name(*selected.set, member));
-    } else {
-      fmt::print("{}\n", member_name(*selected.set, member));
-    }
+    if (arguments.json) text += std::exchange(is_first, false) ? "\"" : ",\n \"";
+    append_member_name(text, *selected.set, member);
+    text += arguments.json ? '"' : '\n';
+    if (text.size() < kPrintedAtOnce) continue;
+    fmt::print("{}", text);
+    text.clear();
   }
-  if (arguments.json) fmt::print("]\n");
+  fmt::print("{}{}", text, arguments.json ? "]\n" : "");
   return kDone;
 }
 
@@ -137,6 +138,7 @@ std::vector<Command> reading_commands() {
       "Steps, which are also directories of a mount:",
       {{"F", "V,A..B,*.png",
         "Samples whose field F is V, in the range, or matches; F!= for the rest"},
+       {"@grep", "F:REGEX", "Samples in whose text F the regular expression finds a match"},
        {"@same", "F,G", "Samples that have both fields, with equal values"},
        {"@differ", "F,G", "Samples that have both fields, with different values"},
        {"@head", "N", "The first N"},
@@ -158,13 +160,16 @@ std::vector<Command> reading_commands() {
        {"@columns", "A,B", "Only these columns"},
        {"@commit", "N", "The set as that commit left it; only as the first step"}}};
   const HelpTable fields = {
-      "Computed fields of a bytes column C, which stand wherever F may:",
-      {{"C.size", "", "Bytes"},
+      "Computed fields of a column C, which stand wherever F may:",
+      {{"C.size", "", "Bytes, or an array's elements"},
        {"C.hash", "", "A hash of the contents"},
        {"C.type", "", "The extension that the contents call for"},
        {"C.width, C.height", "", "An image's pixels"},
        {"C.dhash", "", "A hash that most resized and re-encoded copies of an image share"},
-       {"C.seconds", "", "The length of audio"}}};
+       {"C.seconds", "", "The length of audio"},
+       {"C.text", "", "Bytes that are UTF-8, as a string"},
+       {"C.a.b", "", "The number or text at that path of JSON"},
+       {"sample.name, sample.set, sample.shard", "", "Its name; which SET it is from; its file"}}};
   return {info_command(),
           {.name = "query",
            .summary = "Print the names of a view's samples",

@@ -29,6 +29,7 @@ def test_the_package_depends_on_what_the_program_needs():
         "libspdlog",
         "libcsv",
         "libsimdjson",
+        "libre2",
         "libutf8proc",
         "libmount",
         "libpugixml",
