@@ -14,6 +14,10 @@ struct StoredChunk {
   FileExtent page_index;
   int64_t entries = 0;
   arrow::Compression::type codec = arrow::Compression::UNCOMPRESSED;
+  // Where its table keeps the two bounds of its values, one after the other.
+  uint32_t range_at = 0;
+  uint8_t least_size = 0;
+  uint8_t most_size = 0;  // It is 0 if there are none.
   bool is_small = false;
   bool is_always_compressed = false;  // Some old writers say otherwise in their pages.
 };

@@ -95,6 +95,25 @@ StoredChunk to_stored(const parquet::ColumnChunkMetaData& chunk, const Field& le
   return stored;
 }
 
+// Whether the file orders the leaf's values as we do. Arrow gives no statistics of a writer that is
+// known to have ordered them wrongly.
+bool has_plain_order(const parquet::ColumnDescriptor& column, const Field& leaf) {
+  if (leaf.repeated_at > 0) return false;
+  switch (column.physical_type()) {
+    case parquet::Type::BYTE_ARRAY:
+      return leaf.kind == StoredKind::kString;
+    case parquet::Type::INT32:
+      return leaf.kind == StoredKind::kInt32 && column.sort_order() == parquet::SortOrder::SIGNED;
+    case parquet::Type::INT64:
+      return leaf.kind == StoredKind::kInt64 && column.sort_order() == parquet::SortOrder::SIGNED;
+    case parquet::Type::FLOAT:
+    case parquet::Type::DOUBLE:
+      return true;
+    default:
+      return false;
+  }
+}
+
 class ParquetTable final : public Table {
  public:
   explicit ParquetTable(Input file) : file_(std::move(file)) {
@@ -118,6 +137,15 @@ class ParquetTable final : public Table {
 
   ChunkFacts facts(size_t group, size_t leaf) const override { return stored(group, leaf).facts; }
 
+  std::optional<std::pair<std::string_view, std::string_view>> range(size_t group,
+                                                                     size_t leaf) const override {
+    const StoredChunk& chunk = stored(group, leaf);
+    if (chunk.most_size == 0) return std::nullopt;
+    const std::string_view both = std::string_view(ranges_).substr(chunk.range_at);
+    return std::pair(both.substr(0, chunk.least_size),
+                     both.substr(chunk.least_size, chunk.most_size));
+  }
+
   std::unique_ptr<LeafChunk> open(size_t group, size_t leaf) const override {
     return open_parquet_chunk({file_, stored(group, leaf), *schema_.Column(leaf), *leaves[leaf],
                                group_rows[group], most_rows_of_run(root)});
@@ -126,6 +154,21 @@ class ParquetTable final : public Table {
  private:
   const StoredChunk& stored(size_t group, size_t leaf) const {
     return chunks_[group * leaves.size() + leaf];
+  }
+
+  // The bounds of documents rule nothing out, so they are not kept.
+  void keep_range(const parquet::ColumnChunkMetaData& chunk, StoredChunk& kept) {
+    constexpr size_t kLongestBound = 128;
+    const auto statistics = chunk.is_stats_set() ? chunk.encoded_statistics() : nullptr;
+    if (!statistics || !statistics->has_min || !statistics->has_max ||
+        std::max(statistics->min().size(), statistics->max().size()) > kLongestBound ||
+        ranges_.size() > UINT32_MAX) {
+      return;
+    }
+    kept.range_at = ranges_.size();
+    kept.least_size = statistics->min().size();
+    kept.most_size = statistics->max().size();
+    ranges_ += statistics->min() + statistics->max();
   }
 
   void add_group(const parquet::FileMetaData& footer, int number) {
@@ -142,6 +185,7 @@ class ParquetTable final : public Table {
       require(chunk->type() == schema_.Column(leaf)->physical_type(),
               "a column is not of the schema's type");
       StoredChunk& kept = chunks_.emplace_back(to_stored(*chunk, *leaves[leaf]));
+      if (has_plain_order(*schema_.Column(leaf), *leaves[leaf])) keep_range(*chunk, kept);
       const FileExtent extent = kept.facts.stored;
       require(extent.offset <= file_.size && extent.length <= file_.size - extent.offset &&
                   kept.data_offset - extent.offset <= extent.length,
@@ -155,6 +199,7 @@ class ParquetTable final : public Table {
   Input file_;
   parquet::SchemaDescriptor schema_;
   std::vector<StoredChunk> chunks_;
+  std::string ranges_;
 };
 
 }  // namespace

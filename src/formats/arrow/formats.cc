@@ -39,6 +39,7 @@ class TableSet final : public FileSet {
   void read_values(std::span<const WantedSample> samples, std::span<const WantedColumn> columns,
                    const DamageSink& on_damage) const override;
   bool prefers_batches() const override { return true; }
+  ValueBounds bounds(uint32_t sample, size_t column) const override;
   std::function<void()> will_read(std::span<const Cell> cells) const override;
 
  private:
@@ -234,6 +235,34 @@ void TableSet::read_values(std::span<const WantedSample> samples,
       rest = rest.subspan(count);
     }
   }
+}
+
+ValueBounds TableSet::bounds(uint32_t sample, size_t column) const {
+  const FieldColumn& source = part_.sources[column];
+  const Column& about = part_.schema.columns[column];
+  if (source.is_range_index || !source.class_names.empty() || about.is_blob() ||
+      !source.field->children.empty()) {
+    return {size()};
+  }
+  const auto [shard, row] = locate(sample);
+  const size_t group = shard.group_of(row);
+  const uint64_t end = sample + shard.first_rows()[group + 1] - row;
+  const StoredKind kind = source.field->kind;
+  const auto stated = shard.table().range(group, source.field->first_leaf);
+  if (!stated || about.is_number() != is_held_as_number(kind)) return {end};
+  const auto [least, most] = *stated;
+  if (!about.is_number()) {
+    if (least > most) return {end};
+    return {end, std::pair<Value, Value>(std::string(least), std::string(most))};
+  }
+  if (least.size() != number_width(kind) || most.size() != least.size()) return {end};
+  Entries both;
+  both.numbers.append(least).append(most);
+  const ValueView low = number_at(kind, both, 0);
+  const ValueView high = number_at(kind, both, 1);
+  // Some writers state NaN, which bounds nothing.
+  if (!(as_double(low) <= as_double(high))) return {end};
+  return {end, std::pair(copy_of(low), copy_of(high))};
 }
 
 std::function<void()> TableSet::will_read(std::span<const Cell> cells) const {

@@ -16,6 +16,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 // Of Arrow's C data interface.
@@ -25,7 +26,7 @@ struct ArrowSchema;
 namespace shardfs::columnar {
 
 // Raise the last number with each change to this file.
-constexpr std::string_view kModuleVersion = SHARDFS_VERSION "-5";
+constexpr std::string_view kModuleVersion = SHARDFS_VERSION "-6";
 // For one footer, one page with its dictionary, or one column of a compressed batch.
 constexpr int64_t kMaxDecodedBytes = int64_t{1} << 30;
 
@@ -155,6 +156,12 @@ class Table {
   virtual ~Table() = default;
 
   virtual ChunkFacts facts(size_t group, size_t leaf) const = 0;
+  // A bound below the chunk's values and one above them, NaN apart, if the file states both. Each
+  // is a string's bytes or a number's, as Entries holds them.
+  virtual std::optional<std::pair<std::string_view, std::string_view>> range(
+      size_t /*group*/, size_t /*leaf*/) const {
+    return std::nullopt;
+  }
   virtual std::unique_ptr<LeafChunk> open(size_t group, size_t leaf) const = 0;
 
   Field root;

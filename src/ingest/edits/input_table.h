@@ -32,7 +32,7 @@ struct InputColumn {
   std::optional<Column> typed = {};  // A set's column has its type. Text has a guess.
   TypeGuess guess = {};
   std::string written = {};  // Its name before that was made legal, where that is known.
-  bool is_implied = false;  // The set shows it, but its files do not hold it.
+  bool is_implied = false;   // The set shows it, but its files do not hold it.
 };
 
 // A cell as it was written, or a value of its column's type. With neither, it is absent.

@@ -99,7 +99,8 @@ KeyedTable::KeyedTable(std::unique_ptr<InputTable> table, const TableOptions& op
     if (i == key_ || holds_names || headings_[i].is_implied ||
         holds_row_numbers(headings_[i], i, schema))
       headings_[i].is_used = false;
-    if (column_of_text_field(schema, headings_[i].written)) headings_[i].name = headings_[i].written;
+    if (column_of_text_field(schema, headings_[i].written))
+      headings_[i].name = headings_[i].written;
   }
   skipped_ = std::ranges::count(samples_, kNoSample);
   if (skipped_ == 0) return;

@@ -211,7 +211,8 @@ void RowValues::require_own_path(uint32_t sample, const Column& column, std::str
       file.substr(0, file.find('.')) != sample_name(cursor_->set(), sample)) {
     refuse(
         "{} is not the path of the sample's own file, and a table copies no file into a bytes "
-        "column; do that in a mount with -o edit", quote(path));
+        "column; do that in a mount with -o edit",
+        quote(path));
   }
   names_.require_own_mount(parent_of(parent_of(parent_of(path))));
   passed_over_.insert(column.name);

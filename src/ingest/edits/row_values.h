@@ -49,7 +49,8 @@ class RowValues {
   void give(uint32_t sample, const FieldTarget& target, const ValueView& value, const Sink& sink);
   bool takes_blank(uint32_t sample, const FieldTarget& target);
   bool is_stored(uint32_t sample, const FieldTarget& target, const ValueView& value);
-  void take_text(uint32_t sample, const FieldTarget& target, std::string_view text, const Sink& sink);
+  void take_text(uint32_t sample, const FieldTarget& target, std::string_view text,
+                 const Sink& sink);
   bool holds_text(uint32_t sample, const FieldTarget& target);
   void require_own_path(uint32_t sample, const Column& column, std::string_view path);
 

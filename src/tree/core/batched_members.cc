@@ -122,7 +122,8 @@ std::shared_ptr<OrderedRows> BatchedMembers::rows(Pace pace) const {
   const std::lock_guard lock(mutex_);
   if (!rows_) {
     const auto sample_at = [members = members_](uint64_t row) { return members->at(row).sample; };
-    rows_ = std::make_shared<OrderedRows>(*set_, RowOrder{members_->size(), sample_at, stored_, pace});
+    rows_ =
+        std::make_shared<OrderedRows>(*set_, RowOrder{members_->size(), sample_at, stored_, pace});
   }
   return rows_;
 }

@@ -117,9 +117,8 @@ class RenderedFile : public GeneratedFile, public std::enable_shared_from_this<R
 
  private:
   std::shared_ptr<const RowOffsets> layout() const {
-    return scope_.view->cached<RowOffsets>("layout " + key_, [&] {
-      return traits_.size > 0 ? even_layout() : measure();
-    });
+    return scope_.view->cached<RowOffsets>(
+        "layout " + key_, [&] { return traits_.size > 0 ? even_layout() : measure(); });
   }
 
   std::shared_ptr<const BlockState> state() const {
@@ -303,7 +302,8 @@ bool is_too_costly_to_list(const Scope& scope, uint64_t fields, uint64_t text_by
 
 FilePtr rendered_file(const Scope& scope, std::string_view key, std::string header,
                       RendererFactory factory, RowTraits traits) {
-  return std::make_shared<RenderedFile>(scope, key, std::move(header), std::move(factory), std::move(traits));
+  return std::make_shared<RenderedFile>(scope, key, std::move(header), std::move(factory),
+                                        std::move(traits));
 }
 
 FilePtr path_list(const Scope& scope, uint32_t column) {

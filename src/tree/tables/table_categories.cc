@@ -46,7 +46,8 @@ Categories read_categories(const Catalog& catalog, size_t column, uint64_t end) 
   return categories;
 }
 
-// No sample past the view's last has a say in its codes. It is rounded up, so that views share them.
+// No sample past the view's last has a say in its codes. It is rounded up, so that views share
+// them.
 uint64_t end_of_deciding_samples(const Scope& scope) {
   struct DecidingEnd {
     uint64_t end = 0;
@@ -88,7 +89,8 @@ FilePtr category_lines(const Scope& scope, const Feature& feature) {
   const auto choose = [scope, column](const Selection& members) {
     return examples_of_categories(scope.catalog(), feature_of(scope, column), members);
   };
-  const Scope examples{scope.snapshot, scope.view->part(fmt::format("categories {}", column), choose)};
+  const Scope examples{scope.snapshot,
+                       scope.view->part(fmt::format("categories {}", column), choose)};
   const auto renderer = [scope, column](const Scope& /*examples*/, Cursor& cursor) {
     return [own = feature_of(scope, column), &cursor](std::string& out, uint64_t, Member member) {
       const ValueView value = cursor.value(member.sample, own.column);
@@ -123,7 +125,7 @@ std::shared_ptr<const Categories> categories_of(const Scope& scope, size_t colum
       const Catalog other(reference);
       const auto namesake = other.find_field(scope.column(column).name);
       if (!namesake || !is_single_valued(other.column(*namesake)))
- return read_categories(catalog, column, catalog.set().size());
+        return read_categories(catalog, column, catalog.set().size());
       return read_categories(other, *namesake, reference->size());
     });
   }

@@ -169,22 +169,27 @@ class NumericRows {
 
 FilePtr tsv_file(const Scope& scope) {
   const uint64_t width = sparse_width(scope);
-  return rendered_file(scope, "data.tsv", "", [width](const Scope& in, Cursor& cursor) {
-    return [rows = NumericRows(in, cursor), width](std::string& out, uint64_t /*position*/,
-                                                   Member member) mutable {
-      rows.append_tsv(out, member.sample, width);
-    };
-  }, {feature_list(scope)->columns()});
+  return rendered_file(scope, "data.tsv", "",
+                       [width](const Scope& in, Cursor& cursor) {
+                         return
+                             [rows = NumericRows(in, cursor), width](
+                                 std::string& out, uint64_t /*position*/, Member member) mutable {
+                               rows.append_tsv(out, member.sample, width);
+                             };
+                       },
+                       {feature_list(scope)->columns()});
 }
 
 FilePtr libsvm_file(const Scope& scope) {
   const uint64_t width = feature_list(scope)->dense_width + sparse_width(scope);
-  return rendered_file(scope, "data.libsvm", "", [width](const Scope& in, Cursor& cursor) {
-    return [rows = NumericRows(in, cursor), width](std::string& out, uint64_t position,
-                                                   Member member) mutable {
-      rows.append_libsvm(out, member.sample, position == 0 ? width : 0);
-    };
-  }, {feature_list(scope)->columns()});
+  return rendered_file(scope, "data.libsvm", "",
+                       [width](const Scope& in, Cursor& cursor) {
+                         return [rows = NumericRows(in, cursor), width](
+                                    std::string& out, uint64_t position, Member member) mutable {
+                           rows.append_libsvm(out, member.sample, position == 0 ? width : 0);
+                         };
+                       },
+                       {feature_list(scope)->columns()});
 }
 
 FilePtr feature_matrix_file(const Scope& scope) {
@@ -220,7 +225,8 @@ FilePtr label_array_file(const Scope& scope) {
 
 FilePtr numbers_file(const Scope& scope, size_t column) {
   return rendered_file(
-      scope, fmt::format("numbers {}", column), "", [column](const Scope& in, Cursor& cursor) {
+      scope, fmt::format("numbers {}", column), "",
+      [column](const Scope& in, Cursor& cursor) {
         return [&described = in.column(column), &cursor, column](
                    std::string& out, uint64_t /*position*/, Member member) {
           const ValueView value =
@@ -233,7 +239,8 @@ FilePtr numbers_file(const Scope& scope, size_t column) {
             out += i + 1 < count ? '\t' : '\n';
           }
         };
-      }, {{column}});
+      },
+      {{column}});
 }
 
 FilePtr query_file(const Scope& scope, size_t column) {

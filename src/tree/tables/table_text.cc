@@ -107,39 +107,45 @@ std::string element_name(const Scope& scope, const Column& column, uint64_t elem
 }
 
 FilePtr csv_file(const Scope& scope) {
-  return rendered_file(scope, "data.csv", csv_header(scope), [](const Scope& in, Cursor& cursor) {
-    return [&in, &cursor, columns = in.view->table_columns()](
-               std::string& out, uint64_t /*position*/, Member member) {
-      if (in.view->settings().has_names) {
-        append_member_name(out, in.set(), member);
-        out += ',';
-      }
-      for (const size_t column : columns) {
-        append_csv_value(out, in, cursor, member.sample, column);
-        out += column == columns.back() ? '\n' : ',';
-      }
-    };
-  }, {scope.view->table_columns()});
+  return rendered_file(scope, "data.csv", csv_header(scope),
+                       [](const Scope& in, Cursor& cursor) {
+                         return [&in, &cursor, columns = in.view->table_columns()](
+                                    std::string& out, uint64_t /*position*/, Member member) {
+                           if (in.view->settings().has_names) {
+                             append_member_name(out, in.set(), member);
+                             out += ',';
+                           }
+                           for (const size_t column : columns) {
+                             append_csv_value(out, in, cursor, member.sample, column);
+                             out += column == columns.back() ? '\n' : ',';
+                           }
+                         };
+                       },
+                       {scope.view->table_columns()});
 }
 
 FilePtr jsonl_file(const Scope& scope) {
-  return rendered_file(scope, "data.jsonl", "", [](const Scope& in, Cursor& cursor) {
-    const std::vector<size_t> columns = in.view->table_columns();
-    std::vector<std::string> keys;
-    for (const size_t column : columns) {
-      std::string& key = keys.emplace_back(column != columns.front() ? "," : "");
-      append_json_string(key, in.column(column).name);
-      key += ':';
-    }
-    return [&in, &cursor, columns, keys](std::string& out, uint64_t /*position*/, Member member) {
-      out += '{';
-      if (in.view->settings().has_names)
-        out += fmt::format(R"("{}":"{}",)", kSampleKey, member_name(in.set(), member));
-      for (size_t nth = 0; nth < columns.size(); ++nth)
-        append_json_value(out += keys[nth], in, cursor, member.sample, columns[nth]);
-      out += "}\n";
-    };
-  }, {scope.view->table_columns()});
+  return rendered_file(
+      scope, "data.jsonl", "",
+      [](const Scope& in, Cursor& cursor) {
+        const std::vector<size_t> columns = in.view->table_columns();
+        std::vector<std::string> keys;
+        for (const size_t column : columns) {
+          std::string& key = keys.emplace_back(column != columns.front() ? "," : "");
+          append_json_string(key, in.column(column).name);
+          key += ':';
+        }
+        return
+            [&in, &cursor, columns, keys](std::string& out, uint64_t /*position*/, Member member) {
+              out += '{';
+              if (in.view->settings().has_names)
+                out += fmt::format(R"("{}":"{}",)", kSampleKey, member_name(in.set(), member));
+              for (size_t nth = 0; nth < columns.size(); ++nth)
+                append_json_value(out += keys[nth], in, cursor, member.sample, columns[nth]);
+              out += "}\n";
+            };
+      },
+      {scope.view->table_columns()});
 }
 
 }  // namespace shardfs

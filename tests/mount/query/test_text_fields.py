@@ -126,9 +126,15 @@ def test_a_table_updates_text_files_and_no_others(fs):
     assert selected(fs, "f.shardfs", "png.text=*") == []
     with fs.mount("f.shardfs", options="ro") as mount:
         sheet = (mount / "@columns=txt,png,txt.text,png.text/@names/tables/data.csv").read_text()
-        fs.run("edit", "f.shardfs", "--update", put(fs, "a.csv", sheet.replace("dog", "é").encode()))
+        fs.run(
+            "edit", "f.shardfs", "--update", put(fs, "a.csv", sheet.replace("dog", "é").encode())
+        )
     fs.run("edit", "f.shardfs", "--update", put(fs, "b.csv", b'sample,txt\n2,"one\ntwo"\n'))
-    assert [row["txt"] for row in fs.samples("f.shardfs")] == ["a é".encode(), b"a cat", b"one\ntwo"]
+    assert [row["txt"] for row in fs.samples("f.shardfs")] == [
+        "a é".encode(),
+        b"a cat",
+        b"one\ntwo",
+    ]
     fs.run("copy", "set.tar", "new", "--to", "webdataset", "--update", "b.csv")
     assert selected(fs, "new", "@grep=txt.text:(?m)^two") == [2]
     for heading in "png", "png.text":
