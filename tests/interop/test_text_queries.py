@@ -147,7 +147,7 @@ def test_a_step_reads_only_the_groups_that_it_needs(fs, table):
 def test_no_step_writes_the_text_to_the_cache(fs, corpus):
     with fs.mount(corpus) as mount:
         for steps in [f"text=*{word}*" for word in WORDS[:6]] + ["@per=text:1", "@sort=text"]:
-            assert (mount / steps / "lists/samples.txt").read_text()
+            assert (mount / steps / "lists/samples.list").read_text()
     assert sum(path.stat().st_size for path in fs.cache.rglob("*") if path.is_file()) < 50_000
 
 

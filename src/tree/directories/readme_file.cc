@@ -22,6 +22,8 @@ What is here
   folders/<column>/<field>/<value>/   class folders, for image loaders
   lists/                              sample names and file paths, one a line
   tables/                             the samples as CSV, JSON Lines, TSV and LibSVM
+  tables/head.csv, tables/head.jsonl  the first 100 of them, at once
+  tables/features.npy, label.npy      their numbers for NumPy
   gallery/index.html                  the samples in a browser, with counts, and marks for edits
   as/<layout>/                        the samples as a tool wants them; not listed, so try `ls as`
 )";
@@ -45,6 +47,7 @@ and they chain from left to right.
   @beyond=f:K                                all but the first K of each value of f
   @mix=SEED                                  in a random order that reads neighbours together
   @same=f,g   @differ=f,g                    those whose f and g are equal, or are not
+  @grep=f:REGEX                              those in whose text f it finds a match
   @sort=f   @sort=-f                         by rising or falling f
   @repeated=f                                those that share their value of f, side by side
   @part=RofN   @block=RofN   @even=N         every Nth; a block; repeats up to a multiple of N
@@ -58,11 +61,13 @@ and they chain from left to right.
   @names                                     tables/ gain a sample column
   @commit=N                                  first in a path: the set as it was at that commit
 
-A bytes column C has computed fields, which are not listed, and work wherever a field does.
+A column C has computed fields, which are not listed, and work wherever a field does.
 
   C.size   C.type   C.hash                   its length; its extension; a hash of its content
   C.width   C.height   C.seconds             an image's pixels; the length of audio
   C.dhash                                    a hash that resized and re-encoded copies share
+  C.text   C.a.b                             bytes as a string; a value in JSON
+  sample.name   sample.set   sample.shard    its name; which set and file it is from
 )";
 
 constexpr std::string_view kEdits = R"(

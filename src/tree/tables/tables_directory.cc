@@ -82,8 +82,9 @@ std::vector<std::string> table_names(const Scope& scope) {
   const bool with_tsv = are_tables_costly(scope) ? !sparse_columns(scope) : has_tsv(scope);
   std::vector<std::string> names;
   for (const auto& [name, make] : table_makers(scope, with_tsv)) {
-    // Where they are listed, a pattern such as *.csv would take the first rows twice.
-    if (!name.starts_with("head.") || are_tables_costly(scope)) names.push_back(name);
+    // Were these listed, *.csv would have the first rows twice, and * would not be text.
+    const bool is_unlisted = name.starts_with("head.") || name.ends_with(".npy");
+    if (!is_unlisted || are_tables_costly(scope)) names.push_back(name);
   }
   return names;
 }

@@ -425,7 +425,9 @@ ForkBase open_base(const BaseRecord& record, const std::string& fork_path,
       unnamed.push_back(settings[key] = followed_location(location, fork_path));
     distrust_locations(unnamed, fork_path, context);
     require_fork_outside(places, fork_path);
-    BaseOpener opener(places, settings, options, context);
+    OpenOptions of_base = options;
+    of_base.named_sets.clear();  // Those are about the fork's own name.
+    BaseOpener opener(places, settings, of_base, context);
     ForkBase base{record, opener.open_recorded(record, is_named)};
     if (is_named) {
       base.record.locations = recorded_locations(places, fork_path, context);
