@@ -24,6 +24,7 @@ constexpr auto kToolLayouts = std::to_array<const ToolLayout*>({
     &kPairsLayout,
     &kSpeechLayout,
     &kWebDatasetLayout,
+    &kJsonLinesLayout,
 });
 
 // The samples' files of one folder, for one request.

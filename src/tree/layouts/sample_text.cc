@@ -7,8 +7,8 @@
 namespace shardfs {
 
 std::optional<size_t> caption_column(const Scope& scope) {
-  for (const char* name : {"text", "txt", "caption", "sentence", "transcription", "transcript",
-                           "prompt", "captions", "lab"}) {
+  for (const char* name :
+       {"text", "txt", "caption", "sentence", "transcription", "transcript", "prompt", "lab"}) {
     const auto column = find_ignoring_case(scope.set().schema(), name);
     if (column && scope.view->has_column(*column) && !scope.column(*column).is_number())
       return column;

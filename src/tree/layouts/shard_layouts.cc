@@ -1,12 +1,16 @@
 // as/webdataset and as/jsonl: shards of a view, in its order, that exist nowhere.
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <utility>
 
 #include "base/fail.h"
+#include "base/scope_exit.h"
 #include "base/text.h"
+#include "dataset/batch.h"
+#include "dataset/typed/json_lines.h"
 #include "formats/webdataset/tar_outline.h"
 #include "tree/core/generated_file.h"
 #include "tree/layouts/dataset_card.h"
@@ -79,9 +83,16 @@ class VirtualTar final : public GeneratedFile {
   uint64_t size() const override { return size_; }
 
   std::string read(uint64_t offset, uint64_t length) const override {
-    const auto own = outline();
-    fetch_ahead(*own, offset, length);
-    return own->read(*shard_.set().cursor(), offset, length);
+    const auto tar = outline();
+    const Dataset& set = shard_.set();
+    // After a jump, a server is still asked for the values of this read side by side.
+    const bool is_hinted = fetch_ahead(*tar, offset, length);
+    const ScopeExit done(is_hinted || !set.is_remote()
+                             ? std::function<void()>([] {})
+                             : set.will_read(tar->cells_in(offset, length)));
+    std::string bytes = tar->read(*set.cursor(), offset, length);
+    if (offset + length >= size_) end_stretches_outside(0, 0);
+    return bytes;
   }
 
  private:
@@ -98,39 +109,42 @@ class VirtualTar final : public GeneratedFile {
   }
 
   // While a reader goes forward, the set hears of the values in its stretch of the tar and the
-  // next.
-  void fetch_ahead(const TarOutline& tar, uint64_t offset, uint64_t length) const {
+  // next. Returns whether it does.
+  bool fetch_ahead(const TarOutline& tar, uint64_t offset, uint64_t length) const {
     constexpr uint64_t kLongestSkip = 1 << 20;
+    const uint64_t last = last_end_.exchange(offset + length);
+    if (offset == 0 || offset > last + kLongestSkip || offset + kLongestSkip < last) return false;
     const uint64_t stretch = shard_.set().is_remote() ? 16 << 20 : 4 << 20;
     const uint64_t here = offset / stretch;
-    std::vector<uint64_t> wanted;
-    std::vector<std::function<void()>> passed;
-    {
-      const std::lock_guard lock(mutex_);
-      const uint64_t last = std::exchange(last_end_, offset + length);
-      if (offset == 0 || offset > last + kLongestSkip || offset + kLongestSkip < last) return;
-      for (auto each = hinted_.begin(); each != hinted_.end();) {
-        const bool is_near = each->first + 1 >= here && each->first <= here + 2;
-        if (!is_near && each->second) passed.push_back(std::move(each->second));
-        each = is_near ? std::next(each) : hinted_.erase(each);
-      }
-      for (const uint64_t nth : {here, here + 1}) {
-        if (hinted_.try_emplace(nth).second) wanted.push_back(nth);
-      }
-    }
-    for (const auto& done : passed) done();
-    for (const uint64_t nth : wanted) {
+    end_stretches_outside(std::max<uint64_t>(here, 1) - 1, here + 3);
+    for (const uint64_t nth : {here, here + 1}) {
+      std::unique_lock lock(mutex_);
+      if (!hinted_.try_emplace(nth).second) continue;
+      lock.unlock();
       auto done = shard_.set().will_read(tar.cells_in(nth * stretch, stretch));
-      const std::lock_guard lock(mutex_);
+      lock.lock();
       hinted_[nth] = std::move(done);
     }
+    return true;
+  }
+
+  void end_stretches_outside(uint64_t first, uint64_t end) const {
+    std::vector<std::function<void()>> passed;
+    std::unique_lock lock(mutex_);
+    for (auto each = hinted_.begin(); each != hinted_.end();) {
+      const bool stays = each->first >= first && each->first < end;
+      if (!stays && each->second) passed.push_back(std::move(each->second));
+      each = stays ? std::next(each) : hinted_.erase(each);
+    }
+    lock.unlock();
+    for (const auto& done : passed) done();
   }
 
   Scope shard_;
   uint64_t first_;
   uint64_t size_;
+  mutable std::atomic<uint64_t> last_end_ = 0;
   mutable std::mutex mutex_;
-  mutable uint64_t last_end_ = 0;
   mutable std::map<uint64_t, std::function<void()>> hinted_;  // What to call after each stretch.
 };
 
@@ -138,8 +152,64 @@ FilePtr virtual_tar(const Scope& shard, uint64_t first) {
   return std::make_shared<VirtualTar>(shard, first);
 }
 
+// Renders a shard's rows, which are asked for in rising order. It reads more at once as it goes on.
+class JsonShardRows {
+ public:
+  JsonShardRows(const Scope& shard, std::shared_ptr<const SpelledColumns> source)
+      : members_(shard.view->selection()),
+        source_(std::move(source)),
+        writer_(source_->sources),
+        cells_(source_->columns.size()) {}
+
+  void append(std::string& out, uint64_t position) {
+    if (position < first_ || position >= first_ + samples_.size()) read_from(position);
+    for (size_t nth = 0; nth < cells_.size(); ++nth)
+      cells_[nth] = batch_.value(position - first_, nth);
+    writer_.append_line(out, cells_);
+  }
+
+ private:
+  void read_from(uint64_t position) {
+    constexpr uint64_t kMostAtOnce = 64;
+    const uint64_t count = std::clamp<uint64_t>(2 * samples_.size(), 1, kMostAtOnce);
+    first_ = position;
+    samples_.clear();
+    for (uint64_t at = position; at < std::min(position + count, members_->size()); ++at)
+      samples_.push_back(members_->at(at).sample);
+    batch_.read(*source_->set, samples_, source_->columns);
+  }
+
+  std::shared_ptr<const Selection> members_;
+  std::shared_ptr<const SpelledColumns> source_;
+  JsonRowWriter writer_;
+  std::vector<std::optional<ValueView>> cells_;
+  uint64_t first_ = 0;  // The position of the batch's first row.
+  std::vector<uint32_t> samples_;
+  Batch batch_;
+};
+
+FilePtr virtual_json_lines(const Scope& shard, uint64_t /*first*/) {
+  auto source = std::make_shared<const SpelledColumns>(shard.catalog().shared_set(),
+                                                       columns_in_shards(shard));
+  return rendered_file(shard, "jsonl", "", [source](const Scope& own, Cursor&) -> LineRenderer {
+    return [rows = std::make_shared<JsonShardRows>(own, source)](
+               std::string& out, uint64_t position, Member) { rows->append(out, position); };
+  });
+}
+
 std::string shards_lack(const Scope& scope) {
   return scope.view->columns().empty() ? "a column" : "";
+}
+
+std::string json_lines_lack(const Scope& scope) {
+  for (const size_t column : scope.view->columns()) {
+    if (const std::string kind = member_extension(scope, column); !kind.empty() && kind != ".txt") {
+      return fmt::format(
+          "a view without `{}`, whose files are no text; choose columns with @columns=",
+          scope.column(column).name);
+    }
+  }
+  return shards_lack(scope);
 }
 
 std::vector<std::string> nothing_left_out(const Scope& /*scope*/) { return {}; }
@@ -153,6 +223,16 @@ const ToolLayout kWebDatasetLayout = {
     shards_lack,
     [](const Scope& scope, const std::string& place, ToolFolder& top) {
       add_shards(scope, place, ".tar", 10'000, virtual_tar, top);
+    },
+    nothing_left_out};
+
+const ToolLayout kJsonLinesLayout = {
+    "jsonl",
+    "The samples in the view's order, as JSON Lines for Hugging Face's datasets and other loaders\n"
+    "that stream. Their rows are those that `shardfs copy --to jsonl` writes.",
+    json_lines_lack,
+    [](const Scope& scope, const std::string& place, ToolFolder& top) {
+      add_shards(scope, place, ".jsonl", 100'000, virtual_json_lines, top);
     },
     nothing_left_out};
 

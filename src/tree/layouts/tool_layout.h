@@ -99,5 +99,6 @@ extern const ToolLayout kImageFolderLayout;
 extern const ToolLayout kPairsLayout;
 extern const ToolLayout kSpeechLayout;
 extern const ToolLayout kWebDatasetLayout;
+extern const ToolLayout kJsonLinesLayout;
 
 }  // namespace shardfs

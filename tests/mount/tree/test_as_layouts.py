@@ -122,6 +122,20 @@ def test_class_folders_sort_in_the_order_of_the_labels(fs, classes, folders):
     assert ("labels are not 0, 1, 2" in readme(top)) == (0 not in classes)
 
 
+@pytest.mark.parametrize(("paths", "folders"), [("ba", ["0_b", "1_a"]), ("xx", ["0", "1"])])
+def test_files_folders_name_the_classes_if_they_tell_them_apart(fs, paths, folders):
+    rows = [{"data": png(n), "label": n, "file_name": f"{to}/1.png"} for n, to in enumerate(paths)]
+    assert sorted(os.listdir(fs.mount(rows_set(fs, rows)) / "as/imagefolder/train")) == folders
+
+
+def test_renamed_columns_fit_a_layout(fs):
+    mount = fs.mount(rows_set(fs, [{"image": png(0), "said": "a cat"}]), options="edit")
+    assert not (mount / "as/pairs").exists()
+    (mount / "samples/00000000/said.txt").write_text("a dog\n")
+    wanted = {"00000000.png": png(0), "00000000.txt": b"a dog\n"}
+    assert samples_in(mount / "@rename=said:text/as/pairs") == wanted
+
+
 def test_another_column_gives_the_classes(fs):
     rows = [{"data": png(n), "label": 0, "kind": kind} for n, kind in enumerate("ba")]
     top = fs.mount(rows_set(fs, rows)) / "@label=kind/as/imagefolder"
