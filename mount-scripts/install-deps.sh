@@ -14,6 +14,7 @@ declare -A groups=(
     libutf8proc-dev libarchive-dev libprotozero-dev zlib1g-dev libzstd-dev libisal-dev
     libcurl4-openssl-dev libssl-dev libzip-dev libsimdjson-dev libre2-dev
     libmount-dev rapidjson-dev libpugixml-dev libyaml-dev libstb-dev libexif-dev libwebp-dev
+    libzimg-dev
     libjpeg-dev libpng-dev libtiff-dev libsndfile1-dev"
   [demo]="python3 dataset-fashion-mnist"
   [test]="python3-pip-whl ca-certificates python3-protobuf

@@ -81,6 +81,32 @@ size_t count_gif_frames(std::string_view rest) {
   return frames;
 }
 
+constexpr size_t kBmpHeads = 54;
+
+// With a palette, of four bytes an entry, a pixel is an index. Otherwise it is three colours.
+std::string encode_bmp(const Pixels& image, const std::string& palette) {
+  const size_t pixel_bytes = palette.empty() ? 3 : 1;
+  const size_t row_bytes = (image.columns * pixel_bytes + 3) / 4 * 4;
+  const size_t start = kBmpHeads + palette.size();
+  std::string out = "BM";
+  for (const size_t word :
+       {start + row_bytes * image.rows, size_t{0}, start, kBmpHeads - 14, image.columns, image.rows,
+        pixel_bytes * 8 << 16 | 1, size_t{0}, row_bytes * image.rows, size_t{0}, size_t{0},
+        palette.size() / 4, size_t{0}}) {
+    append_little(out, static_cast<uint32_t>(word));
+  }
+  out += palette;
+  for (size_t row = image.rows; row-- > 0;) {
+    const size_t end = out.size() + row_bytes;
+    for (size_t at = row * image.columns; at < (row + 1) * image.columns; ++at) {
+      for (size_t colour = pixel_bytes; colour-- > 0;)
+        out += static_cast<char>(image.bytes[at * image.channels + colour]);
+    }
+    out.resize(end);
+  }
+  return out;
+}
+
 }  // namespace
 
 std::optional<FoundHeader> bitmap_header(std::string_view start) {
@@ -122,6 +148,29 @@ Pixels decode_bitmap(std::string_view file, Detail /*detail*/) {
                static_cast<size_t>(channels)};
   image.bytes.assign(pixels.get(), pixels.get() + image.columns * image.rows * image.channels);
   return image;
+}
+
+StoredPicture load_bmp(std::string_view file, ImageSize /*least*/) {
+  Pixels image = decode_bitmap(file, Detail::kFull);
+  const size_t head_end = 14 + size_t{load_little<uint32_t>(&file[14])};
+  if (head_end < kBmpHeads || head_end > file.size()) unsupported_image("has OS/2's header");
+  for (size_t at = 3; image.channels == 4 && at < image.bytes.size(); at += 4) {
+    if (image.bytes[at] != UINT8_MAX) unsupported_image("has transparent pixels");
+  }
+  std::string palette;
+  std::string greys;
+  if (load_little<uint16_t>(&file[28]) <= 8) {
+    const size_t length = std::max<size_t>(load_little<uint32_t>(&file[10]), head_end) - head_end;
+    palette = file.substr(head_end, std::min<size_t>(length / 4, 256) * 4);
+    if (palette.empty()) broken_image("it has no palette");
+    for (size_t at = 0; at < palette.size(); ++at)
+      greys += at % 4 == 3 ? palette[at] : static_cast<char>(at / 4);
+  }
+  // stb gives only colours, so a palette in which each is its own index makes it give those.
+  if (palette != greys)
+    image = decode_bitmap(std::string(file).replace(head_end, greys.size(), greys), Detail::kFull);
+  return {std::move(image), [palette](const Pixels& made) { return encode_bmp(made, palette); },
+          false, palette != greys};
 }
 
 Pixels decode_gif(std::string_view file, Detail detail) {

@@ -30,6 +30,27 @@ Pixels decode_tiff(std::string_view file, Detail detail);
 Pixels decode_bitmap(std::string_view file, Detail detail);
 Pixels decode_gif(std::string_view file, Detail detail);
 
+// A picture with the very values that its file holds, and the way back to such a file.
+struct StoredPicture {
+  Pixels pixels;
+  std::function<std::string(const Pixels& changed)> encode;
+  bool is_wide = false;      // Each level takes two bytes, in the machine's order.
+  bool holds_codes = false;  // The values are indexes or keys, which have no average.
+};
+
+// A JPEG may come scaled down, but to no less than `least`, which is as it is stored.
+StoredPicture load_jpeg(std::string_view file, ImageSize least);
+StoredPicture load_png(std::string_view file, ImageSize least);
+StoredPicture load_webp(std::string_view file, ImageSize least);
+StoredPicture load_tiff(std::string_view file, ImageSize least);
+StoredPicture load_bmp(std::string_view file, ImageSize least);
+StoredPicture load_pnm(std::string_view file, ImageSize least);
+// Chooses among those, and throws a DataError where they fail.
+StoredPicture load_picture(std::string_view file, ImageSize least);
+
+// Lossy pictures are written at this quality, on libjpeg's scale.
+constexpr int kLossyQuality = 90;
+
 // A decoder fails through these. Their text continues "the JPEG ".
 [[noreturn]] void cut_off_image();
 [[noreturn]] void broken_image(std::string_view reason);

@@ -6,6 +6,7 @@
 #include <array>
 #include <stdexcept>
 
+#include "base/fail.h"
 #include "media/codecs.h"
 #include "media/content_type.h"
 
@@ -18,19 +19,20 @@ struct ImageCodec {
   std::string_view extension;
   const char* title;
   std::optional<FoundHeader> (*header)(std::string_view start) = nullptr;
-  Pixels (*decode)(std::string_view file, Detail detail) = nullptr;  // Throws ImageFault.
+  Pixels (*decode)(std::string_view file, Detail detail) = nullptr;         // Throws ImageFault.
+  StoredPicture (*load)(std::string_view file, ImageSize least) = nullptr;  // Likewise.
   bool may_have_late_header = false;
 };
 
 constexpr auto kCodecs = std::to_array<ImageCodec>({
-    {".jpg", "JPEG", jpeg_header, decode_jpeg, true},
-    {".png", "PNG", png_header, decode_png},
-    {".webp", "WebP", webp_header, decode_webp, true},
-    {".tif", "TIFF", tiff_header, decode_tiff, true},
+    {".jpg", "JPEG", jpeg_header, decode_jpeg, load_jpeg, true},
+    {".png", "PNG", png_header, decode_png, load_png},
+    {".webp", "WebP", webp_header, decode_webp, load_webp, true},
+    {".tif", "TIFF", tiff_header, decode_tiff, load_tiff, true},
     {".gif", "GIF", bitmap_header, decode_gif},
-    {".bmp", "BMP", bitmap_header, decode_bitmap},
-    {".pgm", "PNM", pnm_header, decode_pnm},
-    {".ppm", "PNM", pnm_header, decode_pnm},
+    {".bmp", "BMP", bitmap_header, decode_bitmap, load_bmp},
+    {".pgm", "PNM", pnm_header, decode_pnm, load_pnm},
+    {".ppm", "PNM", pnm_header, decode_pnm, load_pnm},
     {".pbm", "PBM"},
     {".jp2", "JPEG 2000"},
     {".avif", "AVIF"},
@@ -131,6 +133,19 @@ DecodedImage decode_image(std::string_view file, Detail detail) {
     return {.image = codec->decode(file, detail)};
   } catch (const ImageFault& fault) {
     return {fault.outcome, fmt::format("the {} {}", codec->title, fault.what())};
+  }
+}
+
+StoredPicture load_picture(std::string_view file, ImageSize least) {
+  const ImageCodec* codec = codec_for(file);
+  if (codec == nullptr) refuse("it is no image");
+  try {
+    if (codec->load == nullptr) unsupported_image("is of a format that shardfs does not write");
+    if (file.size() > kMostImageBytes) unsupported_image("is larger than 1 GiB");
+    return codec->load(file, least);
+  } catch (const ImageFault& fault) {
+    if (fault.outcome == Decoding::kBroken) damaged("the {} {}", codec->title, fault.what());
+    refuse("the {} {}", codec->title, fault.what());
   }
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <cstdlib>
 #include <memory>
 
 // clang-format off: the first needs <cstdio>, and the second needs the first.
@@ -16,7 +17,7 @@ namespace {
 // Each scan of a progressive JPEG is a pass over all its pixels. Encoders write about ten.
 constexpr int kMostScans = 500;
 // Scaling down while decoding stops here, where it does not yet move a dhash.
-constexpr unsigned kLeastScaledSide = 128;
+constexpr ImageSize kLeastRoughSize = {128, 128};
 
 class JpegReader {
  public:
@@ -39,7 +40,8 @@ class JpegReader {
                      !is_whole && errors_.msg_code == JWRN_JPEG_EOF);
   }
 
-  Pixels decode(Detail detail) {
+  // It scales down by up to 8, as long as that leaves the least size.
+  Pixels decode(Detail detail, ImageSize least) {
     run([&] { read_header(); });
     require_few_pixels(jpeg_.image_width, jpeg_.image_height);
     const int turned = orientation();
@@ -48,9 +50,11 @@ class JpegReader {
     jpeg_.out_color_space = is_ink                                  ? JCS_CMYK
                             : is_rough || jpeg_.num_components == 1 ? JCS_GRAYSCALE
                                                                     : JCS_RGB;
-    unsigned scale = is_rough ? 8 : 1;
-    while (scale > 1 && std::min(jpeg_.image_width, jpeg_.image_height) / scale < kLeastScaledSide)
+    unsigned scale = 8;
+    while (scale > 1 &&
+           (jpeg_.image_width / scale < least.width || jpeg_.image_height / scale < least.height)) {
       scale /= 2;
+    }
     jpeg_.scale_num = 1;
     jpeg_.scale_denom = scale;
     run([&] { jpeg_start_decompress(&jpeg_); });
@@ -146,12 +150,73 @@ class JpegReader {
   std::jmp_buf way_out_{};
 };
 
+class JpegWriter {
+ public:
+  JpegWriter() {
+    jpeg_.err = jpeg_std_error(&errors_);
+    jpeg_.client_data = &way_out_;
+    errors_.error_exit = [](j_common_ptr jpeg) {
+      // NOLINTNEXTLINE(cert-err52-cpp): libjpeg's way to fail.
+      std::longjmp(*static_cast<std::jmp_buf*>(jpeg->client_data), 1);
+    };
+  }
+  JpegWriter(const JpegWriter&) = delete;
+  JpegWriter& operator=(const JpegWriter&) = delete;
+  ~JpegWriter() {
+    jpeg_destroy_compress(&jpeg_);
+    std::free(buffer_);  // NOLINT(cppcoreguidelines-no-malloc): libjpeg has allocated it.
+  }
+
+  std::string encode(const Pixels& image) {
+    const bool is_done = runs_through(way_out_, [&] {
+      jpeg_create_compress(&jpeg_);
+      jpeg_mem_dest(&jpeg_, &buffer_, &length_);
+      jpeg_.image_width = image.columns;
+      jpeg_.image_height = image.rows;
+      jpeg_.input_components = static_cast<int>(image.channels);
+      jpeg_.in_color_space = image.channels == 1   ? JCS_GRAYSCALE
+                             : image.channels == 3 ? JCS_RGB
+                                                   : JCS_EXT_RGBX;
+      jpeg_set_defaults(&jpeg_);
+      jpeg_set_quality(&jpeg_, kLossyQuality, TRUE);
+      jpeg_start_compress(&jpeg_, TRUE);
+      while (jpeg_.next_scanline < image.rows) {
+        auto* row = const_cast<uint8_t*>(
+            &image.bytes[jpeg_.next_scanline * image.columns * image.channels]);
+        jpeg_write_scanlines(&jpeg_, &row, 1);
+      }
+      jpeg_finish_compress(&jpeg_);
+    });
+    // The size was a JPEG's before, so only memory can be short. libjpeg may have freed the buffer.
+    if (!is_done) {
+      buffer_ = nullptr;
+      throw std::bad_alloc();
+    }
+    return {reinterpret_cast<const char*>(buffer_), length_};
+  }
+
+ private:
+  jpeg_compress_struct jpeg_{};
+  jpeg_error_mgr errors_{};
+  std::jmp_buf way_out_{};
+  unsigned char* buffer_ = nullptr;
+  unsigned long length_ = 0;
+};
+
 }  // namespace
 
 std::optional<FoundHeader> jpeg_header(std::string_view start) {
   return JpegReader(start).header();
 }
 
-Pixels decode_jpeg(std::string_view file, Detail detail) { return JpegReader(file).decode(detail); }
+Pixels decode_jpeg(std::string_view file, Detail detail) {
+  const ImageSize whole = {INT32_MAX, INT32_MAX};
+  return JpegReader(file).decode(detail, detail == Detail::kRough ? kLeastRoughSize : whole);
+}
+
+StoredPicture load_jpeg(std::string_view file, ImageSize least) {
+  return {JpegReader(file).decode(Detail::kFull, least),
+          [](const Pixels& image) { return JpegWriter().encode(image); }};
+}
 
 }  // namespace shardfs

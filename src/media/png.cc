@@ -82,6 +82,15 @@ PngNotes png_notes(std::string_view start) {
   return notes;
 }
 
+// How a file holds its pixels.
+struct PngForm {
+  int depth = 8;
+  int colour_type = PNG_COLOR_TYPE_RGB;
+  std::vector<png_color> palette;
+  std::vector<uint8_t> palette_alpha;
+  std::optional<png_color_16> transparent;
+};
+
 class PngReader {
  public:
   explicit PngReader(std::string_view file) : rest_(file) {}
@@ -89,7 +98,8 @@ class PngReader {
   PngReader& operator=(const PngReader&) = delete;
   ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
-  Pixels decode() {
+  // With a `form` to fill, the values stay as they are stored, each in one byte or two.
+  Pixels decode(PngForm* form = nullptr) {
     png_ =
         png_create_read_struct(PNG_LIBPNG_VER_STRING, this, leave, [](png_structp, const char*) {});
     info_ = png_create_info_struct(png_);
@@ -106,19 +116,26 @@ class PngReader {
     require_few_pixels(static_cast<int64_t>(columns), static_cast<int64_t>(rows));
     const bool is_deep = png_get_bit_depth(png_, info_) > 8;
     int passes = 1;
+    if (form != nullptr) *form = stored_form();
     run([&] {
-      png_set_expand(png_);
-      png_set_scale_16(png_);
+      if (form != nullptr) {
+        png_set_packing(png_);
+        png_set_swap(png_);
+      } else {
+        png_set_expand(png_);
+        png_set_scale_16(png_);
+      }
       passes = png_set_interlace_handling(png_);
       png_read_update_info(png_, info_);
     });
 
     const size_t channels = png_get_channels(png_, info_);
-    std::vector<uint8_t> pixels(columns * rows * channels);
+    const size_t row_bytes = png_get_rowbytes(png_, info_);
+    std::vector<uint8_t> pixels(rows * row_bytes);
     run([&] {
       for (int pass = 0; pass < passes; ++pass) {
         for (size_t row = 0; row < rows; ++row)
-          png_read_row(png_, &pixels[row * columns * channels], nullptr);
+          png_read_row(png_, &pixels[row * row_bytes], nullptr);
       }
       png_read_end(png_, nullptr);
     });
@@ -128,6 +145,24 @@ class PngReader {
   }
 
  private:
+  PngForm stored_form() const {
+    PngForm form;
+    form.depth = png_get_bit_depth(png_, info_);
+    form.colour_type = png_get_color_type(png_, info_);
+    const bool has_palette = form.colour_type == PNG_COLOR_TYPE_PALETTE;
+    png_color* colours = nullptr;
+    int count = 0;
+    if (has_palette && png_get_PLTE(png_, info_, &colours, &count) != 0)
+      form.palette.assign(colours, colours + count);
+    uint8_t* alpha = nullptr;
+    png_color_16* key = nullptr;
+    if (png_get_tRNS(png_, info_, &alpha, &count, &key) != 0) {
+      if (has_palette) form.palette_alpha.assign(alpha, alpha + count);
+      if (!has_palette) form.transparent = *key;
+    }
+    return form;
+  }
+
   static void leave(png_structp png, const char* reason) {
     auto& reader = *static_cast<PngReader*>(png_get_error_ptr(png));
     std::snprintf(reader.reason_.data(), reader.reason_.size(), "%s", reason);
@@ -156,6 +191,62 @@ class PngReader {
   std::jmp_buf way_out_{};
 };
 
+class PngWriter {
+ public:
+  PngWriter() = default;
+  PngWriter(const PngWriter&) = delete;
+  PngWriter& operator=(const PngWriter&) = delete;
+  ~PngWriter() { png_destroy_write_struct(&png_, &info_); }
+
+  std::string encode(const Pixels& image, const PngForm& form) {
+    png_ = png_create_write_struct(PNG_LIBPNG_VER_STRING, this, leave,
+                                   [](png_structp, const char*) {});
+    info_ = png_create_info_struct(png_);
+    // It has room for all, so that nothing throws inside libpng.
+    out_.reserve(2 * (image.bytes.size() + image.rows) + (4 << 10));
+    if (info_ == nullptr || !runs_through(way_out_, [&] { write(image, form); }))
+      throw std::bad_alloc();
+    return out_;
+  }
+
+ private:
+  static void leave(png_structp png, const char* /*reason*/) {
+    // NOLINTNEXTLINE(cert-err52-cpp): libpng's way to fail.
+    std::longjmp(static_cast<PngWriter*>(png_get_error_ptr(png))->way_out_, 1);
+  }
+
+  static void append(png_structp png, uint8_t* bytes, size_t length) {
+    static_cast<std::string*>(png_get_io_ptr(png))->append(reinterpret_cast<char*>(bytes), length);
+  }
+
+  void write(const Pixels& image, const PngForm& form) {
+    png_set_write_fn(png_, &out_, append, [](png_structp) {});
+    png_set_user_limits(png_, INT32_MAX, INT32_MAX);
+    png_set_check_for_invalid_index(png_, 0);  // Some masks have a palette that is too short.
+    png_set_compression_level(png_, 1);
+    png_set_filter(png_, 0, form.palette.empty() ? PNG_FILTER_UP : PNG_FILTER_NONE);
+    png_set_IHDR(png_, info_, image.columns, image.rows, form.depth, form.colour_type,
+                 PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    if (!form.palette.empty())
+      png_set_PLTE(png_, info_, form.palette.data(), static_cast<int>(form.palette.size()));
+    if (form.transparent) png_set_tRNS(png_, info_, nullptr, 1, &*form.transparent);
+    if (const auto& alpha = form.palette_alpha; !alpha.empty())
+      png_set_tRNS(png_, info_, alpha.data(), static_cast<int>(alpha.size()), nullptr);
+    png_write_info(png_, info_);
+    png_set_packing(png_);
+    png_set_swap(png_);
+    const size_t row_bytes = image.bytes.size() / image.rows;
+    for (size_t row = 0; row < image.rows; ++row)
+      png_write_row(png_, &image.bytes[row * row_bytes]);
+    png_write_end(png_, nullptr);
+  }
+
+  png_structp png_ = nullptr;
+  png_infop info_ = nullptr;
+  std::string out_;
+  std::jmp_buf way_out_{};
+};
+
 }  // namespace
 
 std::optional<FoundHeader> png_header(std::string_view start) {
@@ -175,6 +266,16 @@ Pixels decode_png(std::string_view file, Detail /*detail*/) {
   image.orientation = notes.orientation();
   image.is_partial |= notes.is_animated;
   return image;
+}
+
+StoredPicture load_png(std::string_view file, ImageSize /*least*/) {
+  PngForm form;
+  StoredPicture picture{PngReader(file).decode(&form), {}};
+  if (png_notes(file).is_animated) unsupported_image("is animated");
+  picture.is_wide = form.depth > 8;
+  picture.holds_codes = form.depth < 8 || !form.palette.empty() || form.transparent;
+  picture.encode = [form](const Pixels& image) { return PngWriter().encode(image, form); };
+  return picture;
 }
 
 }  // namespace shardfs

@@ -1,5 +1,7 @@
 // Binary PGM and PPM. stb's reader overflows on a long number, and ignores the largest level.
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
@@ -60,6 +62,16 @@ Pixels decode_pnm(std::string_view file, Detail /*detail*/) {
         (std::min(level, layout->white) * 255 + layout->white / 2) / layout->white);
   }
   return image;
+}
+
+StoredPicture load_pnm(std::string_view file, ImageSize /*least*/) {
+  const auto layout = pnm_layout(file);
+  if (layout && layout->white != UINT8_MAX) unsupported_image("has other levels than 0 to 255");
+  return {decode_pnm(file, Detail::kFull), [](const Pixels& image) {
+            return fmt::format("P{}\n{} {}\n255\n", image.channels == 3 ? 6 : 5, image.columns,
+                               image.rows)
+                .append(image.bytes.begin(), image.bytes.end());
+          }};
 }
 
 }  // namespace shardfs

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <memory>
 
+#include "base/bytes.h"
 #include "base/system/late_library.h"
 #include "media/codecs.h"
 
@@ -40,6 +41,36 @@ struct Libtiff {
 const Libtiff& libtiff() {
   static const Libtiff loaded;
   return loaded;
+}
+
+// A baseline file: the header, one uncompressed strip, and then the directory.
+std::string encode_tiff(const Pixels& image, uint32_t channels) {
+  constexpr uint32_t kStripAt = 14;  // After the header, and three depths of 8 bits.
+  const auto length = static_cast<uint32_t>(image.columns * image.rows * channels);
+  std::string out("II*\0", 4);
+  append_little<uint32_t>(out, kStripAt + length + length % 2);
+  for (int colour = 0; colour < 3; ++colour) append_little<uint16_t>(out, 8);
+  for (size_t at = 0; at < image.bytes.size(); at += image.channels)
+    out.append(reinterpret_cast<const char*>(&image.bytes[at]), channels);
+  out.append(length % 2, '\0');
+  const std::array<std::array<size_t, 4>, 9> tags = {{
+      {TIFFTAG_IMAGEWIDTH, TIFF_LONG, 1, image.columns},
+      {TIFFTAG_IMAGELENGTH, TIFF_LONG, 1, image.rows},
+      {TIFFTAG_BITSPERSAMPLE, TIFF_SHORT, channels, 8},  // The depth, or where the three are.
+      {TIFFTAG_COMPRESSION, TIFF_SHORT, 1, COMPRESSION_NONE},
+      {TIFFTAG_PHOTOMETRIC, TIFF_SHORT, 1,
+       static_cast<size_t>(channels == 1 ? PHOTOMETRIC_MINISBLACK : PHOTOMETRIC_RGB)},
+      {TIFFTAG_STRIPOFFSETS, TIFF_LONG, 1, kStripAt},
+      {TIFFTAG_SAMPLESPERPIXEL, TIFF_SHORT, 1, channels},
+      {TIFFTAG_ROWSPERSTRIP, TIFF_LONG, 1, image.rows},
+      {TIFFTAG_STRIPBYTECOUNTS, TIFF_LONG, 1, length},
+  }};
+  append_little<uint16_t>(out, tags.size());
+  for (const auto& [tag, type, count, value] : tags) {
+    for (const size_t word : {tag | type << 16, count, value})
+      append_little(out, static_cast<uint32_t>(word));
+  }
+  return out.append(4, '\0');
 }
 
 class TiffReader {
@@ -98,6 +129,20 @@ class TiffReader {
     return image;
   }
 
+  // libtiff's colours are the stored values only for these kinds.
+  StoredPicture load() {
+    Pixels image = decode();
+    const auto kind = field<uint16_t>(TIFFTAG_PHOTOMETRIC);
+    const bool is_grey = kind == PHOTOMETRIC_MINISBLACK;
+    if (image.is_partial || field<uint16_t>(TIFFTAG_BITSPERSAMPLE) != 8 ||
+        field<uint16_t>(TIFFTAG_SAMPLEFORMAT) > SAMPLEFORMAT_UINT ||
+        !(is_grey || kind == PHOTOMETRIC_RGB || kind == PHOTOMETRIC_YCBCR)) {
+      unsupported_image("is not one page of 8-bit grey or colour");
+    }
+    return {std::move(image),
+            [is_grey](const Pixels& made) { return encode_tiff(made, is_grey ? 1 : 3); }};
+  }
+
  private:
   static TiffReader& of(thandle_t self) { return *static_cast<TiffReader*>(self); }
 
@@ -150,5 +195,9 @@ std::optional<FoundHeader> tiff_header(std::string_view start) {
 }
 
 Pixels decode_tiff(std::string_view file, Detail /*detail*/) { return TiffReader(file).decode(); }
+
+StoredPicture load_tiff(std::string_view file, ImageSize /*least*/) {
+  return TiffReader(file).load();
+}
 
 }  // namespace shardfs

@@ -1,6 +1,10 @@
 #include <webp/decode.h>
+#include <webp/encode.h>
+
+#include <new>
 
 #include "base/bytes.h"
+#include "base/scope_exit.h"
 #include "media/codecs.h"
 
 namespace shardfs {
@@ -28,6 +32,32 @@ std::optional<int> webp_orientation(std::string_view start) {
   }
   if (load_little<uint32_t>(&start[4]) > start.size() - kChunkHead) return std::nullopt;
   return by_xmp.value_or(1);
+}
+
+std::string encode_webp(const Pixels& image) {
+  WebPConfig config;
+  WebPPicture picture;
+  if (WebPConfigInit(&config) == 0 || WebPPictureInit(&picture) == 0) throw std::bad_alloc();
+  config.lossless = image.is_lossy ? 0 : 1;
+  config.quality = image.is_lossy ? kLossyQuality : 20;  // For a lossless file, it is the effort.
+  config.method = 1;
+  config.exact = 1;
+  WebPMemoryWriter out;
+  WebPMemoryWriterInit(&out);
+  const ScopeExit release([&] {
+    WebPPictureFree(&picture);
+    WebPMemoryWriterClear(&out);
+  });
+  picture.use_argb = config.lossless;
+  picture.width = static_cast<int>(image.columns);
+  picture.height = static_cast<int>(image.rows);
+  picture.writer = WebPMemoryWrite;
+  picture.custom_ptr = &out;
+  if (WebPPictureImportRGBA(&picture, image.bytes.data(), 4 * picture.width) == 0 ||
+      WebPEncode(&config, &picture) == 0) {
+    throw std::bad_alloc();
+  }
+  return {reinterpret_cast<const char*>(out.mem), out.size};
 }
 
 }  // namespace
@@ -62,6 +92,10 @@ Pixels decode_webp(std::string_view file, Detail /*detail*/) {
   image.orientation = webp_orientation(file).value_or(1);
   image.is_lossy = features.format != kLossless;
   return image;
+}
+
+StoredPicture load_webp(std::string_view file, ImageSize /*least*/) {
+  return {decode_webp(file, Detail::kFull), encode_webp};
 }
 
 }  // namespace shardfs

@@ -15,6 +15,7 @@
 #include "query/orders/deal.h"
 #include "query/orders/fold.h"
 #include "query/reshape/rename.h"
+#include "query/reshape/resize.h"
 #include "query/sampling.h"
 
 namespace shardfs {
@@ -270,6 +271,20 @@ Selector parse_boxes(const Call& call) {
   return {};
 }
 
+Selector parse_resize(const Call& call) {
+  const std::vector<std::string_view> parts = split(call.argument, ':');
+  if (parts.empty() || parts.size() > 3 || (parts.size() == 3 && parts[2] != "nearest") ||
+      (parts.size() == 2 && parts[1] == "nearest")) {
+    refuse("write it like @resize=256, @resize=image:256 or @resize=mask:256:nearest");
+  }
+  Resizing resizing{static_cast<int64_t>(parse_count(parts[parts.size() > 1 ? 1 : 0], 1, kMaxResizedSide))};
+  if (parts.size() > 1) resizing.column = parse_shown_column(call, parts[0]);
+  resizing.takes_nearest = parts.size() == 3;
+  call.effect.reshaped =
+      with_resized_pictures(call.catalog.shared_set(), resizing, call.before.columns());
+  return {};
+}
+
 template <std::optional<size_t> Roles::*kRole>
 Selector parse_role(const Call& call) {
   std::optional<size_t>& role = call.settings.roles.*kRole;
@@ -338,6 +353,7 @@ constexpr auto kVerbs = std::to_array<Verb>({
     {"@columns", parse_columns},
     {"@rename", parse_rename},
     {"@boxes", parse_boxes},
+    {"@resize", parse_resize},
     {"@label", parse_role<&Roles::label>},
     {"@weight", parse_role<&Roles::weight>},
     {"@group", parse_group, false, true},

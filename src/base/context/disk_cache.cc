@@ -170,6 +170,12 @@ bool DiskCache::add(DiskUse use, uint64_t bytes, const std::function<void()>& wr
   }
 }
 
+File DiskCache::open_to_add(DiskUse use, const std::string& name) const {
+  make_private_folder(folder(use));
+  open_folder(folder(use));  // It throws if the folder is another user's.
+  return File::open(join_path(folder(use), name), O_RDWR | O_CREAT | O_NOFOLLOW, 0600);
+}
+
 bool DiskCache::reserve(DiskUse use, const File& count, uint64_t bytes) {
   const uint64_t most = bound(use);
   // The first count is our own, since a power cut may have lost the last one that was written.

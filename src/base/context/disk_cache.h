@@ -53,6 +53,8 @@ class DiskCache {
   // Makes room for `bytes` more, and calls `write` while no other process adds any. False if they
   // were not added, which is no error.
   bool add(DiskUse use, uint64_t bytes, const std::function<void()>& write);
+  // For that `write`: opens a file that grows in place, and makes it if it is not there.
+  File open_to_add(DiskUse use, const std::string& name) const;
   void remove(DiskUse use, const std::string& name) const;
   void remove_if(DiskUse use, const std::function<bool(const std::string& name)>& is_chosen) const;
 

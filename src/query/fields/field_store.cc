@@ -27,11 +27,15 @@ class BlockChain {
  public:
   explicit BlockChain(const File& file) : file_(file), size_(file.size()) {}
 
-  void write(std::string_view block) {
+  static std::string head_of(std::string_view block, uint64_t hash) {
     std::string head;
     append_little<uint64_t>(head, block.size());
-    append_little(head, chained(block));
-    file_.write(offset_, head);
+    append_little(head, hash);
+    return head;
+  }
+
+  void write(std::string_view block) {
+    file_.write(offset_, head_of(block, chained(block)));
     file_.write(offset_ + kHead, block);
     offset_ += kHead + block.size();
   }
@@ -70,6 +74,12 @@ std::set<std::string> folder_names(const std::vector<ShardFacts>& shards) {
   return names;
 }
 
+std::string folders_block(const std::vector<ShardFacts>& shards) {
+  std::string block;
+  for (const std::string& folder : folder_names(shards)) block += folder + '\n';
+  return block;
+}
+
 // A set that is written anew counts from 1 again, so the number alone does not tell a commit.
 std::string commit_mark(const CommitRecord& commit) {
   return fmt::format("{} {} {}", commit.number, nanoseconds(commit.time), commit.samples);
@@ -106,7 +116,7 @@ KeptFields::KeptFields(const Dataset& current, std::optional<uint64_t> commit,
   const std::vector<ShardFacts> shards = current.shard_facts();
   std::string paths;
   for (const ShardFacts& shard : shards) paths += shard.path + '\n';
-  for (const std::string& folder : folder_names(shards)) folders_ += folder + '\n';
+  folders_ = folders_block(shards);
   key_ = fmt::format("{} {} {}", kFieldsVersion, current.format(), commit.value_or(0));
   for (const Column& field : fields_)
     key_ += fmt::format(" {} {}", field.name, static_cast<int>(field.type));
@@ -188,6 +198,11 @@ void KeptFields::save(const std::vector<CodedColumn>& coded) const {
   } catch (const std::exception&) {
     // This includes an interrupt. The caller will meet it again, and keeps the result of the scan.
   }
+}
+
+std::string head_of_kept_file(const Dataset& set) {
+  const std::string block = folders_block(set.shard_facts());
+  return BlockChain::head_of(block, XXH3_64bits_withSeed(block.data(), block.size(), 0)) + block;
 }
 
 void forget_fields(const Dataset& set) {

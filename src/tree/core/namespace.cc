@@ -6,6 +6,7 @@
 #include "tree/core/cell_contents.h"
 #include "tree/core/column_numbers.h"
 #include "tree/core/node_table.h"
+#include "tree/core/work_ahead.h"
 #include "tree/directories/directories.h"
 #include "tree/edits/edited_tree.h"
 
@@ -173,6 +174,7 @@ std::optional<Attributes> Namespace::lookup(Inode parent, std::string_view name)
   if (std::holds_alternative<std::monostate>(child)) return std::nullopt;
   if (const auto* cell = std::get_if<Cell>(&child)) {
     const Scope& scope = node.directory->scope();
+    if (scope.catalog().is_costly(cell->column)) work_ahead_of_lookup(scope.view, cell->column);
     const uint32_t number = state_->column_numbers.number_of(scope.catalog(), cell->column);
     return State::cell_attributes(*cursor, *cell, number, is_lasting);
   }
