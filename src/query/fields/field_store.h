@@ -43,6 +43,8 @@ class KeptFields {
   std::string name_;  // Empty if nothing may be kept.
 };
 
+// What another file among the fields must start with, for the next two to know whose it is.
+std::string head_of_kept_file(const Dataset& set);
 // Removes what the user's cache has of the fields of any set with a shard in this one's folders.
 void forget_fields(const Dataset& set);
 // The same for whatever set was at this path or URL, as files with that prefix or as a folder.
