@@ -18,12 +18,13 @@ def _picture(random: np.random.Generator) -> Image.Image:
     return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
 
 
-def write(folder: Path, count: int, classes: int) -> None:
+def write(folder: Path, count: int, classes: int, width: int = 0, quality: int = 95) -> None:
+    """Without a width, the pictures have many sizes."""
     random = np.random.default_rng(0)
     picture = _picture(random)
     for number in range(count):
-        width = round((random.uniform(*AREAS) * 4 / 3) ** 0.5)
-        left, top = map(int, random.integers(0, SIDE - width, 2))
+        side = width or round((random.uniform(*AREAS) * 4 / 3) ** 0.5)
+        left, top = map(int, random.integers(0, SIDE - side, 2))
         path = folder / str(number * classes // count) / f"{number:05}.jpg"
         path.parent.mkdir(exist_ok=True)
-        picture.crop((left, top, left + width, top + width * 3 // 4)).save(path, quality=95)
+        picture.crop((left, top, left + side, top + side * 3 // 4)).save(path, quality=quality)

@@ -14,6 +14,7 @@ from bench.jobs import (
     layouts,
     reading,
     remote,
+    resizing,
     scaling,
     seeing,
     tables,
@@ -259,6 +260,7 @@ def all_sections(sizes: Sizes) -> list[Section]:
     growth = ("Size", "At that size", "At 10 times", "At 100 times")
     return [
         Section("Reading", [*_reading(sizes), *training.loader_rows()]),
+        Section("Smaller pictures", [*resizing.rows()]),
         Section("Mixing", [*training.mixing_rows()], mixing),
         Section("Writing", [*_writing(), *_tables(sizes), *_layouts(sizes)]),
         Section("Text", [*documents.rows(sizes)]),
