@@ -4,6 +4,7 @@ import fcntl
 import os
 import shutil
 import signal
+import zlib
 
 import pytest
 from support.data import SHARED_DATA, image_files
@@ -18,6 +19,20 @@ def pytest_configure():
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--one-case", action="store_true", help="of each test that has parameters")
+
+
+def pytest_collection_modifyitems(config, items):
+    """The case goes by the test's name, so that the tests of a file meet all formats between them."""
+    if not config.getoption("--one-case"):
+        return
+    cases = {}
+    for item in items:
+        cases.setdefault(item.nodeid.partition("[")[0], []).append(item)
+    items[:] = [each[zlib.crc32(name.encode()) % len(each)] for name, each in cases.items()]
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -220,7 +220,7 @@ def test_a_damaged_cache_is_made_again_and_prune_empties_it(fs):
 def test_nothing_plain_is_kept_of_an_encrypted_set(fs):
     (key := fs.dir / "key").write_text("0123456789abcdef")
     key.chmod(0o600)
-    with fs.mount(fs.pack(photographs(4), "--key-file", key), options=f"key_file={key}") as mount:
+    with fs.mount(fs.pack(photographs(4), "--new-key-file", key), options=f"key_file={key}") as mount:
         assert len(read_tree(mount / "@resize=64/files")) == 4
         (kept,) = kept_files(fs)
         assert b"JFIF" not in kept.read_bytes()
