@@ -58,7 +58,9 @@ def plain(space: Workspace, kind: str) -> Figures:
 def rows() -> Iterator[Row]:
     for kind, (width, _, *targets) in KINDS.items():
         for epoch, target in zip(("first", "later"), targets, strict=True):
-            work = f"`ImageFolder` under `@resize={SIDE}`, {width} by {width * 3 // 4}, {epoch} epoch"
+            work = (
+                f"`ImageFolder` under `@resize={SIDE}`, {width} by {width * 3 // 4}, {epoch} epoch"
+            )
             jobs = job(resized, kind), job(plain, kind)
             name = f"resize-{kind}-{epoch}"
             yield Row(name, work, "plain files", faster(target), *jobs, f"{epoch} seconds")

@@ -277,7 +277,8 @@ Selector parse_resize(const Call& call) {
       (parts.size() == 2 && parts[1] == "nearest")) {
     refuse("write it like @resize=256, @resize=image:256 or @resize=mask:256:nearest");
   }
-  Resizing resizing{static_cast<int64_t>(parse_count(parts[parts.size() > 1 ? 1 : 0], 1, kMaxResizedSide))};
+  Resizing resizing{
+      static_cast<int64_t>(parse_count(parts[parts.size() > 1 ? 1 : 0], 1, kMaxResizedSide))};
   if (parts.size() > 1) resizing.column = parse_shown_column(call, parts[0]);
   resizing.takes_nearest = parts.size() == 3;
   call.effect.reshaped =

@@ -6,12 +6,12 @@
 #include <array>
 #include <bit>
 
+#include "base/aes.h"
 #include "base/bytes.h"
 #include "base/context/context.h"
 #include "base/fail.h"
 #include "base/files/path.h"
 #include "base/text.h"
-#include "io/crypt/frames.h"
 #include "query/fields/field_store.h"
 
 // A file holds the pictures of neighbouring samples, so that the cache has few files to count. It
@@ -87,8 +87,8 @@ std::optional<std::string> KeptPictures::load(uint32_t sample) {
   }
   if (picture_hash(picture, sample) != entry.hash) return std::nullopt;
   const auto piece_at = [&](uint64_t at) { return std::span(picture).subspan(at); };
-  if (!key_.empty() &&
-      !open_block(key_, {picture.size(), entry.tag, entry.nonce}, kNonceSize, piece_at)) {
+  if (!key_.empty() && !unseal_block(key_, {entry.nonce.data(), entry.nonce.size()}, entry.tag,
+                                     picture.size(), piece_at)) {
     return std::nullopt;
   }
   return picture;
@@ -101,7 +101,7 @@ void KeptPictures::save(uint32_t sample, std::string picture) {
   PictureEntry entry{.length = picture.size()};
   if (!key_.empty()) {
     entry.nonce = random_block();
-    entry.tag = seal_block(key_, {entry.nonce.data(), kNonceSize}, picture);
+    entry.tag = seal_block(key_, {entry.nonce.data(), entry.nonce.size()}, picture);
   }
   entry.hash = picture_hash(picture, sample);
   has_saved_ = true;

@@ -23,7 +23,11 @@ Schema renamed_schema(Schema schema, size_t column, const std::string& name) {
 class RenamedSet final : public Wrapper {
  public:
   RenamedSet(const DatasetPtr& set, size_t column, const std::string& name)
-      : Wrapper(set, renamed_schema(set->schema(), column, name)), column_(column) {}
+      : Wrapper(set, renamed_schema(set->schema(), column, name)), column_(column) {
+    Provenance renamed = provenance();
+    renamed.features.rename(set->schema().columns[column].name, name);
+    set_provenance(std::move(renamed));
+  }
 
   std::string fingerprint() const override {
     const std::string of_base = base().fingerprint();

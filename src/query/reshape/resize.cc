@@ -16,6 +16,7 @@
 #include "media/decode.h"
 #include "media/shrink.h"
 #include "query/boxes/annotated_image.h"
+#include "query/boxes/converted_boxes.h"
 #include "query/reshape/kept_pictures.h"
 
 namespace shardfs {
@@ -49,10 +50,10 @@ std::optional<size_t> main_picture_column(const Schema& schema) {
   for (size_t nth = 0; nth < schema.columns.size(); ++nth) {
     const Column& column = schema.columns[nth];
     if (column.type != Type::kBytes) continue;
-    const int rank = is_named_as_mask(column)                                            ? 0
+    const int rank = is_named_as_mask(column)                                         ? 0
                      : has_word(column.name, {"data", "image", "img", "jpg", "jpeg"}) ? 3
-                     : has_word(column.name, {"png", "webp", "photo", "picture"})        ? 2
-                                                                                         : 1;
+                     : has_word(column.name, {"png", "webp", "photo", "picture"})     ? 2
+                                                                                      : 1;
     if (rank > std::exchange(best_rank, std::max(rank, best_rank))) best = nth;
   }
   return best;
@@ -107,10 +108,12 @@ void require_all_to_follow(const Schema& schema, const ResizePlan& plan,
     const Column& column = schema.columns[nth];
     const bool follows = column.type != Type::kBytes && std::ranges::count(changed, nth) > 0;
     if (follows || nth == plan.geometry.labels || !is_named_as_positions(column)) continue;
+    if (std::ranges::count(foreign_box_columns(schema), nth) > 0)
+      refuse("for the boxes in {} to follow, it needs before it {}", column.name, kBoxesStepAdvice);
     refuse(
-        "column {} seems to hold positions in pixels, which would no longer fit. Put {}@columns "
-        "first to leave it out, or @rename if it holds none",
-        column.name, column.name.starts_with("objects") ? "@boxes=xywh first, or " : "");
+        "column {} seems to hold positions in pixels, which would no longer fit. Leave it out with "
+        "@columns first, or @rename it if it holds none",
+        column.name);
   }
 }
 
@@ -134,16 +137,15 @@ class ResizedSet final : public Wrapper {
     return text;
   }
 
-  DatasetPtr at_commit(uint64_t /*commit*/) const override {
-    refuse("put @commit before @resize");
-  }
+  DatasetPtr at_commit(uint64_t /*commit*/) const override { refuse("put @commit before @resize"); }
 
   // The base is not asked for pictures that were kept, as it may lie on a server.
   void read_values(std::span<const WantedSample> samples, std::span<const WantedColumn> columns,
                    const DamageSink& on_damage) const override {
     std::vector<WantedColumn> own;
     std::vector<WantedColumn> others;
-    for (const WantedColumn& each : columns) (may_change(each.column) ? own : others).push_back(each);
+    for (const WantedColumn& each : columns)
+      (may_change(each.column) ? own : others).push_back(each);
     if (!others.empty()) Wrapper::read_values(samples, others, on_damage);
     const auto reader = cursor();
     for (size_t nth = 0; nth < samples.size() && !own.empty(); ++nth)
@@ -231,7 +233,8 @@ class ResizedValues final : public OwnValues {
 
   std::string make(uint32_t sample, size_t column) {
     const auto header = header_of(sample, column);
-    const ImageSize size = header ? shrunk_size(header->upright(), plan_.resizing.side) : ImageSize();
+    const ImageSize size =
+        header ? shrunk_size(header->upright(), plan_.resizing.side) : ImageSize();
     if (header ? header->orientation == 1 && size == header->size
                : !looks_like_image(base_.peek(sample, column, kContentProbe))) {
       return "";

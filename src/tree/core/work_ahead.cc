@@ -58,9 +58,9 @@ void make_files(const View& view, uint32_t column, AheadState& state) {
 }  // namespace
 
 void work_ahead_of_lookup(const std::shared_ptr<const View>& view, size_t column) {
-  const auto state = view->cached<SharedAheadState>("ahead " + std::to_string(column), [] {
-                           return SharedAheadState();
-                         })->state;
+  const auto state = view->cached<SharedAheadState>("ahead " + std::to_string(column),
+                                                    [] { return SharedAheadState(); })
+                         ->state;
   if (++state->lookups < kLookupsBeforeWork ||
       state->next >= std::min(view->selection()->size(), state->end_paid_for())) {
     return;
@@ -71,9 +71,8 @@ void work_ahead_of_lookup(const std::shared_ptr<const View>& view, size_t column
   const bool is_spare = state->workers++ < most_workers;
   const std::shared_ptr<void> turn(nullptr, [state](void*) { --state->workers; });
   if (!is_spare) return;
-  view->set().context().threads().submit(state.get(), [view, column, state, turn] {
-    make_files(*view, column, *state);
-  });
+  view->set().context().threads().submit(
+      state.get(), [view, column, state, turn] { make_files(*view, column, *state); });
 }
 
 }  // namespace shardfs

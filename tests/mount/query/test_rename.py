@@ -14,14 +14,20 @@ def renamed(samples, **names):
 def test_a_column_has_its_new_name_everywhere(fs, photos):
     mount = fs.mount(photos, options="ro")
     view = mount / "@shuffle=1/@rename=label:kind/@rename=data:image"
-    assert read_samples(view) == renamed(read_samples(mount / "@shuffle=1"), label="kind", data="image")
+    assert read_samples(view) == renamed(
+        read_samples(mount / "@shuffle=1"), label="kind", data="image"
+    )
     assert os.listdir(view / "by/kind") == os.listdir(mount / "by/label")
-    assert os.listdir(view / "kind=1/image.width=8/samples") == os.listdir(mount / "@shuffle=1/label=1/samples")
+    assert os.listdir(view / "kind=1/image.width=8/samples") == os.listdir(
+        mount / "@shuffle=1/label=1/samples"
+    )
     assert not (view / "label=1").exists()
     assert "kind" in (view / "tables/data.csv").read_text().splitlines()[0].split(",")
     assert read_tree(view / "files") == read_tree(mount / "files")
     assert (view / "columns/image/00000002.png").samefile(mount / "columns/data/00000002.png")
-    assert (view / "lists/image.list").read_text() == (mount / "@shuffle=1/lists/data.list").read_text()
+    assert (view / "lists/image.list").read_text() == (
+        mount / "@shuffle=1/lists/data.list"
+    ).read_text()
 
 
 def test_two_columns_can_trade_names(fs, photos):

@@ -136,7 +136,9 @@ def test_a_second_column_is_taken_for_masks_and_can_be_named(fs):
 def test_a_picture_that_cannot_be_made_fails_alone(fs):
     whole = encode(picture(1, SIZE), "jpg")
     files = {"a.jpg": whole, "b.jpg": whole[:-900], "c.gif": encode(picture(1, SIZE), "gif")}
-    path = write_tar(fs.fresh("set") / "a.tar", {f"{n}.img": v for n, v in enumerate(files.values())})
+    path = write_tar(
+        fs.fresh("set") / "a.tar", {f"{n}.img": v for n, v in enumerate(files.values())}
+    )
     mount = fs.mount(path)
     first, *others = sorted((mount / "@resize=100/columns/img").iterdir())
     assert min(opened(first.read_bytes()).size) == 100
@@ -149,7 +151,11 @@ def test_a_picture_that_cannot_be_made_fails_alone(fs):
 
 
 def test_boxes_and_sizes_follow(fs):
-    entry = {"category_id": 7, "bbox": [40, 20, 200, 100], "segmentation": [[40, 20, 240, 20, 40, 120]]}
+    entry = {
+        "category_id": 7,
+        "bbox": [40, 20, 200, 100],
+        "segmentation": [[40, 20, 240, 20, 40, 120]],
+    }
     files = {"a.jpg": encode(picture(1, (400, 200)), "jpg"), "b.jpg": encode(picture(2), "jpg")}
     files["instances.json"] = coco({"a.jpg": [entry], "b.jpg": [(1, [1, 2, 3, 4])]}).encode()
     mount = fs.mount(fs.pack(files))
@@ -165,7 +171,10 @@ def test_boxes_and_sizes_follow(fs):
 
 
 def test_positions_that_cannot_follow_are_refused(fs):
-    files = {"a.jpg": encode(picture(1, SIZE), "jpg"), "metadata.csv": b"file_name,xmin\na.jpg,70\n"}
+    files = {
+        "a.jpg": encode(picture(1, SIZE), "jpg"),
+        "metadata.csv": b"file_name,xmin\na.jpg,70\n",
+    }
     path = fs.pack(files)
     assert "column xmin seems to hold positions" in fs.error("query", path, "@resize=100")
     assert fs.run("query", path, "@columns=data/@resize=100").stdout == "00000000\n"
@@ -220,7 +229,9 @@ def test_a_damaged_cache_is_made_again_and_prune_empties_it(fs):
 def test_nothing_plain_is_kept_of_an_encrypted_set(fs):
     (key := fs.dir / "key").write_text("0123456789abcdef")
     key.chmod(0o600)
-    with fs.mount(fs.pack(photographs(4), "--new-key-file", key), options=f"key_file={key}") as mount:
+    with fs.mount(
+        fs.pack(photographs(4), "--new-key-file", key), options=f"key_file={key}"
+    ) as mount:
         assert len(read_tree(mount / "@resize=64/files")) == 4
         (kept,) = kept_files(fs)
         assert b"JFIF" not in kept.read_bytes()
