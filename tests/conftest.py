@@ -26,7 +26,7 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    """The case goes by the test's name, so that the tests of a file meet all formats between them."""
+    """The case goes by the test's name, so that different tests meet different formats."""
     if not config.getoption("--one-case"):
         return
     cases = {}

@@ -1,4 +1,4 @@
-"""Epochs of an unchanged ImageFolder script under @resize, beside the same script on plain files."""
+"""Epochs of an unchanged ImageFolder script under @resize, and on plain files."""
 
 import time
 from collections.abc import Iterator

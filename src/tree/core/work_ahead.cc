@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <ranges>
 #include <string>
 #include <vector>
 
@@ -44,7 +43,8 @@ void make_files(const View& view, uint32_t column, AheadState& state) {
     std::ranges::sort(sorted);
     const ScopeExit end_hint(view.set().will_read(sorted));
     // Going backwards, it meets a reader in the view's order once, instead of waiting at each file.
-    for (const Cell cell : cells | std::views::reverse) {
+    std::ranges::reverse(cells);
+    for (const Cell cell : cells) {
       check_interrupt();
       try {
         if (cursor->has(cell.sample, column)) cursor->stored_size(cell.sample, column);
