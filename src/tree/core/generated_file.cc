@@ -89,10 +89,10 @@ class WholeFile final : public GeneratedFile {
   std::string text_;
 };
 
-class RenderedFile : public GeneratedFile, public std::enable_shared_from_this<RenderedFile> {
+class RenderedFile final : public GeneratedFile, public std::enable_shared_from_this<RenderedFile> {
  public:
   RenderedFile(Scope scope, std::string_view key, std::string header, RendererFactory factory,
-               RowTraits traits = {})
+               RowTraits traits)
       : scope_(std::move(scope)),
         key_(key),
         header_(std::move(header)),
@@ -111,9 +111,6 @@ class RenderedFile : public GeneratedFile, public std::enable_shared_from_this<R
     const std::string start = header_.read(offset, length);
     return start + read_rows(0, length - start.size());
   }
-
- protected:
-  const Scope& scope() const { return scope_; }
 
  private:
   std::shared_ptr<const RowOffsets> layout() const {
@@ -259,28 +256,34 @@ RendererFactory path_renderer(uint32_t column) {
   };
 }
 
-class PathList final : public RenderedFile {
+class ListOfFiles final : public GeneratedFile {
  public:
-  PathList(const Scope& in, uint32_t column)
-      : RenderedFile(in, fmt::format("paths {}", column), "", path_renderer(column)),
-        column_(column) {}
+  ListOfFiles(FilePtr list, Scope scope, size_t column)
+      : list_(std::move(list)), scope_(std::move(scope)), column_(column) {}
+
+  uint64_t size() const override { return list_->size(); }
+  std::string read(uint64_t offset, uint64_t length) const override {
+    return list_->read(offset, length);
+  }
 
   std::vector<CellName> named_files(uint64_t most) const override {
-    const auto [source, there] = scope().catalog().source_of(column_);
+    const auto [source, there] = scope_.catalog().source_of(column_);
     if (!source->path().empty()) return {};
-    const auto members = scope().view->selection();
-    const auto cursor = scope().set().cursor();
+    const auto members = scope_.view->selection();
+    const auto cursor = scope_.set().cursor();
     std::vector<CellName> cells;
     for (uint64_t at = 0; at < members->size() && cells.size() < most; ++at) {
       const uint32_t sample = members->at(at).sample;
       if (cursor->has(sample, column_))
-        cells.push_back({scope().set().name_of(sample), static_cast<uint32_t>(there)});
+        cells.push_back({scope_.set().name_of(sample), static_cast<uint32_t>(there)});
     }
     return cells;
   }
 
  private:
-  uint32_t column_;
+  FilePtr list_;
+  Scope scope_;
+  size_t column_;
 };
 
 }  // namespace
@@ -306,8 +309,13 @@ FilePtr rendered_file(const Scope& scope, std::string_view key, std::string head
                                         std::move(traits));
 }
 
+FilePtr naming_files(FilePtr list, const Scope& scope, size_t column) {
+  return std::make_shared<ListOfFiles>(std::move(list), scope, column);
+}
+
 FilePtr path_list(const Scope& scope, uint32_t column) {
-  return std::make_shared<PathList>(scope, column);
+  const std::string key = fmt::format("paths {}", column);
+  return naming_files(rendered_file(scope, key, "", path_renderer(column)), scope, column);
 }
 
 }  // namespace shardfs

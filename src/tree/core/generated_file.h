@@ -33,6 +33,9 @@ struct RowTraits {
 // `key` tells the file from the view's others.
 FilePtr rendered_file(const Scope& scope, std::string_view key, std::string header,
                       RendererFactory factory, RowTraits traits = {});
+// The same file, which names the view's files of that column. The prefetcher then expects a program
+// that has read it to read those.
+FilePtr naming_files(FilePtr list, const Scope& scope, size_t column);
 // The paths of a column's files, a line each.
 FilePtr path_list(const Scope& scope, uint32_t column);
 

@@ -64,7 +64,8 @@ class SpeechFolder {
     top.add_folder(std::string(kAudioFolder), [*this](ToolFolder& own) {
       own.add_samples({scope_, names_, {{.column = audio_}}});
     });
-    top.add_file("manifest.jsonl", [*this, audio] { return manifest(audio); });
+    top.add_file("manifest.jsonl",
+                 [*this, audio] { return naming_files(manifest(audio), timed_, audio_); });
     const auto add_table = [&](const std::string& name, const KaldiValue& field) {
       top.add_file(name, [*this, name, field] { return kaldi_table(name, field); });
     };
@@ -77,8 +78,11 @@ class SpeechFolder {
     });
     add_table("utt2spk", [](Cursor&, const NameTable&, const Said& said) { return said.speaker; });
     // A path starts with a slash and ends in an extension, so it is never taken for a command.
-    add_table("wav.scp", [audio](Cursor&, const NameTable& names, const Said& said) {
+    const auto path = [audio](Cursor&, const NameTable& names, const Said& said) {
       return audio + names.name(said.member);
+    };
+    top.add_file("wav.scp", [*this, path] {
+      return naming_files(kaldi_table("wav.scp", path), spoken_, audio_);
     });
   }
 

@@ -162,12 +162,17 @@ Scope part_where(const Scope& scope, std::string_view key,
                  std::function<bool(Cursor&, uint32_t sample)> passes) {
   const auto select = [scope, passes = std::move(passes)](const Selection& all) {
     constexpr uint64_t kPerTask = 1024;
+    // In the set's order, each page is decoded once.
+    std::vector<std::pair<uint32_t, uint32_t>> samples;  // Each with its position.
+    samples.reserve(all.size());
+    for (const Member member : all) samples.emplace_back(member.sample, samples.size());
+    std::ranges::sort(samples);
     std::vector<uint8_t> kept(all.size());
     parallel_for((all.size() + kPerTask - 1) / kPerTask, core_count(), [&](size_t task) {
       check_interrupt();
       const auto cursor = scope.catalog().cursor();
-      for (uint64_t at = task * kPerTask; at < std::min(all.size(), (task + 1) * kPerTask); ++at)
-        kept[at] = passes(*cursor, all.at(at).sample) ? 1 : 0;
+      for (uint64_t nth = task * kPerTask; nth < std::min(all.size(), (task + 1) * kPerTask); ++nth)
+        kept[samples[nth].second] = passes(*cursor, samples[nth].first) ? 1 : 0;
     });
     Selection members;
     for (uint64_t at = 0; at < all.size(); ++at) {

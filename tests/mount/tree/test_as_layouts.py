@@ -5,14 +5,17 @@ import io
 import json
 import os
 import random
+import re
 import stat
 import subprocess
 import tarfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 from support.data import image_files, noise, npy, png, read_tree, sample_files, write_tree
-from support.machine import fails_with
+from support.machine import fails_with, wait_until
+from support.page_cache import needs_the_daemon
 from support.pictures import wav
 from support.servers import WebServer, reach_only_loopback
 from support.stores import fork_of
@@ -258,6 +261,16 @@ def test_names_and_transcripts_stay_text_in_kaldis_files(fs):
         assert count in readme(top)
 
 
+@pytest.mark.parametrize("name", ["wav.scp", "manifest.jsonl"])
+def test_the_recordings_that_a_list_names_are_fetched_ahead(fs, name):
+    rows = [{"data": wav(80), "text": "hello"}] * 100
+    mount = fs.mount(rows_set(fs, rows), options="ro")
+    paths = re.findall(r"/.*?\.wav", (mount / "as/speech" / name).read_text())
+    for path in paths[:10]:
+        assert Path(path).read_bytes() == wav(80)
+    wait_until(lambda: not needs_the_daemon(paths[40]), "the prefetcher")
+
+
 def test_a_copy_lists_its_own_paths(fs):
     source = rows_set(fs, [{"data": wav(80), "text": "hello"}])
     fs.run("copy", source, "out", "--to", "speech")
@@ -296,6 +309,18 @@ def test_a_virtual_tar_has_the_members_of_a_written_one_and_is_seekable(fs):
     assert [row["data"] for row in fs.samples("saved.tar")] == [
         row["data"] for row in fs.samples("out")
     ]
+
+
+def test_real_tars_have_the_members_of_their_copies(fs, shared_data):
+    tars = sorted((shared_data / "webdataset").glob("*.tar"))
+    taken = [tar for tar in tars if fs.run("info", tar, code=None).returncode == 0]
+    assert taken
+    for tar in taken:
+        out = fs.fresh("out") / "tars"
+        fs.run("copy", tar, out, "--to", "webdataset")
+        with fs.mount(tar) as mount:
+            shown = members(*sorted((mount / "as/webdataset").glob("*.tar")))
+        assert shown == members(*sorted(out.glob("*.tar"))), tar
 
 
 def test_a_tar_comes_out_with_its_members(fs):

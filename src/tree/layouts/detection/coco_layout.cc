@@ -98,9 +98,10 @@ class CocoJson {
           fmt::format("{}\"{}\":[", start, list),
           [*this, of](const Scope&, Cursor& cursor) { return (this->*of)(cursor); });
     };
-    return joined_file({rows("images", head() + ",\n", &CocoJson::images),
-                        rows("annotations", "\n],\n", &CocoJson::annotations),
-                        text_file("\n]}\n")});
+    const FilePtr whole =
+        joined_file({rows("images", head() + ",\n", &CocoJson::images),
+                     rows("annotations", "\n],\n", &CocoJson::annotations), text_file("\n]}\n")});
+    return naming_files(whole, split_.scope, view_.columns().image.value());
   }
 
  private:

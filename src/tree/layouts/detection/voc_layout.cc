@@ -154,7 +154,7 @@ FilePtr stem_list(const FileNames& names, const std::vector<Scope>& parts) {
       };
     }));
   }
-  return joined_file(std::move(files));
+  return naming_files(joined_file(std::move(files)), parts.front(), names.column);
 }
 
 // Each split has its own list. torchvision knows only four names, so those are there as well.
