@@ -287,3 +287,19 @@ def test_nothing_sticks_out_of_a_narrow_screen(fs, browser):
             assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
     finally:
         browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def test_heavy_pictures_show_as_thumbnails_with_their_boxes(fs, browser, site):
+    heavy = io.BytesIO()
+    Image.effect_noise((1280, 640), 60).save(heavy, "JPEG", quality=95)
+    moving = io.BytesIO()
+    frames = [Image.effect_noise((500, 500), 60) for _ in range(2)]
+    frames[0].save(moving, "PNG", save_all=True, append_images=frames[1:])
+    boxes = coco({"a.jpg": [(1, [320, 160, 640, 160])], "b.png": []})
+    files = {"a.jpg": heavy.getvalue(), "b.png": moving.getvalue(), "instances.json": boxes}
+    visit(browser, site(fs.mount(fs.pack(files))))
+    browser.until("document.querySelectorAll('#samples .loaded').length === 2")
+    assert browser.each("#samples img", "naturalWidth") == [640, 500]
+    assert browser.each("#samples .box", "style.left") == ["25%"]
+    browser.one("#samples .name").click()
+    browser.until("[...document.images].some((image) => image.naturalWidth === 1280)")

@@ -4,6 +4,7 @@
 #include "base/interrupt.h"
 #include "base/parallel.h"
 #include "media/content_type.h"
+#include "media/image_header.h"
 #include "query/fields/computed_field.h"
 #include "tree/edits/edited_tree.h"
 #include "tree/gallery/gallery_data.h"
@@ -87,6 +88,32 @@ Json values_data(const Scope& scope, Cursor& cursor, uint32_t sample,
   return values;
 }
 
+// Says where the page finds smaller copies of a sample's heavy pictures, and their full size.
+void add_thumbnails(const Scope& scope, Cursor& cursor, uint32_t sample, uint64_t first_row,
+                    const std::vector<size_t>& columns, Json& values) {
+  constexpr uint64_t kLightestShrunk = 128 << 10;
+  constexpr int64_t kThumbnailSide = 320;
+  for (size_t nth = 0; nth < columns.size(); ++nth) {
+    Json& file = values[nth];
+    if (!file.contains("size") || file["size"] < kLightestShrunk) continue;
+    const Column& column = scope.column(columns[nth]);
+    if (column.type != Type::kBytes || file["kind"] == "gif" || file["kind"] == "tif") continue;
+    try {
+      const auto header = read_image_header(
+          [&](size_t length) { return std::string(cursor.peek(sample, columns[nth], length)); });
+      if (!header || std::min(header->size.width, header->size.height) <= kThumbnailSide) continue;
+      // With the page's rows, the work ahead of the browser stays within the page.
+      file["thumbnail"] = {
+          {"steps", fmt::format("@rows={}..{}/@columns={}/@resize={}", first_row,
+                                first_row + kPageSize - 1, column.name, kThumbnailSide)},
+          {"width", header->upright().width},
+          {"height", header->upright().height}};
+    } catch (const DataError&) {
+      // The picture itself shows the damage.
+    }
+  }
+}
+
 // [name, value] for the computed fields that apply to the sample's files, given its `values`.
 Json measures_data(const Scope& scope, Cursor& cursor, uint32_t sample, const Json& values) {
   constexpr uint64_t kLargestMeasured = 32 << 20;
@@ -126,6 +153,7 @@ Json page_data(const Scope& scope, uint64_t page) {
       const Member member = members->at(first + nth);
       samples[nth] = {{"name", member_name(scope.set(), member)},
                       {"values", values_data(scope, *cursor, member.sample, columns, kOnPage)}};
+      add_thumbnails(scope, *cursor, member.sample, first, columns, samples[nth]["values"]);
       if (Json drawn = boxes_data(scope, *cursor, member.sample); !drawn.empty())
         samples[nth]["boxes"] = std::move(drawn);
       if (const uint32_t code = keys ? keys->code(member.sample) : CodedColumn::kNoCode;

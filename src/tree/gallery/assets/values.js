@@ -1,6 +1,7 @@
 
 // Shows values. A sample is {name, values, boxes}, where `values` maps a column's name to null if
-// it is absent, and otherwise to some of {text, cut, shape, step, kind, size, damage}.
+// it is absent, and otherwise to some of {text, cut, shape, step, kind, size, thumbnail,
+// damage}.
 
 const PICTURES = ["jpg", "png", "gif", "webp", "bmp", "avif", "svg"];
 const SOUNDS = ["wav", "flac", "ogg", "mp3", "m4a"];
@@ -10,9 +11,9 @@ const SMALL_PICTURE = 96;
 const isPlayable = (value) => [...PICTURES, ...SOUNDS, ...FILMS].includes(value?.kind);
 const textOf = (value) => value.text + (value.cut ? "…" : "");
 
-function fileUrl(sample, column, extension) {
+function fileUrl(sample, column, extension, steps = ".") {
   const path = `${encodeURIComponent(column)}/${encodeURIComponent(sample.name)}.${extension}`;
-  return `../columns/${path}?${view.setKey}-${view.version}-${view.editCount}`;
+  return `../${steps}/columns/${path}?${view.setKey}-${view.version}-${view.editCount}`;
 }
 
 // A browser runs nothing in a file of these kinds. SVG and HTML are linked as plain text.
@@ -45,13 +46,15 @@ function flattened(image, width, height) {
   return canvas;
 }
 
-function picture(sample, column, value, boxes) {
+function picture(sample, column, value, boxes, isLarge) {
+  let thumbnail = !isLarge && value.thumbnail;
   const frame = element("div", { className: "frame" });
   const isSvg = value.kind === "svg";
   const image = element("img", { alt: `${column} of ${sample.name}`, decoding: "async" });
   if (!isSvg) frame.append(Object.assign(image, { loading: "lazy" }));
   image.onload = () => {
-    const [width, height] = [image.naturalWidth || 300, image.naturalHeight || 150];
+    const width = thumbnail?.width ?? (image.naturalWidth || 300);
+    const height = thumbnail?.height ?? (image.naturalHeight || 150);
     frame.style.setProperty("--ratio", width / height);
     frame.classList.add("loaded");
     frame.classList.toggle("small", !isSvg && Math.max(width, height) <= SMALL_PICTURE);
@@ -59,8 +62,14 @@ function picture(sample, column, value, boxes) {
     frame.append(...boxes.map((box) => boxElement(box, width, height)));
     frame.dispatchEvent(new Event("picture", { bubbles: true }));
   };
-  image.onerror = () => frame.replaceWith(placeholder(value.kind, "cannot be shown", "bad"));
-  image.src = fileUrl(sample, column, value.kind);
+  const load = () => (image.src = fileUrl(sample, column, value.kind, thumbnail?.steps));
+  image.onerror = () => {
+    if (!thumbnail) return frame.replaceWith(placeholder(value.kind, "cannot be shown", "bad"));
+    // A browser shows more than @resize takes, such as an animation.
+    thumbnail = null;
+    load();
+  };
+  load();
   return frame;
 }
 
@@ -80,13 +89,13 @@ function player(tag, sample, column, value) {
 const playableColumns = (sample) =>
   [...sample.values].filter(([, value]) => isPlayable(value)).map(([column]) => column);
 
-function stage(sample, column) {
+function stage(sample, column, isLarge = false) {
   const value = sample.values.get(column);
   const isFirst = column === playableColumns(sample)[0];
   let content;
   if (SOUNDS.includes(value.kind)) content = player("audio", sample, column, value);
   else if (FILMS.includes(value.kind)) content = player("video", sample, column, value);
-  else content = picture(sample, column, value, (isFirst && sample.boxes) || []);
+  else content = picture(sample, column, value, (isFirst && sample.boxes) || [], isLarge);
   return element("div", { className: `stage ${content.localName}` }, content);
 }
 

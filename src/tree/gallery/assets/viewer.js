@@ -29,7 +29,7 @@ function showValues(sample, columns) {
 }
 
 function showMedia(sample) {
-  const stages = playableColumns(sample).map((name) => stage(sample, name));
+  const stages = playableColumns(sample).map((name) => stage(sample, name, true));
   byId("viewer-media").replaceChildren(...stages);
 }
 
