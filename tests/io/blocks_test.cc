@@ -24,7 +24,7 @@ TEST(BlockGrid, CoversEveryByteOnce) {
   }
 }
 
-TEST(ReadAhead, KeepsAheadOfARunWithinAFifthAndOutOfHoles) {
+TEST(ReadAhead, KeepsAheadOfARunWithinItsBoundAndOutOfHoles) {
   constexpr uint64_t kStep = 100'000;
   constexpr ReadAhead::Stretch kHole = {200 * kStep, 500 * kStep};
   ReadAhead ahead(2000 * kStep);
@@ -41,7 +41,7 @@ TEST(ReadAhead, KeepsAheadOfARunWithinAFifthAndOutOfHoles) {
       fetched_to = end;
     }
   }
-  EXPECT_LE(fetched_to, 700 * kStep + read / 5);
+  EXPECT_LE(fetched_to, 700 * kStep + ReadAhead::kAllowance + read * 3 / 10);
 }
 
 TEST(ReadAhead, AddsLittleToRunsThatWereHinted) {
@@ -59,6 +59,41 @@ TEST(ReadAhead, AddsLittleToRunsThatWereHinted) {
   ahead.note_hint({0, kRun});
   EXPECT_LE(added_to_run(ahead, 0), kRun / 20);
   EXPECT_GT(added_to_run(ahead, 50 * kRun), kRun / 10);
+}
+
+TEST(ReadAhead, BringsAPassUpToSpeedInAFewRoundTrips) {
+  constexpr uint64_t kSize = 37'000'000;
+  constexpr uint64_t kStep = 128 << 10;
+  ReadAhead ahead(kSize);
+  int round_trips = 0;
+  // All that was asked for arrives during each wait.
+  for (uint64_t at = 0, arrived = 0, asked = 0; at < kSize; at += kStep) {
+    const uint64_t end = std::min(at + kStep, kSize);
+    if (end > arrived) {
+      ++round_trips;
+      arrived = std::max(asked, end);
+    }
+    for (const auto& part : ahead.note_read({at, end})) asked = part.end;
+  }
+  EXPECT_LE(round_trips, 10);
+}
+
+TEST(ReadAhead, StopsLendingToRunsThatEndEarly) {
+  constexpr uint64_t kRun = 2 << 20;
+  constexpr uint64_t kRuns = 200;
+  constexpr uint64_t kStep = 128 << 10;
+  ReadAhead ahead(uint64_t{1} << 40);
+  uint64_t wasted = 0;
+  for (uint64_t run = 0; run < kRuns; ++run) {
+    const uint64_t end = (run << 30) + kRun;
+    uint64_t fetched_to = end;
+    for (uint64_t at = end - kRun; at < end; at += kStep) {
+      for (const auto& part : ahead.note_read({at, at + kStep}))
+        fetched_to = std::max(fetched_to, part.end);
+    }
+    wasted += fetched_to - end;
+  }
+  EXPECT_LE(wasted, ReadAhead::kAllowance + kRuns * kRun * 3 / 10);
 }
 
 TEST(ReadAhead, LeavesScatteredReadsAlone) {

@@ -12,6 +12,8 @@ constexpr uint64_t kRunSlackBehind = 1 << 20;
 constexpr uint64_t kWorthARequest = 2 << 20;
 // Hints that were not followed are forgotten after this much reading.
 constexpr uint64_t kMostHinted = 256 << 20;
+// A shorter run is more likely a header or one small value than the start of a pass.
+constexpr uint64_t kShortestPass = 256 << 10;
 
 }  // namespace
 
@@ -46,6 +48,19 @@ uint64_t ReadAhead::used_bytes(Stretch range) const {
   return bytes;
 }
 
+uint64_t ReadAhead::borrowed_by(const ReadRun& run) const {
+  const uint64_t ahead = used_bytes({run.end, run.fetched_to});
+  return ahead - std::min(ahead, run.length / 5);
+}
+
+uint64_t ReadAhead::loan_for(const ReadRun& run) const {
+  if (run.length < kShortestPass) return 0;
+  uint64_t lent = wasted_;
+  for (const ReadRun& other : runs_) lent += &other != &run ? borrowed_by(other) : 0;
+  const uint64_t allowance = kAllowance + bytes_read_ / 10;
+  return std::min(4 * run.length, allowance - std::min(allowance, lent));
+}
+
 std::vector<ReadAhead::Stretch> ReadAhead::note_read(Stretch read) {
   auto* run = std::ranges::find_if(runs_, [&](const ReadRun& known) {
     return known.length > 0 && read.end + std::min(known.length, kRunSlackBehind) > known.end &&
@@ -53,6 +68,7 @@ std::vector<ReadAhead::Stretch> ReadAhead::note_read(Stretch read) {
   });
   if (run == runs_.end()) {
     run = std::ranges::min_element(runs_, {}, &ReadRun::last_use);
+    wasted_ += borrowed_by(*run);
     *run = {0, read.start, read.start, 0};
   }
   run->last_use = ++reads_;
@@ -62,10 +78,12 @@ std::vector<ReadAhead::Stretch> ReadAhead::note_read(Stretch read) {
   const bool is_hinted = hinted_bytes_ > 0;
   hinted_bytes_ -= std::min(hinted_bytes_, fresh);
   run->length += fresh;
+  bytes_read_ += fresh;
   run->end = read.end;
   run->fetched_to = std::max(run->fetched_to, read.end);
 
-  const uint64_t window = std::min(run->length / (is_hinted ? 20 : 5), most_ahead_);
+  const uint64_t window =
+      std::min(is_hinted ? run->length / 20 : run->length / 5 + loan_for(*run), most_ahead_);
   const uint64_t due = window - std::min(window, used_bytes({run->end, run->fetched_to}));
   if (is_first || due < std::clamp(window / 4, kRemoteBlockSize, kWorthARequest)) return {};
   std::vector<Stretch> parts = used_parts({run->fetched_to, file_size_}, due);

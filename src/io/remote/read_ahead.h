@@ -8,12 +8,14 @@
 namespace shardfs {
 
 // Finds the runs of reads that follow each other in one file, and says what to fetch for them. It
-// stays within a fifth of a run's length ahead, so that is the most that a run wastes at its end.
+// stays a fifth of a run's length ahead. So that a run gets up to speed in a few round trips, it
+// may borrow more from an allowance for the file, which those that end early use up.
 // Where hints say what will be read it keeps to a twentieth, since the runs of a @mix are short
 // and what follows them may be another rank's.
 class ReadAhead {
  public:
   static constexpr uint64_t kMaxAhead = 32 << 20;
+  static constexpr uint64_t kAllowance = 8 << 20;  // A tenth of all that was read adds to it.
 
   struct Stretch {
     uint64_t start;
@@ -41,6 +43,9 @@ class ReadAhead {
   // The first `bytes` of the range that are in use.
   std::vector<Stretch> used_parts(Stretch range, uint64_t bytes) const;
   uint64_t used_bytes(Stretch range) const;
+  // How much more than a fifth of its length has been fetched past its end.
+  uint64_t borrowed_by(const ReadRun& run) const;
+  uint64_t loan_for(const ReadRun& run) const;
 
   uint64_t file_size_;
   uint64_t most_ahead_;
@@ -48,6 +53,8 @@ class ReadAhead {
   std::array<ReadRun, 16> runs_;
   uint64_t reads_ = 0;
   uint64_t hinted_bytes_ = 0;  // About how many are yet to be read.
+  uint64_t bytes_read_ = 0;
+  uint64_t wasted_ = 0;  // What the runs that are forgotten had borrowed.
 };
 
 }  // namespace shardfs
