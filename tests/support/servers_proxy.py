@@ -7,6 +7,7 @@ import http.server
 import socket
 import threading
 import time
+from email.utils import formatdate
 
 
 @dataclasses.dataclass
@@ -59,6 +60,8 @@ class Proxy(http.server.ThreadingHTTPServer):
         self.delay = delay
         self.fault = lambda request: None
         self.pace = lambda request: 0  # Seconds that reading each 64 KiB of its body takes.
+        # The Date of answers with data. It is ahead, so that a file just written counts as settled.
+        self.clock = lambda: time.time() + 60
         self.reset()
 
     def reset(self):
@@ -130,7 +133,10 @@ class _Handler(http.server.BaseHTTPRequestHandler):
     def forward(self, request, body):
         self.upstream.request(request.method, request.path, body or None, request.headers)
         response = self.upstream.getresponse()
-        return Reply(response.status, dict(response.getheaders()), response.read())
+        headers = dict(response.getheaders())
+        if response.status in (200, 206):
+            headers["Date"] = formatdate(self.server.clock(), usegmt=True)
+        return Reply(response.status, headers, response.read())
 
     def send(self, request, reply, length):
         self.send_response_only(reply.status)

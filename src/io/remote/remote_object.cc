@@ -1,6 +1,8 @@
 #include "io/remote/remote_object.h"
 
 #include <algorithm>
+#include <cstdlib>
+#include <ctime>
 #include <optional>
 
 #include "base/bytes.h"
@@ -77,12 +79,18 @@ bool can_read_a_neighbour(const std::string& location, Context& context) {
   return !neighbour.empty() && probe_object(neighbour, 1, context).is_success();
 }
 
+// Web servers make an ETag of the size and the second, and some disks count in steps of 2 s. A
+// bucket's follows the contents.
+bool is_of_young_file(const std::string& location, const HttpResponse& response) {
+  const int64_t now = response.date("date") != 0 ? response.date("date") : ::time(nullptr);
+  return !is_s3_url(location) && std::abs(now - response.date("last-modified")) <= 2;
+}
+
 std::string key_of_object(const std::string& location, const ObjectVersion& version,
                           Context& context) {
-  std::string mark = version.etag;
+  std::string mark = version.mark();
   // With nothing to tell a version by, no other process may trust what this one fetched.
-  if (mark.empty())
-    mark = version.modified != 0 ? std::to_string(version.modified) : random_token();
+  if (mark.empty() || version.is_young) mark = random_token();
   const std::string place = is_s3_url(location)    ? aws_endpoint(context)
                             : is_hub_url(location) ? hub_endpoint()
                                                    : web_address(location, context).variant;
@@ -91,6 +99,10 @@ std::string key_of_object(const std::string& location, const ObjectVersion& vers
 }
 
 }  // namespace
+
+std::string ObjectVersion::mark() const {
+  return etag.empty() && modified != 0 ? std::to_string(modified) : etag;
+}
 
 std::string bare_etag(std::string_view etag) {
   std::string bare(etag.starts_with("W/") ? etag.substr(2) : etag);
@@ -180,11 +192,11 @@ ObjectPtr find_object(const std::string& location, Context& context, bool is_gue
   const auto size = is_empty ? 0 : size_in(response);
   if (!size)
     fail(EIO, "{}: the server says neither the file's size, nor serves ranges of it", location);
-  return pin_object(
-      location,
-      {*size, bare_etag(response.header("etag")), response.date("last-modified"),
-       response.status == 200 && *size > kEdgeBlockSize, is_empty ? "" : response.body},
-      context);
+  return pin_object(location,
+                    {*size, bare_etag(response.header("etag")), response.date("last-modified"),
+                     response.status == 200 && *size > kEdgeBlockSize,
+                     is_empty ? "" : response.body, is_of_young_file(location, response)},
+                    context);
 }
 
 ObjectPtr pin_object(const std::string& location, const ObjectVersion& version, Context& context) {

@@ -18,6 +18,11 @@ struct ObjectVersion {
   int64_t modified = 0;  // In seconds; 0 likewise.
   bool ignores_ranges = false;
   std::string head;  // Its first bytes, if they came with these facts.
+  // It was changed so lately that another change may leave its ETag and its time as they are.
+  bool is_young = false;
+
+  // Its ETag, or else its time. Empty if the server gives neither.
+  std::string mark() const;
 };
 
 // Without quotes and the mark of a weak one, which listings and responses give differently.

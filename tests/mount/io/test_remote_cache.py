@@ -146,3 +146,15 @@ def test_a_folder_of_another_users_is_not_used(fs, site, values, cache):
     fetched_by_a_pass(fs, site, values)
     os.chown(cache, 1, 1)
     assert fetched_by_a_pass(fs, site, values) > sum(map(len, values))
+
+
+def test_a_file_that_changes_twice_in_a_second_leaves_nothing_stale(fs, site):
+    """nginx gives both versions one ETag."""
+    table = site.server.root / "rows.jsonl"
+    second = 1_700_000_000
+    site.clock = lambda: second
+    for word in ("one", "two"):
+        table.write_text(f'{{"word": "{word}"}}\n' * 20_000)
+        os.utime(table, (second, second))
+        names = fs.run("query", f"{site.url}/rows.jsonl", f"word={word}").stdout.split()
+        assert len(names) == 20_000
