@@ -5,7 +5,6 @@
 #include "base/fail.h"
 #include "base/interrupt.h"
 #include "base/text.h"
-#include "ingest/classes/class_numbers.h"
 #include "media/unicode.h"
 
 namespace shardfs {
@@ -153,13 +152,16 @@ const ClassCensus& ClassLinks::census() {
   if (census_) return *census_;
   list_ = settings_for(set_, {}).class_list;
   // An edit is how a damaged label is mended, so that must not stop it.
-  with_new_ = known_classes(set_, set_, IfDamaged::kSkip);
-  are_linked_ = do_most_agree(with_new_);
-  labels_ = with_new_.normalised().labels();
-  for (const auto& [name, label] : with_new_.labels()) names_[label].emplace(nfc(name), name);
-  for (const auto& [name, label] : list_.value_or(ClassList())) add(label, name);
-  add(-1, "");
-  return census_.emplace(with_new_);
+  ClassCensus known = known_classes(set_, set_, IfDamaged::kSkip);
+  are_linked_ = do_most_agree(known);
+  labels_ = known.normalised().labels();
+  for (const auto& [name, label] : known.labels()) names_[label].emplace(nfc(name), name);
+  for (const auto& [name, label] : list_.value_or(ClassList())) {
+    if (add(label, name)) known.add({name, label}, 0);
+  }
+  if (add(-1, "")) known.add({"", -1}, 0);
+  numbers_.emplace(set_.schema(), set_.size(), known, std::set<std::string>(), list_);
+  return census_.emplace(std::move(known));
 }
 
 bool ClassLinks::do_labels_follow_classes() {
@@ -168,10 +170,11 @@ bool ClassLinks::do_labels_follow_classes() {
   return are_linked_;
 }
 
-void ClassLinks::add(int64_t label, const std::string& name) {
+bool ClassLinks::add(int64_t label, const std::string& name) {
   const bool is_new_name = labels_.try_emplace(nfc(name), label).second;
   const bool is_new_label = names_.insert({label, {{nfc(name), name}}}).second;
-  if (is_new_name || is_new_label) with_new_.add({name, label}, 0);
+  if (numbers_) numbers_->learn(nfc(name), label);
+  return is_new_name || is_new_label;
 }
 
 void ClassLinks::learn(const Value& label, const Value& class_name) {
@@ -195,13 +198,12 @@ std::optional<std::pair<size_t, Value>> ClassLinks::partner(size_t column, const
 }
 
 std::optional<Value> ClassLinks::label_of(const std::string& name) {
-  if (!columns_.label || !do_labels_follow_classes()) return std::nullopt;
+  if (!columns_.label || !do_labels_follow_classes() || !numbers_) return std::nullopt;
   const Column& column = set_.schema().columns[*columns_.label];
   if (const auto known = labels_.find(nfc(name)); known != labels_.end())
     return to_value(column, {std::to_string(known->second)});
-  Value label = to_value(
-      column,
-      ClassNumbers(set_.schema(), set_.size(), with_new_, {name}, list_).label_of(name, column));
+  numbers_->number({name});
+  Value label = to_value(column, numbers_->label_of(name, column));
   learn(label, name);
   return label;
 }

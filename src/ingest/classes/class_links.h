@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ingest/classes/class_census.h"
+#include "ingest/classes/class_numbers.h"
 #include "ingest/edits/changed_rows.h"
 
 namespace shardfs {
@@ -35,12 +36,13 @@ class ClassLinks {
 
  private:
   std::string name_of(int64_t label, const std::string& own);
-  void add(int64_t label, const std::string& name);
+  // Returns whether either is new.
+  bool add(int64_t label, const std::string& name);
 
   const Dataset& set_;
   const ClassColumns columns_;
   std::optional<ClassCensus> census_;
-  ClassCensus with_new_;
+  std::optional<ClassNumbers> numbers_;  // Made with the census. They follow the edits.
   bool are_linked_ = false;
   std::optional<ClassList> list_;
   std::map<std::string, int64_t> labels_;                        // By NFC.

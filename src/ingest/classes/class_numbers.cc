@@ -2,9 +2,13 @@
 
 #include <algorithm>
 
+#include "base/context/context.h"
+#include "base/context/passed_checks.h"
 #include "base/fail.h"
 #include "base/files/file.h"
 #include "base/files/path.h"
+#include "base/parallel.h"
+#include "base/system/limits.h"
 #include "base/text.h"
 #include "dataset/schema.h"
 #include "formats/open_dataset.h"
@@ -21,6 +25,7 @@ namespace shardfs {
 namespace {
 
 bool is_label_number(std::string_view name) { return is_digits(name) || name == "-1"; }
+bool is_named_class(const std::string& name) { return !name.empty() && !is_label_number(name); }
 
 // A class that has lost its last sample keeps its label, unless another class has taken that. So
 // does one that the shards only list.
@@ -155,6 +160,16 @@ ClassList numbering_of(const Dataset& set, const ShardRange& part) {
   return boxes;
 }
 
+// Empty where the check is not worth a note: MindRecord counts each shard's classes in its index.
+std::string name_of_numbering_check(const Dataset& set) {
+  constexpr uint64_t kQuicklyRead = 1 << 20;
+  uint64_t bytes = 0;
+  for (const ShardFacts& shard : set.shard_facts()) bytes += shard.bytes;
+  const std::string state =
+      as_stored(set) == nullptr && bytes > kQuicklyRead ? set.fingerprint() : "";
+  return state.empty() ? "" : "numbering-" + hash_text(state);
+}
+
 // The name with a star for the split that it mentions; empty if it mentions none.
 std::string split_pattern(std::string_view name) {
   const std::string_view word = split_in_name(name);
@@ -230,47 +245,44 @@ void require_agreement(const ClassList& list, const ClassCensus& known) {
 
 ClassNumbers::ClassNumbers(const Schema& schema, uint64_t samples, const ClassCensus& known,
                            const std::set<std::string>& given, const std::optional<ClassList>& list)
-    : is_closed_(list.has_value()) {
+    : is_closed_(list.has_value()),
+      has_class_names_(!ClassColumns(schema).name_is_path),
+      is_new_set_(samples == 0 && known.counts().empty()),
+      remembers_names_(samples == 0 || !ClassColumns(schema).label || ClassColumns(schema).name) {
+  labels_[""] = -1;
+  if (has_class_names_ || std::ranges::any_of(given, is_named_class)) {
+    for (const auto& [name, label] : known.labels()) learn(name, label);
+    for (const auto& [name, label] : known.normalised().labels()) learn(name, label);
+  }
+  for (const auto& [key, count] : known.counts())
+    largest_ = std::max(largest_, key.label.value_or(-1));
+  if (list) labels_.insert(list->begin(), list->end());
+  number(given);
+}
+
+void ClassNumbers::learn(const std::string& class_name, int64_t label) {
+  largest_ = std::max(largest_, label);
+  if (labels_.try_emplace(class_name, label).second)
+    are_own_labels_ &= parse_integer(class_name) == label;
+}
+
+void ClassNumbers::number(const std::set<std::string>& given) {
+  if (is_closed_) return;
   std::set<std::string> classes;
   for (const std::string& name : given) classes.insert(nfc(name));
-  const auto is_named = [](const std::string& name) {
-    return !name.empty() && !is_label_number(name);
-  };
-  const bool has_named_class = std::ranges::any_of(classes, is_named);
-  const ClassColumns columns(schema);
-  const bool has_class_names = !columns.name_is_path;
-  if (has_class_names || has_named_class) {
-    labels_ = known.labels();
-    labels_.merge(known.normalised().labels());
-  }
-  int64_t largest = -1;
-  for (const auto& [key, count] : known.counts()) {
-    largest = std::max(largest, key.label.value_or(-1));
-  }
-  labels_[""] = -1;
-  if (list) {
-    labels_.insert(list->begin(), list->end());
-    return;
-  }
-
   // Numbered folders are their own labels unless names have made the labels a sequence.
-  const bool are_own_labels = std::ranges::all_of(labels_, [](const auto& entry) {
-    return entry.first.empty() || parse_integer(entry.first) == entry.second;
-  });
-
-  const bool keeps_numbers = samples == 0 && known.counts().empty()
-                                 ? !has_named_class
-                                 : are_own_labels || !has_class_names;
+  const bool keeps_numbers = is_new_set_ ? std::ranges::none_of(classes, is_named_class)
+                                         : are_own_labels_ || !has_class_names_;
   for (const std::string& name : classes) {
     if (!keeps_numbers || !is_label_number(name)) continue;
     // One that overflows is refused when its row is made.
-    const auto number = parse_integer<int32_t>(name);
-    largest = std::max<int64_t>(largest, number.value_or(-1));
+    const auto own = parse_integer<int32_t>(name);
+    largest_ = std::max<int64_t>(largest_, own.value_or(-1));
     labels_.try_emplace(name, parse_integer(name).value_or(INT64_MAX));
   }
-  if (samples > 0 && columns.label && !columns.name) return;
+  if (!remembers_names_) return;
   for (const std::string& name : classes) {
-    if (largest < INT64_MAX && !labels_.contains(name)) labels_[name] = ++largest;
+    if (largest_ < INT64_MAX && !labels_.contains(name)) learn(name, largest_ + 1);
   }
 }
 
@@ -313,15 +325,23 @@ std::string numbering_conflict(const Dataset& set) {
   if (!has_classes || (as_stored(set) == nullptr && stored_origins(set).size() == 1)) return "";
   const auto parts = numbered_parts(set);
   if (parts.size() < 2) return "";
+  const std::string check = name_of_numbering_check(set);
+  if (!check.empty() && has_passed_check(set.context().disk(), check)) return "";
   SharedNumbering numbering;
-  for (const auto& [path, part] : parts) {
-    const std::string conflict = numbering.add(numbering_of(set, part), path);
+  std::vector<ClassList> ahead(as_stored(set) == nullptr ? core_count() : 1);
+  for (size_t at = 0; at < parts.size(); ++at) {
+    if (at % ahead.size() == 0) {
+      parallel_for(std::min(ahead.size(), parts.size() - at), ahead.size(),
+                   [&](size_t nth) { ahead[nth] = numbering_of(set, parts[at + nth].second); });
+    }
+    const std::string conflict = numbering.add(ahead[at % ahead.size()], parts[at].first);
     if (conflict.empty()) continue;
     return fmt::format("{}; {}", conflict,
                        set.schema().find("label")
                            ? "`shardfs copy SET... NEW --classes merge` gives each class one label"
                            : "pack one of them again with --classes and the other's name");
   }
+  if (!check.empty()) note_passed_check(set.context().disk(), check);
   return "";
 }
 

@@ -28,12 +28,22 @@ class ClassNumbers {
   ClassNumbers(const Schema& schema, uint64_t samples, const ClassCensus& known,
                const std::set<std::string>& given, const std::optional<ClassList>& list);
 
+  // Takes note of a class that the set has gained.
+  void learn(const std::string& class_name, int64_t label);
+  // Gives labels to more classes, in a time that does not depend on how many the set has.
+  void number(const std::set<std::string>& given);
+
   // Throws if the class is outside the list, or the set could not remember a new number.
   TableField label_of(const std::string& class_name, const Column& label) const;
 
  private:
   ClassList labels_;  // By NFC, and by any other spelling that the set has.
   bool is_closed_;
+  bool has_class_names_;
+  bool is_new_set_;
+  bool remembers_names_;        // Otherwise a new name cannot be given a number.
+  bool are_own_labels_ = true;  // Whether each class so far is named by its label.
+  int64_t largest_ = -1;
 };
 
 // Throws if the first line of a list of classes is a heading.

@@ -1,5 +1,6 @@
 """A class has one label and a label one class: in unions, between splits, and after a drop."""
 
+import json
 import os
 
 import pytest
@@ -35,6 +36,20 @@ def test_a_union_that_numbers_classes_differently_is_refused(fs, other):
     assert {(0, "ant"), (0, other[:3])} <= set(numbering(fs, "part0", "part1"))
     with fs.mount("part0", "part1", options="classes=none") as mount:
         assert len(os.listdir(mount / "samples")) == 2 + len(other.split())
+
+
+def test_shards_that_once_agreed_are_checked_again_after_a_change(fs):
+    def write(shard, label):
+        row = {"class_name": "ant", "label": label, "text": "x" * 600_000}
+        (fs.dir / f"part-{shard}.jsonl").write_text(json.dumps(row) + "\n")
+
+    for shard in range(3):
+        write(shard, 0)
+    for _ in range(2):
+        assert len(fs.run("query", "part-{0..2}.jsonl", "label=0").stdout.split()) == 3
+    write(2, 1)
+    for _ in range(2):
+        assert "--classes merge" in fs.error("query", "part-{0..2}.jsonl", "label=0")
 
 
 def test_a_union_that_agrees_mounts(fs):

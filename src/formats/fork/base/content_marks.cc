@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/context/context.h"
+#include "base/context/passed_checks.h"
 #include "base/fail.h"
 #include "base/files/path.h"
 #include "base/interrupt.h"
@@ -83,10 +84,7 @@ std::string state_of_file(const std::string& location, Context& context) {
     return state_of_file(inside->location, context);
   if (is_url(location)) {
     const ObjectPtr object = find_object(location, context);
-    if (!object) return "";
-    const ObjectVersion& version = object->version();
-    return version.etag.empty() && version.modified != 0 ? std::to_string(version.modified)
-                                                         : version.etag;
+    return object ? object->version().mark() : "";
   }
   const auto file = std::make_shared<File>(File::open_regular(location));
   const ByteSource::Status status = local_source(file, context)->status();
@@ -247,14 +245,6 @@ std::string name_of_passed_check(std::span<const FoundPart> parts,
   return digest.text();
 }
 
-void note_passed_check(const std::string& name, Context& context) {
-  try {
-    DiskCache::NewFile(context.disk(), DiskUse::kBases, name).publish();
-  } catch (const Error&) {
-    // The base is then read again the next time.
-  }
-}
-
 }  // namespace
 
 std::vector<FoundPart> found_shards(const Dataset& set, ReadAtOpening known) {
@@ -363,7 +353,7 @@ void require_same_content(std::span<const FoundPart> parts, std::span<const Base
   if (doubtful.empty()) return;
 
   const std::string note = is_secret ? "" : name_of_passed_check(parts, recorded);
-  if (!note.empty() && context.disk().open(DiskUse::kBases, note)) return;
+  if (!note.empty() && has_passed_check(context.disk(), note)) return;
   std::vector<char> differs(doubtful.size());
   parallel_for(doubtful.size(), opening_threads(parts[0].path), [&](size_t nth) {
     const ContentMark& then = recorded[doubtful[nth]].mark;
@@ -379,7 +369,7 @@ void require_same_content(std::span<const FoundPart> parts, std::span<const Base
         !is_named && !part.has_later_commits)
       refuse("{} was replaced on its server, perhaps by the same content", part.path);
   }
-  if (!note.empty()) note_passed_check(note, context);
+  if (!note.empty()) note_passed_check(context.disk(), note);
 }
 
 }  // namespace shardfs
