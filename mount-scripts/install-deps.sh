@@ -12,7 +12,7 @@ declare -A groups=(
   [build]="g++ cmake ninja-build pkg-config fuse3 libfuse3-dev nlohmann-json3-dev libsqlite3-dev
     libfmt-dev libspdlog-dev libcli11-dev libxxhash-dev libfast-float-dev libutfcpp-dev libcsv-dev
     libutf8proc-dev libarchive-dev libprotozero-dev zlib1g-dev libzstd-dev libisal-dev
-    libcurl4-openssl-dev libssl-dev libzip-dev libsimdjson-dev libre2-dev
+    libcurl4-openssl-dev libssl-dev libzip-dev libdeflate-dev libsimdjson-dev libre2-dev
     libmount-dev rapidjson-dev libpugixml-dev libyaml-dev libstb-dev libexif-dev libwebp-dev
     libzimg-dev
     libjpeg-dev libpng-dev libtiff-dev libsndfile1-dev"

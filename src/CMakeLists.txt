@@ -20,7 +20,7 @@ find_path(RAPIDJSON_INCLUDE rapidjson/reader.h REQUIRED)
 find_path(STB_INCLUDE stb/stb_image.h REQUIRED)
 find_path(PROTOZERO_INCLUDE protozero/pbf_reader.hpp REQUIRED)
 pkg_check_modules(LAYOUTS REQUIRED IMPORTED_TARGET pugixml)
-pkg_check_modules(ZIP REQUIRED IMPORTED_TARGET libzip libisal)
+pkg_check_modules(ZIP REQUIRED IMPORTED_TARGET libzip libisal libdeflate)
 pkg_check_modules(MEDIA REQUIRED IMPORTED_TARGET libjpeg libpng libwebp libexif zimg)
 # These three are loaded at their first use, so only their headers are needed.
 find_path(CURL_INCLUDE curl/curl.h REQUIRED)

@@ -35,6 +35,7 @@ def test_the_package_depends_on_what_the_program_needs():
         "libpugixml",
         "libyaml",
         "libzip",
+        "libdeflate",
         "libexif",
         "libwebp",
     ):

@@ -1,12 +1,13 @@
 #include "ingest/zip/zip_files.h"
 
 #include <isa-l/crc.h>
-#include <isa-l/igzip_lib.h>
+#include <libdeflate.h>
 
 #include <algorithm>
 #include <array>
 #include <map>
 #include <mutex>
+#include <new>
 #include <utility>
 
 #include "base/bytes.h"
@@ -168,18 +169,15 @@ void unpack_start(const ZipMember& member, std::span<char> out) {
   }
 }
 
-void inflate_at_once(std::span<char> packed, std::span<char> out) {
-  const auto state = std::make_unique_for_overwrite<inflate_state>();
-  isal_inflate_init(state.get());
-  state->next_in = reinterpret_cast<uint8_t*>(packed.data());
-  state->avail_in = packed.size();
-  state->next_out = reinterpret_cast<uint8_t*>(out.data());
-  state->avail_out = out.size();
-  const int result = isal_inflate_stateless(state.get());
-  clear_vector_state();
-  if (result != ISAL_DECOMP_OK && result != ISAL_OUT_OVERFLOW)
-    damaged("its Deflate data is damaged");
-  if (result == ISAL_OUT_OVERFLOW || state->avail_out != 0) fail_length();
+// On photographs libdeflate is a third faster than ISA-L, but it cannot stop half way.
+void inflate_at_once(std::span<const char> packed, std::span<char> out) {
+  const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> state(
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  if (!state) throw std::bad_alloc();
+  const libdeflate_result result = libdeflate_deflate_decompress(
+      state.get(), packed.data(), packed.size(), out.data(), out.size(), nullptr);
+  if (result == LIBDEFLATE_BAD_DATA) damaged("its Deflate data is damaged");
+  if (result != LIBDEFLATE_SUCCESS) fail_length();
 }
 
 // `out` has the member's size. Most members take one read, for their header and data together.
