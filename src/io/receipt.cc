@@ -141,10 +141,14 @@ void consume(const Receipt& receipt) {
   constexpr size_t kThreads = 16;
   constexpr size_t kBatch = 256;
   const std::span files(receipt.files);
-  parallel_for((files.size() + kBatch - 1) / kBatch, kThreads, [&](size_t batch) {
-    const size_t first = batch * kBatch;
-    remove_files(staging, files.subspan(first, std::min(kBatch, files.size() - first)));
-  });
+  // A folder takes one unlink at a time, so the threads work far apart in the list.
+  const size_t batches_each = (files.size() + kThreads * kBatch - 1) / (kThreads * kBatch);
+  parallel_for(
+      kThreads * batches_each, std::min(kThreads, files.size() / kBatch + 1), [&](size_t turn) {
+        const size_t first = (turn % kThreads * batches_each + turn / kThreads) * kBatch;
+        if (first < files.size())
+          remove_files(staging, files.subspan(first, std::min(kBatch, files.size() - first)));
+      });
   for (const std::string& path : receipt.folders) {
     if (const File parent = find_folder(staging, parent_of(path))) {
       unlink_in(parent, std::string(base_name(path)), AT_REMOVEDIR);

@@ -77,6 +77,7 @@ void StagedNodes::pin(Inode inode) {
   const std::lock_guard lock(mutex_);
   for (auto at = nodes_.find(inode); at != nodes_.end(); at = nodes_.find(at->second.parent)) {
     ++at->second.lookups;
+    at->second.is_pinned = true;
   }
 }
 
@@ -136,10 +137,11 @@ std::shared_ptr<WriteState> StagedNodes::state_of(Inode inode) const {
   return found->second.state;
 }
 
-std::vector<StagedNodes::NamedNode> StagedNodes::all_named() const {
+std::vector<StagedNodes::NamedNode> StagedNodes::in_use() const {
   const std::lock_guard lock(mutex_);
   std::vector<NamedNode> known;
   for (const auto& [inode, node] : nodes_) {
+    if (node.state.use_count() == 1 && !node.is_pinned) continue;  // A handle shares the state.
     if (auto path = trace(inode)) known.push_back({inode, std::move(*path), node.state});
   }
   return known;
@@ -177,7 +179,7 @@ std::vector<Namespace::Name> StagedNodes::remove_missing(const File& root) {
 
 std::unordered_set<std::string> StagedNodes::unfinished_files() const {
   std::unordered_set<std::string> paths;
-  for (auto& [inode, path, state] : all_named()) {
+  for (auto& [inode, path, state] : in_use()) {
     const std::lock_guard lock(state->mutex);
     if (state->writers > 0 || state->has_unmarked_failure()) paths.insert(std::move(path));
   }
@@ -186,7 +188,7 @@ std::unordered_set<std::string> StagedNodes::unfinished_files() const {
 
 void StagedNodes::await_last_closes() const {
   const auto give_up = std::chrono::steady_clock::now() + std::chrono::milliseconds(500);
-  for (const auto& [inode, path, state] : all_named()) {
+  for (const auto& [inode, path, state] : in_use()) {
     std::unique_lock lock(state->mutex);
     while (state->writers > 0 && std::chrono::steady_clock::now() < give_up) {
       lock.unlock();

@@ -69,7 +69,8 @@ class StagedNodes {
   std::string path_of(Inode inode) const;
   std::optional<std::string> find_path(Inode inode) const;
   std::shared_ptr<WriteState> state_of(Inode inode) const;
-  std::vector<NamedNode> all_named() const;
+  // The named nodes that are open, or are pinned.
+  std::vector<NamedNode> in_use() const;
   // What a commit must not take, though the disk may not show it: files that are open for writing,
   // and those whose failure left no mark.
   std::unordered_set<std::string> unfinished_files() const;
@@ -87,6 +88,7 @@ class StagedNodes {
     std::string name;
     ino_t disk_inode = 0;
     uint64_t lookups = 0;
+    bool is_pinned = false;
     std::shared_ptr<WriteState> state = std::make_shared<WriteState>();
   };
 

@@ -1,8 +1,6 @@
 #include "fuse/staging/staged_paths.h"
 
-#include <linux/openat2.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 
@@ -42,19 +40,12 @@ File StagedPaths::open(Inode inode, int flags) const {
   }
 }
 
-// Not through File, as throwing would take longer than the call.
+// By its whole path, which spares the call that makes sure of the directory. What a link on the way
+// leads to is not shown: if anything is there, the careful lookup follows.
 bool StagedPaths::is_surely_absent(const Name& name) const {
-  const std::string path = join_path(nodes_.path_of(name.parent), name.name);
-  const auto root = directory_.find();
-  if (!root) return false;
-  const open_how how{.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
-                     .mode = 0,
-                     .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
-  const auto found =
-      static_cast<int>(::syscall(SYS_openat2, root->descriptor(), path.c_str(), &how, sizeof how));
-  if (found < 0) return errno == ENOENT;
-  ::close(found);
-  return false;
+  const std::string folder = join_path(directory_.path(), nodes_.path_of(name.parent));
+  Stat status{};
+  return ::lstat(join_path(folder, name.name).c_str(), &status) != 0 && errno == ENOENT;
 }
 
 bool StagedPaths::is_spelled_so(const File& folder, const Name& name) {
@@ -112,7 +103,7 @@ void StagedPaths::unmark(Inode inode, const File& file, Marks& marks) const {
 
 void StagedPaths::fail_open_files(bool unmounted) {
   const std::shared_lock still(mutex_);
-  for (const auto& [inode, path, state] : nodes_.all_named()) {
+  for (const auto& [inode, path, state] : nodes_.in_use()) {
     const std::lock_guard lock(state->mutex);
     if (state->writers == 0 || (unmounted && state->unflushed_writers == 0)) continue;
     state->has_failed = true;
