@@ -6,7 +6,6 @@ row could not be measured or read wrong bytes; a missed target is reported, and 
 
 import argparse
 import math
-import os
 import sys
 import time
 from collections.abc import Iterator
@@ -16,9 +15,7 @@ from pathlib import Path
 from bench import chart, report, results
 from bench.model import Row
 from bench.rows import MAIN, against_build, all_sections
-from bench.workspace import FULL, TINY, Workspace
-
-BUILD = Path(__file__).parent.parent / "build"
+from bench.workspace import BUILD, FULL, TINY, open_workspace
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -49,15 +46,6 @@ def _matching(rows: list[Row], patterns: list[str]) -> list[Row]:
     return [row for row in rows if any(fnmatchcase(row.name, pattern) for pattern in patterns)]
 
 
-def _workspace(options: argparse.Namespace) -> Workspace:
-    root = options.data.resolve() / ("tiny" if options.tiny else "full")
-    root.mkdir(parents=True, exist_ok=True)
-    os.environ["XDG_STATE_HOME"] = str(root / "logs")
-    program = Path(os.environ.get("SHARDFS", BUILD / "shardfs")).resolve()
-    sizes = TINY if options.tiny else FULL
-    return Workspace(root, sizes, program, options.tools, options.keep_caches)
-
-
 def _turns(rows: list[Row], repeats: int, minutes: float) -> Iterator[tuple[Row, int]]:
     """Every row once. Then the repeats while there is time, the main table's first."""
     deadline = time.monotonic() + 60 * minutes
@@ -73,7 +61,8 @@ def main() -> int:
     options = _parser().parse_intermixed_args()
     if options.repeats < 1:
         _parser().error("--repeats must be at least 1")
-    sections = all_sections(TINY if options.tiny else FULL)
+    sizes, name = (TINY, "tiny") if options.tiny else (FULL, "full")
+    sections = all_sections(sizes)
     rows = [row for section in sections for row in section.rows]
     if options.against:
         rows = [against_build(row, options.against.resolve()) for row in rows]
@@ -83,7 +72,7 @@ def main() -> int:
         print("\n".join(f"{row.name:38}{row.work}; against {row.against}" for row in chosen))
         return 0
 
-    space = _workspace(options)
+    space = open_workspace(options.data / name, sizes, options.tools, options.keep_caches)
     kind = ("-against" if options.against else "") + ("-caches-kept" if space.keep_caches else "")
     out = options.out or space.root / f"results{kind}"
     out.mkdir(parents=True, exist_ok=True)

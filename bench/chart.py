@@ -6,7 +6,7 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from bench.report import number
+from bench.markdown import number
 from bench.results import Result
 
 COLOURS = {"met": "#2a7ab0", "missed": "#d9822b"}

@@ -3,8 +3,9 @@
 import re
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import psutil
@@ -19,26 +20,30 @@ PATIENCE = 60  # Seconds for a daemon to end.
 class Mount:
     path: Path
 
-    def daemons(self) -> list[psutil.Process]:
+    def daemons(self) -> list[int]:
         """A daemon keeps its command line, and no other has this mount point in it."""
-        processes = psutil.process_iter(["cmdline"])
-        return [each for each in processes if str(self.path) in (each.info["cmdline"] or [])]
+        found = []
+        for process in psutil.pids():  # Asking psutil for each line takes ten times as long.
+            with suppress(OSError), open(f"/proc/{process}/cmdline", "rb", buffering=0) as line:
+                found += [process] * (bytes(self.path) in line.read().split(b"\0"))
+        return found
 
+    @cached_property
     def _daemon_id(self) -> int:
         daemons = self.daemons()
         if len(daemons) != 1:
             raise BenchError(f"{self.path}: {len(daemons)} daemons")
-        return daemons[0].pid
+        return daemons[0]
 
     def peak_mib(self) -> float:
-        status = Path(f"/proc/{self._daemon_id()}/status").read_text()
+        status = Path(f"/proc/{self._daemon_id}/status").read_text()
         return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
 
     def figures(self, meter: Meter) -> Figures:
         """Those of a meter that began before the mount, with the daemon's CPU time and memory."""
         figures = meter.figures()
         # This is what clock_getcpuclockid gives. The times in /proc are only good to 10 ms.
-        figures["cpu"] += time.clock_gettime(~self._daemon_id() << 3 | 2)
+        figures["cpu"] += time.clock_gettime(~self._daemon_id << 3 | 2)
         return {**figures, "mib": self.peak_mib()}
 
     def close(self) -> None:
@@ -64,9 +69,10 @@ def _mounted(space: Workspace, command: Command) -> Iterator[Mount]:
 
 
 def shardfs(
-    space: Workspace, source: Path | str, options: str = "ro", under: Command = ()
+    space: Workspace, source: Path | str | list[str], options: str = "ro", under: Command = ()
 ) -> AbstractContextManager[Mount]:
-    return _mounted(space, [*under, space.shardfs, "mount", "-o", options, source])
+    sources = source if isinstance(source, list) else [source]
+    return _mounted(space, [*under, space.shardfs, "mount", "-o", options, *sources])
 
 
 def squashfuse(space: Workspace, image: Path) -> AbstractContextManager[Mount]:

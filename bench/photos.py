@@ -1,5 +1,6 @@
 """JPEG files with the sizes of ImageNet's, cut from one large picture of clouds and grain."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -18,13 +19,18 @@ def _picture(random: np.random.Generator) -> Image.Image:
     return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
 
 
-def write(folder: Path, count: int, classes: int, width: int = 0, quality: int = 95) -> None:
+def crops(count: int, areas: tuple[int, int] = AREAS, width: int = 0) -> Iterator[Image.Image]:
     """Without a width, the pictures have many sizes."""
     random = np.random.default_rng(0)
     picture = _picture(random)
-    for number in range(count):
-        side = width or round((random.uniform(*AREAS) * 4 / 3) ** 0.5)
+    for _ in range(count):
+        side = width or round((random.uniform(*areas) * 4 / 3) ** 0.5)
         left, top = map(int, random.integers(0, SIDE - side, 2))
+        yield picture.crop((left, top, left + side, top + side * 3 // 4))
+
+
+def write(folder: Path, count: int, classes: int, width: int = 0, quality: int = 95) -> None:
+    for number, picture in enumerate(crops(count, width=width)):
         path = folder / str(number * classes // count) / f"{number:05}.jpg"
         path.parent.mkdir(exist_ok=True)
-        picture.crop((left, top, left + side, top + side * 3 // 4)).save(path, quality=quality)
+        picture.save(path, quality=quality)

@@ -1,5 +1,6 @@
 """The results as Markdown."""
 
+from bench.markdown import markdown_table, number
 from bench.model import Section
 from bench.results import Result
 from bench.rows import MAIN
@@ -8,10 +9,6 @@ from bench.system import Figures
 PICTURE = "performance.svg"
 UNITS = {"mib": " MiB", "mb": " MB", "percent": "%", "classes": ""}
 VERDICT = ["Ratio (spread)", "Target", "Result"]
-
-
-def number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def _figure(result: Result, runs: list[Figures]) -> str:
@@ -56,13 +53,6 @@ def _three_figure_cells(result: Result) -> list[str]:
     return [result.name, result.work, result.against, *figures, *verdict]
 
 
-def _table(heads: list[str], rows: list[list[str]]) -> str:
-    """Without the columns that no row fills."""
-    filled = [column for column in zip(heads, *rows, strict=True) if any(column[1:])]
-    lines = zip(*((head, "---", *cells) for head, *cells in filled), strict=True)
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
-
-
 def summary(result: Result) -> str:
     if result.error:
         return f"{result.name}: failed: {result.error}"
@@ -75,9 +65,9 @@ def _tables(results: list[Result], heads: tuple[str, ...] = ()) -> list[str]:
     parts = []
     if pairs:
         sides = ["Against", "shardfs", "Peer", "Waits per file"]
-        parts.append(_table(["Row", "Work", *sides, *VERDICT], pairs))
+        parts.append(markdown_table(["Row", "Work", *sides, *VERDICT], pairs))
     if triples:
-        parts.append(_table(["Row", "Work", *heads, *VERDICT], triples))
+        parts.append(markdown_table(["Row", "Work", *heads, *VERDICT], triples))
     return parts + [summary(each) for each in results if each.error]
 
 

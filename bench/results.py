@@ -3,11 +3,8 @@
 import json
 import os
 import platform
-import signal
 import statistics
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -15,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from bench.model import Job, Row, Target
-from bench.system import BenchError, Figures, Stopwatch, run
+from bench.system import BenchError, Figures, Stopwatch, run, time_limit
 from bench.workspace import Workspace
 
 
@@ -65,19 +62,6 @@ def _describe_machine(space: Workspace) -> str:
     return f"{cores} cores, {memory:.0f} GiB, Linux {platform.release()}, {filesystem}; {caches}"
 
 
-@contextmanager
-def _time_limit(seconds: int) -> Iterator[None]:
-    def give_up(*_: object) -> None:
-        raise BenchError(f"no result after {seconds} s")
-
-    signal.signal(signal.SIGALRM, give_up)
-    signal.alarm(seconds)
-    try:
-        yield
-    finally:
-        signal.alarm(0)
-
-
 class Runner:
     def __init__(self, space: Workspace, repeat_slow: bool, patience: int) -> None:
         self._space = space
@@ -90,7 +74,7 @@ class Runner:
     def _run(self, job: Job) -> Figures:
         """In an empty user's cache, so that nothing is known from an earlier job."""
         watch = Stopwatch()
-        with self._space.scratch() as cache, _time_limit(self._patience):
+        with self._space.scratch() as cache, time_limit(self._patience):
             os.environ["XDG_CACHE_HOME"] = str(cache)
             figures = job.function(self._space, *job.arguments)
         text = " ".join(f"{name}={value:.3g}" for name, value in figures.items())

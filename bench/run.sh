@@ -20,4 +20,9 @@ source "$(dirname "$0")/../mount-scripts/common.sh"
 gain_mount_right "$@"
 obstacle=$(fuse_obstacle)
 [[ -z $obstacle ]] || die "$obstacle"
-PATH=$venv/bin:$PATH PYTHONPATH=$checkout exec "$venv/bin/python" -m bench "$@"
+module=bench
+if [[ ${1:-} == sweep ]]; then
+  module=bench.sweep
+  shift
+fi
+PATH=$venv/bin:$PATH PYTHONPATH=$checkout exec "$venv/bin/python" -m "$module" "$@"

@@ -2,6 +2,8 @@
 
 import contextlib
 import http.server
+import itertools
+import math
 import os
 import re
 import threading
@@ -9,6 +11,8 @@ import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+
+from bench.system import Figures
 
 DELAY = 0.02
 
@@ -22,6 +26,19 @@ class SlowServer(http.server.ThreadingHTTPServer):
         self.server_activate()
         self.url = f"http://127.0.0.1:{self.socket.getsockname()[1]}"
         self.bodies: list[int] = []  # The bytes that were sent of each file that was asked for.
+        self._asked_at: list[float] = []
+
+    def wait(self) -> None:
+        self._asked_at.append(time.monotonic())
+        time.sleep(DELAY)
+
+    def take_figures(self) -> Figures:
+        """Since the last call: requests, bytes, and the time for which any request had to wait."""
+        times, self._asked_at = sorted(self._asked_at), []
+        sent, self.bodies = sum(self.bodies), []
+        gaps = (later - earlier for earlier, later in itertools.pairwise([*times, math.inf]))
+        waited = sum(min(gap, DELAY) for gap in gaps)
+        return {"requests": len(times), "mb": sent / 1e6, "waited": waited}
 
 
 class _Handler(http.server.SimpleHTTPRequestHandler):
@@ -39,7 +56,7 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
             super().handle()
 
     def parse_request(self) -> bool:
-        time.sleep(DELAY)
+        self.server.wait()
         return super().parse_request()
 
     def do_GET(self) -> None:

@@ -3,12 +3,16 @@
 import json
 import os
 import resource
+import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 Word = str | int | Path
 Command = Sequence[Word]
@@ -19,6 +23,23 @@ MIB = 1 << 20
 
 class BenchError(Exception):
     """A program failed or gave a wrong result, so there is no figure to report."""
+
+
+class TimeIsUp(BenchError):
+    pass
+
+
+@contextmanager
+def time_limit(seconds: int) -> Iterator[None]:
+    def give_up(*_: object) -> None:
+        raise TimeIsUp(f"no result after {seconds} s")
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(seconds)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
 
 
 def expect(what: str, got: object, wanted: object) -> None:
@@ -39,17 +60,26 @@ class Stopwatch:
 class Meter:
     """The time since it was made, and the CPU time of this process and its ended children."""
 
-    def __init__(self) -> None:
+    def __init__(self, all_threads: bool = True) -> None:
+        self._own_time = time.process_time if all_threads else time.thread_time
         self._start = self._now()
 
-    @staticmethod
-    def _now() -> Figures:
+    def _now(self) -> Figures:
         children = resource.getrusage(resource.RUSAGE_CHILDREN)
-        cpu = time.process_time() + children.ru_utime + children.ru_stime
+        cpu = self._own_time() + children.ru_utime + children.ru_stime
         return {"seconds": time.perf_counter(), "cpu": cpu}
 
     def figures(self) -> Figures:
         return {name: value - self._start[name] for name, value in self._now().items()}
+
+
+def _kill_with_children(process: psutil.Process) -> None:
+    """Children first, so that their parent lives to add their CPU time to its own."""
+    for child in process.children():
+        with suppress(psutil.Error):
+            _kill_with_children(child)
+            psutil.wait_procs([child], timeout=1)
+    process.kill()
 
 
 def run(*command: Word) -> str:
@@ -57,7 +87,13 @@ def run(*command: Word) -> str:
     words = [str(word) for word in command]
     # Files, because a daemon that inherits a pipe would keep us waiting for its end.
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
-        code = subprocess.call(words, stdin=subprocess.DEVNULL, stdout=out, stderr=errors)
+        streams = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": errors}
+        with subprocess.Popen(words, **streams) as process:
+            try:
+                code = process.wait()
+            except BaseException:
+                _kill_with_children(psutil.Process(process.pid))
+                raise
         if code != 0:
             errors.seek(0)
             raise BenchError(f"{' '.join(words)}: exit {code}: {errors.read().strip()[-500:]}")

@@ -1,6 +1,7 @@
 """The programs, sizes and directories of one run."""
 
 import atexit
+import os
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.system import drop_caches, run
+
+BUILD = Path(__file__).parent.parent / "build"
 
 
 @dataclass(frozen=True)
@@ -80,3 +83,11 @@ class Workspace:
         drop_caches()
         for program in (self.tools / "read_tree", "fusermount3", *programs):
             subprocess.run([program, "--version"], capture_output=True, check=False)
+
+
+def open_workspace(root: Path, sizes: Sizes, tools: Path, keep_caches: bool) -> Workspace:
+    root = root.resolve()
+    root.mkdir(parents=True, exist_ok=True)
+    os.environ["XDG_STATE_HOME"] = str(root / "logs")
+    program = Path(os.environ.get("SHARDFS", BUILD / "shardfs")).resolve()
+    return Workspace(root, sizes, program, tools.resolve(), keep_caches)

@@ -2,7 +2,6 @@
 
 import importlib
 import itertools
-import json
 import os
 import struct
 import subprocess
@@ -10,7 +9,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from bench import data, mounts
+from bench import data, mds, mounts
 from bench.jobs import reading, writing
 from bench.model import Row, at_most, faster, job
 from bench.system import Figures, Stopwatch, expect, run, run_measured, sync_filesystem
@@ -21,39 +20,6 @@ WRITTEN = {"mindrecord": "MindRecord", **TITLES}
 READ = {**WRITTEN, "mds": "MDS"}
 
 
-def _write_mds(source: Path, folder: Path) -> None:
-    """The images and their labels as `streaming` would write them, in shards of about 64 MiB."""
-    shards: list[dict[str, object]] = []
-    records: list[bytes] = []
-
-    def end_shard() -> None:
-        offsets = list(itertools.accumulate(map(len, records), initial=4 * len(records) + 8))
-        name, head = f"shard.{len(shards):05}.mds", [len(records), *offsets]
-        (folder / name).write_bytes(struct.pack(f"<{len(head)}I", *head) + b"".join(records))
-        shards.append(
-            {
-                "column_encodings": ["bytes", "int"],
-                "column_names": ["data", "label"],
-                "column_sizes": [None, 8],
-                "format": "mds",
-                "raw_data": {"basename": name, "bytes": offsets[-1], "hashes": {}},
-                "samples": len(records),
-                "version": 2,
-            }
-        )
-        records.clear()
-
-    folder.mkdir(exist_ok=True)
-    size = 0
-    for image, _, _, label in data.read_classes(source):
-        if size >= (len(shards) + 1) << 26:
-            end_shard()
-        records.append(struct.pack("<I", len(image)) + image + struct.pack("<q", label))
-        size += len(image)
-    end_shard()
-    (folder / "index.json").write_text(json.dumps({"shards": shards, "version": 2}))
-
-
 def converted(space: Workspace, kind: str, to: str) -> Path:
     """The folder of shards that `copy` writes, with its offsets in the cache."""
     if to == "mindrecord":
@@ -61,7 +27,9 @@ def converted(space: Workspace, kind: str, to: str) -> Path:
 
     def make(folder: Path) -> None:
         if to == "mds":
-            _write_mds(data.plain(space, kind), folder)
+            samples = data.read_classes(data.plain(space, kind))
+            rows = ((image, struct.pack("<q", label)) for image, _, _, label in samples)
+            mds.write(folder, {"data": "bytes", "label": "int"}, rows)
         else:
             run(space.shardfs, "copy", data.packed(space, kind), folder, "--to", to)
 
