@@ -62,12 +62,13 @@ class Finding:
     @property
     def is_formats_limit(self) -> bool:
         """Whether a format's nature explains a slow cell. It never explains a wrong one."""
-        return not self.fault and any(
-            all(
+        return any(
+            self.excess <= most
+            and all(
                 any(fnmatchcase(part, pattern) for pattern in patterns.split())
                 for part, patterns in zip(astuple(self.cell), limit, strict=True)
             )
-            for limit in FORMAT_LIMITS
+            for *limit, most in FORMAT_LIMITS
         )
 
     @property

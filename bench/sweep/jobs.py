@@ -86,17 +86,16 @@ def editing(name: str, script: str, kinds: str = ROWS, **more: object) -> Job:
 
 
 # What docs/performance.md puts down to a format. Each row has lists of patterns for the job, the
-# data, the format and the place.
+# data, the format and the place, and then how many times past a limit it explains.
 FORMAT_LIMITS = [
-    ("first?info", "*", "webdataset tfrecord jsonl* csv", "*"),
-    ("*", "*", "tar.gz jsonl.zst zip", "*"),
-    ("*", "text tokens", "jsonl csv", "*"),
-    ("*", "arrays videos", "parquet fork", "*"),
-    ("windows together fork", "arrays videos", "mindrecord tfrecord", "*"),
-    ("first?info label=* data.size=*", "*", "mds", "server"),
-    ("fork", "*", "*", "disk"),
-    ("first?info", "*", "fork", "*"),
-    ("windows", "*", "*", "server"),
+    ("first?info", "*", "webdataset tfrecord jsonl* csv fork", "*", 6),
+    ("*", "*", "tar.gz jsonl.zst zip", "*", 3),
+    ("*", "text tokens", "jsonl csv", "*", 5),
+    ("*", "arrays videos", "parquet fork", "*", 6),
+    ("windows together fork", "arrays videos", "mindrecord tfrecord", "*", 5),
+    ("first?info label=* data.size=*", "*", "mds", "server", 4),
+    ("fork", "*", "*", "disk", 4),
+    ("windows", "*", "*", "server", 4),
 ]
 
 NUMBERED = "QUALIFY row_number() OVER (PARTITION BY {})"
@@ -110,6 +109,7 @@ JOBS = [
     step("score=0.5../class_name!=c1", "WHERE score >= 0.5 AND class_name != 'c1'"),
     step("file_name=*7.*", "WHERE file_name LIKE '%7.%'", "text images | tokens"),
     step("data=*abc*", "WHERE data LIKE '%abc%'", "text", served=True),
+    step("@grep=data:ab+c.?[de]", "WHERE regexp_matches(data, 'ab+c.?[de]')", "text"),
     step("@head=100/data=*abc*", kinds="text", growth=CONSTANT),
     step("@differ=id,label", "WHERE id != label"),
     step("@rows=100..199/@even=64/@part=1of4", growth=CONSTANT),
@@ -119,10 +119,20 @@ JOBS = [
     step("@per=data:1", NUMBERED.format("data") + " = 1", "text"),
     step("@beyond=class_name:5", NUMBERED.format("class_name") + " > 5"),
     step("@group=label/@shuffle=1", "ORDER BY hash(label)"),
+    step("@fold=0of5", "WHERE hash(id) % 5 = 0", "| text images"),
+    step("@fold=file_name:0of5", "WHERE hash(file_name) % 5 = 0"),
+    step("@blend=label", "ORDER BY row_number() OVER (PARTITION BY label)"),
+    step("@mix=0/@rows=100../@deal=64:1of4/@head=64", growth=CONSTANT),
+    step("@rename=score:quality/quality=0.5..", "WHERE score >= 0.5", "| text images"),
     step("@intact", kinds="images text | tokens arrays videos", peer=CAT),
     # Computed fields
     step("data.size=9000..", "WHERE octet_length(data) >= 9000", "images videos", served=True),
     step("@repeated=data.hash", "QUALIFY count(*) OVER (PARTITION BY md5(data)) > 1", FILES),
+    step("data.size=700..", "WHERE strlen(data) >= 700", "text"),
+    step("data.size=2048", "WHERE len(data) = 2048", "tokens | arrays"),
+    step("@beyond=data.hash:1", NUMBERED.format("data") + " > 1", "text tokens"),
+    step("sample.name=100..199/sample.set=0", kinds="text | images"),
+    step("sample.shard!=none", kinds="| text images"),
     step("data.type=jpg", kinds="images videos"),
     step("data.width=150..", kinds=FILES),
     step("data.seconds=1..", kinds="| images videos"),
@@ -139,6 +149,14 @@ JOBS = [
     reading("@shuffle=1/lists/data.list", "given", "images", served=True),
     reading("@shuffle=1/@head=200/columns/data", "listing", "text tokens | images", growth=LINEAR),
     reading("@mix=1/@head=200/samples", "listing", "| images text tokens", growth=LINEAR),
+    reading("@head=100/@resize=64/columns/data", "listing", "images", growth=CONSTANT),
+    reading("as/imagefolder", "sorted", "images"),
+    reading("@rename=file_name:text/as/pairs", "sorted", "images", growth=LINEAR),
+    reading("@boxes=xywh/as/yolo/labels", "sorted", "boxes", growth=LINEAR),
+    reading("@boxes=xywh/as/voc/Annotations", "sorted", "boxes", growth=LINEAR),
+    rendering("@boxes=xywh/as/coco/annotations/instances_train.json", kinds="boxes"),
+    rendering("as/webdataset/train-00000.tar", CAT, "images | text tokens videos"),
+    rendering("as/jsonl/train-00000.jsonl", exported("FORMAT json"), "text | tokens"),
     seeking("windows", "arrays videos"),
     seeking("together", "videos"),
     rendering("tables/data.jsonl", exported("FORMAT json"), "text tokens | images", served=True),
@@ -148,6 +166,8 @@ JOBS = [
         exported("FORMAT csv", "(SELECT label, score, id FROM t)"),
     ),
     rendering("@columns=label,score,id/tables/data.libsvm", kinds="| text images"),
+    rendering("@columns=label,score,id/tables/features.npy", kinds="| text images"),
+    rendering("tables/head.jsonl", growth=CONSTANT),
     rendering("@head=10/tables/features.txt", growth=CONSTANT),
     rendering("lists/samples.list", kinds="| text images"),
     rendering("gallery/page-1.js", kinds="images text videos | tokens arrays", growth=CONSTANT),
@@ -160,6 +180,9 @@ JOBS = [
     command(
         "copy $SET $NEW --to parquet", "text tokens", exported("COMPRESSION zstd, FORMAT parquet")
     ),
+    command("copy $SET $NEW --to jsonl", "text | tokens", exported("FORMAT json")),
+    command("copy $SET $NEW --to csv", "text", exported("FORMAT csv")),
+    command("copy $SET $NEW --to imagefolder", "| images", "cp -r . $NEW && sync -f $NEW"),
     command("copy $SET $NEW --to webdataset", "images | text tokens arrays videos", CP),
     command("copy $SET $NEW --to tfrecord", "tokens | images text arrays videos", CP),
     command(

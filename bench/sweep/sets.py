@@ -47,6 +47,15 @@ def _videos(size: int) -> pa.Array:
     return pa.array(header + random.bytes(4_000_000 * size) for _ in range(LONG_VALUES))
 
 
+def _objects(count: int) -> pa.Array:
+    """Seven boxes for each image, as Hugging Face's detection sets have them."""
+    corners = np.random.default_rng(0).uniform(1, 35, count * 28).astype(np.float32)
+    starts = np.arange(count + 1, dtype=np.int32) * 7
+    lists = (pa.FixedSizeListArray.from_arrays(corners, 4), np.arange(count * 7) % CLASSES)
+    members = [pa.ListArray.from_arrays(starts, each) for each in lists]
+    return pa.StructArray.from_arrays(members, ["bbox", "category"])
+
+
 @dataclass(frozen=True)
 class Kind:
     values: Callable[[int], pa.Array]
@@ -54,9 +63,10 @@ class Kind:
     mds_encoding: str
 
 
-# At ten times the size, the first three have ten times the samples, and the others longer values.
+# At ten times the size, the last two have longer values, and the others more samples.
 KINDS = {
     "images": Kind(_images, "jpg", "bytes"),
+    "boxes": Kind(_images, "jpg", ""),
     "text": Kind(lambda size: corpus.documents(4_000 * size)["text"].chunk(0), "txt", "str"),
     "tokens": Kind(lambda size: _token_lists(400 * size, 2048), "npy", "ndarray:int32:2048"),
     "arrays": Kind(lambda size: _token_lists(LONG_VALUES, 400_000 * size), "npy", ""),
@@ -82,6 +92,7 @@ class Data:
                 "class_name": [f"c{label}" for label in labels],
                 "file_name": [f"c{label}/{id:07}.{extension}" for id, label in enumerate(labels)],
                 "score": np.random.default_rng(0).random(len(values)),
+                **({"objects": _objects(len(values))} if self.kind == "boxes" else {}),
             }
         )
 
@@ -197,7 +208,7 @@ FORMATS = {
     "tar.gz": Format(_gzipped_tars, "*", "images text tokens"),
     "tfrecord": Format(partial(_by_copy, "tfrecord"), "*.tfrecord"),
     "arrow": Format(_arrow, "*"),
-    "mds": Format(_mds, "index.json"),
+    "mds": Format(_mds, "index.json", "images text tokens arrays videos"),
     "jsonl": Format(partial(_json_lines, "jsonl"), "*", "text tokens", ("tokens",)),
     "jsonl.zst": Format(partial(_json_lines, "jsonl.zst"), "*", "text"),
     "csv": Format(_csv, "*", "text"),
