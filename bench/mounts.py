@@ -75,6 +75,10 @@ def shardfs(
     return _mounted(space, [*under, space.shardfs, "mount", "-o", options, *sources])
 
 
+def union(space: Workspace, sets: list[Path]) -> AbstractContextManager[Mount]:
+    return _mounted(space, [space.shardfs, "mount", "-o", "ro", *sets])
+
+
 def squashfuse(space: Workspace, image: Path) -> AbstractContextManager[Mount]:
     # It keeps entries, attributes and pages in the kernel's cache without being asked.
     return _mounted(space, ["squashfuse_ll", image])

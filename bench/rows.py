@@ -12,6 +12,7 @@ from bench.jobs import (
     from_python,
     hub,
     layouts,
+    ranks,
     reading,
     remote,
     resizing,
@@ -189,6 +190,10 @@ def _many_rows(sizes: Sizes) -> Iterator[Row]:
     work = f"Mount and read 1,000 samples of `{scaling.MIXED_BLOCK}`, {total:,} rows"
     yield Row("billion-time", work, "5 s", at_most(1), ours, 5)
     yield Row("billion-memory", f"{work}: memory", "256 MiB", at_most(1), ours, 256, "mib")
+    ours = job(scaling.dealt_blend, sizes.steps[1])
+    work = f"The same of `@fold`, `@mix`, `@blend` of two sets and `@deal`, {total:,} rows"
+    yield Row("billion-deal-time", work, "5 s", at_most(1), ours, 5)
+    yield Row("billion-deal-memory", f"{work}: memory", "256 MiB", at_most(1), ours, 256, "mib")
 
 
 def _memory(sizes: Sizes) -> Iterator[Row]:
@@ -257,11 +262,13 @@ def against_build(row: Row, program: Path) -> Row:
 
 def all_sections(sizes: Sizes) -> list[Section]:
     mixing = ("Against", "`@shuffle`", "Stored order", "`@mix`")
+    dealing = ("Against", "`@shuffle`", "A `@block` each", "`@mix` and `@deal`")
     growth = ("Size", "At that size", "At 10 times", "At 100 times")
     return [
         Section("Reading", [*_reading(sizes), *training.loader_rows()]),
         Section("Smaller pictures", [*resizing.rows()]),
         Section("Mixing", [*training.mixing_rows()], mixing),
+        Section("Dealing", [*ranks.accuracy_rows()], dealing),
         Section("Writing", [*_writing(), *_tables(sizes), *_layouts(sizes)]),
         Section("Text", [*documents.rows(sizes)]),
         Section("Many rows", [*_many_rows(sizes)]),
@@ -271,6 +278,6 @@ def all_sections(sizes: Sizes) -> list[Section]:
         Section("Forks", [*forks.rows(sizes)]),
         Section("Other formats", [*zips.rows(), *formats.rows()]),
         Section("Layouts", [*tool_layouts.rows()]),
-        Section("Remote sets", [*remote.rows(), *hub.rows()]),
+        Section("Remote sets", [*remote.rows(), *ranks.remote_rows(), *hub.rows()]),
         Section("Growth", [*_growth(sizes)], growth),
     ]

@@ -108,20 +108,33 @@ def _linked_parquet(space: Workspace, rows: int) -> Path:
     return space.cached(f"parquet-{PARQUET_FILES}-times-{rows}", make)
 
 
-def mixed_block(space: Workspace, rows_per_file: int) -> Figures:
-    source = _linked_parquet(space, rows_per_file)
+def _first_thousand(space: Workspace, sets: list[Path], steps: str, rows_per_file: int) -> Figures:
     space.go_cold(space.shardfs)
     watch = Stopwatch()
-    with mounts.shardfs(space, source) as mount:
-        with os.scandir(mount.path / MIXED_BLOCK / "samples") as entries:
+    with mounts.union(space, sets) as mount:
+        with os.scandir(mount.path / steps / "samples") as entries:
             samples = [Path(entry) for entry in itertools.islice(entries, 1000)]
         for sample in samples:
-            _check_sample(sample / "data", int(sample.name) % rows_per_file)
+            _check_sample(sample / "data", int(sample.name.partition("+")[0]) % rows_per_file)
         figures = {"seconds": watch.lap(), "mib": mount.peak_mib()}
         count = json.loads((mount.path / "info.json").read_text())["samples"]
     expect("different samples", len(set(samples)), 1000)
     expect("samples in the set", count, PARQUET_FILES * rows_per_file)
     return figures
+
+
+def mixed_block(space: Workspace, rows_per_file: int) -> Figures:
+    source = _linked_parquet(space, rows_per_file)
+    return _first_thousand(space, [source], MIXED_BLOCK, rows_per_file)
+
+
+def dealt_blend(space: Workspace, rows_per_file: int) -> Figures:
+    """The files as two sets, resumed after half of them."""
+    source = _linked_parquet(space, rows_per_file)
+    sets = [source / "{0000..0599}.parquet", source / "{0600..0999}.parquet"]
+    done = PARQUET_FILES * rows_per_file // 2 // 512 * 512
+    steps = f"@fold=1..9of10/@mix=1/@blend=sample.set:0=7,1=3/@rows={done}../@deal=512:3of8"
+    return _first_thousand(space, sets, steps, rows_per_file)
 
 
 def _resharded(space: Workspace, rows: int, shards: int) -> Path:

@@ -84,7 +84,7 @@ def decoded_epoch(space: Workspace, loader: str) -> Figures:
     return {"seconds": mounting + epoch["seconds"], "images": space.sizes.large}
 
 
-def _fashion(space: Workspace) -> tuple[np.ndarray, np.ndarray]:
+def fashion(space: Workspace) -> tuple[np.ndarray, np.ndarray]:
     """The pixels and the label of each sample of the small set, which is stored in class order."""
 
     def make(folder: Path) -> None:
@@ -115,7 +115,7 @@ def _accuracy(pixels: np.ndarray, labels: np.ndarray, order: np.ndarray, seed: i
 
 def mixing(space: Workspace, step: str) -> Figures:
     """Means over the seeds, each of which takes the place of `{}` in the step."""
-    pixels, labels = _fashion(space)
+    pixels, labels = fashion(space)
     classes, accuracies = [], []
     with mounts.shardfs(space, data.packed(space, "small")) as mount:
         for seed in SEEDS:

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/fail.h"
+#include "formats/common/window_growth.h"
 
 namespace shardfs {
 
@@ -63,15 +64,14 @@ void ShardStream::advise(StreamRange extent, ByteSource::Advice advice) const {
 
 std::string_view StreamWindow::at_least(const ShardStream& stream, StreamRange extent) {
   constexpr uint64_t kNear = 16 << 10;  // Copying this much costs about what a system call does.
-  constexpr uint64_t kLargestAhead = 256 << 10;
   const bool is_forward = stream_ == &stream && extent.offset >= held_.offset;
   if (is_forward && extent.end() <= held_.end())
     return {buffer_.get() + (extent.offset - held_.offset), held_.end() - extent.offset};
 
   const uint64_t skipped = extent.offset - std::min(extent.offset, held_.end());
   const uint64_t least_ahead = use_ == WindowUse::kScan ? 4096 : 0;
-  ahead_ =
-      is_forward && skipped <= kNear ? std::clamp<uint64_t>(ahead_ * 2, 2048, kLargestAhead) : 0;
+  const bool is_remote = use_ == WindowUse::kValues && stream.file().is_remote();
+  ahead_ = is_forward && skipped <= kNear ? grown_window(ahead_, is_remote) : 0;
   if (use_ == WindowUse::kScan) fetch_ahead(stream, extent, is_forward ? skipped : 0);
 
   const uint64_t wanted = std::max({extent.size, ahead_, least_ahead});

@@ -7,6 +7,7 @@
 #include "base/files/filesystem.h"
 #include "base/text.h"
 #include "formats/common/set_name.h"
+#include "formats/common/window_growth.h"
 #include "formats/mindrecord/codec/header.h"
 #include "io/crypt/crypt.h"
 
@@ -41,9 +42,6 @@ int64_t aged_change_time(int64_t changed) {
 
 // Skipping this much in a buffer costs about what another system call does.
 constexpr uint64_t kSmallStep = 16 << 10;
-constexpr uint64_t kMostAhead = 256 << 10;
-// A remote source keeps whole blocks anyway, and more would fetch what another rank reads.
-constexpr uint64_t kMostAheadIfRemote = 8 << 10;
 
 }  // namespace
 
@@ -226,8 +224,7 @@ std::string_view ReadWindow::read(const ShardFile& shard, uint64_t offset, uint6
   if (!is_forward || offset + length > start_ + size_) {
     const bool is_near =
         is_forward && length <= kSmallStep && offset <= start_ + size_ + kSmallStep;
-    const uint64_t most = shard.is_remote() ? kMostAheadIfRemote : kMostAhead;
-    ahead_ = is_near ? std::clamp<uint64_t>(ahead_ * 2, 2048, most) : 0;
+    ahead_ = is_near ? grown_window(ahead_, shard.is_remote()) : 0;
     const uint64_t room = std::max(std::min(limit, shard.end()), offset) - offset;
     const uint64_t wanted = std::max(length, std::min(ahead_, room));
     shard_ = nullptr;  // In case the read throws.
