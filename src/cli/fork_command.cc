@@ -49,12 +49,10 @@ ExitCode run_fork(const Arguments& arguments) {
   const SetsToFork source = sets_to_fork(arguments);
   const ForkBase base = [&] {
     ProgressBar bar;
-    return new_base(source.sets, path,
-                    {.progress = bar.progress(),
-                     .allows_unlike_sets = true,
-                     .settings = source.settings,
-                     .named_sets = source.named_sets},
-                    context);
+    return new_base(
+        source.sets, path,
+        {.progress = bar.progress(), .settings = source.settings, .named_sets = source.named_sets},
+        context);
   }();
   for (const std::string& warning : base.set->warnings()) log_line(warning);
   if (!source.settings.contains("classes")) require_one_numbering(*base.set);

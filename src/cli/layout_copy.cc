@@ -72,7 +72,6 @@ ExitCode run_layout_copy(const Arguments& arguments) {
   const std::string place = real_path(arguments.path);
   const std::string& to = arguments.layout;
   OpenOptions options;
-  options.allows_unlike_sets = arguments.sets.size() > 1;
   options.verifies_digests = true;
   const NamedSource source = open_to_copy(arguments, options);
   for (const std::string& warning : source.set->warnings()) log_line(warning);

@@ -65,6 +65,8 @@ struct LeftFiles {
 struct GivenRun {
   uint32_t first_name = 0;
   uint32_t set = 0;
+  // Whether it is only the next shard of a series, as a shell's * names them one by one.
+  bool continues = false;
 
   bool operator==(const GivenRun&) const = default;
 };

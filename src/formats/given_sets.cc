@@ -6,10 +6,31 @@
 #include "base/fail.h"
 #include "base/files/path.h"
 #include "formats/common/set_name.h"
+#include "formats/common/shard_names.h"
 #include "formats/open_dataset.h"
+#include "formats/stored/stored_set.h"
 
 namespace shardfs {
 namespace {
+
+// Numbered sets that take commits, such as v1.mindrecord and v2.mindrecord, are no shards of one.
+bool are_of_one_series(const std::string& first, const std::string& second) {
+  return series_of(first) == series_of(second) && !second.ends_with(".mindrecord");
+}
+
+// Where the names of each set that it is made of start, dropped ones included.
+std::vector<uint32_t> first_names_of_origins(const Dataset& set) {
+  std::vector<uint32_t> firsts;
+  uint64_t before = 0;
+  for (const Dataset* origin : set.origins()) {
+    const StoredSet* stored = as_stored(*origin);
+    for (const uint32_t own :
+         stored != nullptr ? stored->first_names_of_members() : std::vector{0U})
+      firsts.push_back(before + own);
+    before += origin->names_given();
+  }
+  return firsts;
+}
 
 // Looks at each set alone. That costs about as much as opening did, so it waits until it is asked.
 struct GivenSets {
@@ -20,8 +41,10 @@ struct GivenSets {
       const auto found = sets.lower_bound(shards[nth]);
       if (found == sets.end() || found->first != shards[nth])
         refuse("{}: none of the sets that were given has this shard any longer", shards[nth]);
-      if (runs.empty() || runs.back().set != found->second)
-        runs.push_back({first_names[nth], found->second});
+      if (runs.empty() || runs.back().set != found->second) {
+        const bool continues = nth > 0 && are_of_one_series(shards[nth - 1], shards[nth]);
+        runs.push_back({first_names[nth], found->second, continues});
+      }
       sets.erase(found);  // Two forks may have one base.
     }
     return runs;
@@ -86,10 +109,15 @@ void note_given_sets(const DatasetPtr& set, const std::vector<std::string>& spel
   }
   for (const LeftFiles& files : chosen.left)
     given.left.insert(given.left.end(), files.paths.begin(), files.paths.end());
+  const std::vector<uint32_t> origins = first_names_of_origins(*set);
   uint64_t first = 0;
   for (ShardFacts& shard : set->shard_facts()) {
     given.shards.push_back(std::move(shard.path));
-    given.first_names.push_back(first < set->size() ? set->name_of(first) : set->names_given());
+    uint32_t name = first < set->size() ? set->name_of(first) : set->names_given();
+    // A set starts at the same name when its first samples have been dropped.
+    const uint32_t start = *std::prev(std::ranges::upper_bound(origins, name));
+    if (first == 0 || set->name_of(first - 1) < start) name = start;
+    given.first_names.push_back(name);
     first += shard.samples;
   }
   chosen.named_sets = std::move(numbers);

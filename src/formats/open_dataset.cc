@@ -4,12 +4,14 @@
 #include <cctype>
 #include <functional>
 #include <set>
+#include <span>
 
 #include "base/fail.h"
 #include "base/files/path.h"
 #include "base/log.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "dataset/wrappers/concat.h"
 #include "formats/common/set_name.h"
 #include "formats/common/shard_names.h"
 #include "formats/fork/fork.h"
@@ -18,6 +20,7 @@
 #include "formats/registry.h"
 #include "formats/resolve/archives.h"
 #include "formats/resolve/file_roles.h"
+#include "formats/resolve/format_runs.h"
 #include "formats/resolve/path_columns.h"
 #include "io/crypt/crypt.h"
 
@@ -153,8 +156,8 @@ void offer_unrecognised(ShardList& files, const SettingTexts& settings, Context&
 // All the files that the spellings lead to, once each. Throws if some are shards that have to be
 // listed for their format, and the rest do not go with them.
 FolderChoice choose_one_format(const std::vector<std::string>& spellings,
-                               const SettingTexts& settings, Context& context) {
-  std::vector<FolderChoice> each = choose_each(spellings, settings, context);
+                               std::vector<FolderChoice> each, const SettingTexts& settings,
+                               Context& context) {
   FolderChoice all;
   std::set<std::string> seen;
   const std::string* fruitless = nullptr;
@@ -177,7 +180,9 @@ FolderChoice choose_one_format(const std::vector<std::string>& spellings,
     fail(ENOENT, "{}: no {} shard is there, to go with {}", *fruitless, example->format->title,
          example->path);
   }
-  require_one_format(all.files, "name the shards of one format, as a pattern does");
+  require_one_format(all.files,
+                     "one may describe the other, so name the shards of one format, as a pattern "
+                     "does, or their folder");
   return all;
 }
 
@@ -234,6 +239,26 @@ std::string common_start(const ShardList& files) {
   fail(ENOENT, "{}: no set is there", spelling);
 }
 
+// Fills in the formats that are not known yet. Returns what those spellings lead to.
+std::vector<FolderChoice> choose_unclaimed(const std::vector<std::string>& spellings,
+                                           std::vector<const Format*>& formats,
+                                           const SettingTexts& settings, Context& context) {
+  std::vector<std::string> unclaimed;
+  for (size_t nth = 0; nth < spellings.size(); ++nth) {
+    if (formats[nth] == nullptr) unclaimed.push_back(spellings[nth]);
+  }
+  if (unclaimed.empty()) return {};
+  std::vector<FolderChoice> each = choose_each(unclaimed, settings, context);
+  for (size_t nth = 0, next = 0; nth < spellings.size() && spellings.size() > 1; ++nth) {
+    if (formats[nth] == nullptr)
+      formats[nth] = format_of_choice(spellings[nth], each[next++], context);
+  }
+  return each;
+}
+
+const Format kMixedFormats = {
+    .key = "mixed", .title = "a union of several formats", .recognises = nullptr, .open = nullptr};
+
 std::vector<std::string> expand_each(const std::vector<std::string>& as_typed, Context& context,
                                      std::vector<uint32_t>& typed_at) {
   std::vector<std::string> spellings;
@@ -253,24 +278,35 @@ FoundSet::FoundSet(const std::vector<std::string>& as_typed, const SettingTexts&
       spellings_(expand_each(as_typed, context_, typed_at_)) {
   const auto first = std::ranges::find_if_not(
       spellings_, [](const std::string& spelling) { return is_companion(base_name(spelling)); });
-  // A format that claims the first looks at the rest by itself, so a large union is read only once.
-  std::vector<const Format*> formats = formats_of(context_);
-  // On a web server, MindRecord has to guess at names. So the others are asked before it.
-  if (is_web_url(spellings_[0])) std::ranges::reverse(formats);
-  if (!archives_.empty()) formats.clear();
-  for (const Format* format : formats) {
-    if (format->claims &&
-        format->claims(first != spellings_.end() ? *first : spellings_[0], context_)) {
-      format_ = format;
-      return;
-    }
-  }
-  choice_ = choose_one_format(spellings_, settings, context_);
+  const Format* claimer =
+      archives_.empty() ? claimer_of(first != spellings_.end() ? *first : spellings_[0], context_)
+                        : nullptr;
+  std::vector<const Format*> formats(spellings_.size(), claimer);
+  if (claimer != nullptr && spellings_.size() > 1)
+    formats = claimed_among(spellings_, *claimer, context_);
+  std::vector<FolderChoice> each = choose_unclaimed(spellings_, formats, settings, context_);
+  if (split_by_format(formats, settings)) return;
+  format_ = claimer;
+  if (claimer != nullptr) return;
+  choice_ = choose_one_format(spellings_, std::move(each), settings, context_);
   look_into_archives(choice_, settings, context_, archives_);
   take_loose_folder(choice_, context_);
   for (const FoundFile& file : choice_.files) {
     if (format_ == nullptr || file.is_archive()) format_ = file.format;
   }
+}
+
+bool FoundSet::split_by_format(const std::vector<const Format*>& formats,
+                               const SettingTexts& settings) {
+  std::vector<size_t> starts = starts_of_runs(spellings_, formats);
+  if (starts.size() == 1) return false;
+  starts.push_back(spellings_.size());
+  for (size_t nth = 0; nth + 1 < starts.size(); ++nth) {
+    const auto own = std::span(spellings_).subspan(starts[nth], starts[nth + 1] - starts[nth]);
+    parts_.emplace_back(std::vector(own.begin(), own.end()), settings, context_);
+  }
+  format_ = &kMixedFormats;
+  return true;
 }
 
 const Format& FoundSet::format() const {
@@ -279,6 +315,7 @@ const Format& FoundSet::format() const {
 }
 
 DatasetPtr FoundSet::open(const OpenOptions& options) const {
+  if (is_mixed()) return open_parts(options);
   if (exists() && options.settings.contains("config") && choice_.provenance.config.empty() &&
       options.settings.at("config") != "default") {
     refuse("{}: there is no config {}, as no README.md lists any there", spellings_[0],
@@ -321,8 +358,34 @@ void FoundSet::keep_shards(const std::vector<size_t>& positions) {
 }
 
 std::string FoundSet::path() const {
+  if (is_mixed()) return parts_[0].path();
+  if (choice_.files.empty()) return resolve_location(spellings_[0], context_);
   return spellings_.size() == 1 ? resolve_location(spellings_[0], context_)
                                 : common_start(choice_.files);
+}
+
+DatasetPtr FoundSet::open_parts(const OpenOptions& options) const {
+  const auto has_config = [](const FoundSet& part) {
+    return !part.choice_.provenance.config.empty();
+  };
+  std::vector<DatasetPtr> sets;
+  Provenance chosen;
+  for (const FoundSet& part : parts_) {
+    OpenOptions own = options;
+    own.named_sets.clear();
+    if (!has_config(part) && std::ranges::any_of(parts_, has_config)) own.settings.erase("config");
+    const Provenance& found = sets.emplace_back(part.open(own))->provenance();
+    chosen.settings.insert(found.settings.begin(), found.settings.end());
+    chosen.left.insert(chosen.left.end(), found.left.begin(), found.left.end());
+  }
+  for (const std::string& spelling : spellings_)
+    chosen.named.push_back(resolve_location(spelling, context_));
+  const std::string first = sets[0]->path();
+  const auto set = std::make_shared<Concat>(first, std::move(sets), std::vector<std::string>());
+  chosen.features = set->provenance().features;
+  set->set_provenance(std::move(chosen));
+  note_given_sets(set, spellings_, typed_at_, options);
+  return set;
 }
 
 DatasetPtr FoundSet::open_claimed(OpenRequest request) const {
@@ -332,8 +395,10 @@ DatasetPtr FoundSet::open_claimed(OpenRequest request) const {
   } catch (const Error& error) {
     // The cause may be a mixture of formats, which the format cannot name.
     const bool may_be_mixed = error.kind() == Error::Kind::kRefused || error.code() == ENOENT;
-    if (may_be_mixed && spellings_.size() > 1)
-      choose_one_format(spellings_, request.settings, context_);
+    if (may_be_mixed && spellings_.size() > 1) {
+      choose_one_format(spellings_, choose_each(spellings_, request.settings, context_),
+                        request.settings, context_);
+    }
     throw;
   }
 }

@@ -11,12 +11,14 @@ namespace shardfs {
 // or a pattern, on a disk or on a server.
 class FoundSet {
  public:
-  // Throws if formats are mixed or a shard is missing, but not if there is no set at all.
-  // Some settings choose among the files, so give open() the same ones.
+  // Throws if a folder's formats are mixed or a shard is missing, but not if there is no set at
+  // all. Some settings choose among the files, so give open() the same ones.
   explicit FoundSet(const std::vector<std::string>& as_typed, const SettingTexts& settings = {},
                     Context& context = default_context());
 
   bool exists() const { return format_ != nullptr; }
+  // Whether it is a union of sets that are opened apart, since their formats differ.
+  bool is_mixed() const { return !parts_.empty(); }
   // The rest throw, with the reason, if the set does not exist.
   const Format& format() const;
   DatasetPtr open(const OpenOptions& options = {}) const;
@@ -30,7 +32,9 @@ class FoundSet {
   void keep_shards(const std::vector<size_t>& positions);
 
  private:
+  bool split_by_format(const std::vector<const Format*>& formats, const SettingTexts& settings);
   std::string path() const;
+  DatasetPtr open_parts(const OpenOptions& options) const;
   DatasetPtr open_claimed(OpenRequest request) const;
   DatasetPtr open_listed(OpenRequest request) const;
 
@@ -40,6 +44,7 @@ class FoundSet {
   std::vector<std::string> spellings_;
   FolderChoice choice_;
   const Format* format_ = nullptr;
+  std::vector<FoundSet> parts_;
 };
 
 // The one way to open a set, in whichever format it is.

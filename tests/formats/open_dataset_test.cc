@@ -63,25 +63,24 @@ TEST_F(Opening, SaysWhyThereIsNoSet) {
   EXPECT_ERROR(open_dataset({scratch.path()}), "no set is there");
 }
 
-TEST_F(Opening, NamesAMixtureInEitherOrder) {
+TEST_F(Opening, JoinsSetsOfTwoFormatsInEitherOrder) {
   const std::string tar = make_converted("webdataset");
   const std::string own = make_set(scratch / "set", schema(), rows())->shard_facts().at(0).path;
-  const std::string mixture = fmt::format("{} is WebDataset, but {} is MindRecord", tar, own);
-  EXPECT_ERROR(open_dataset({tar, own}), mixture);
-  EXPECT_ERROR(open_dataset({own, tar}), mixture);
-  EXPECT_ERROR(open_dataset({own, scratch / "webdataset"}), mixture);
+  EXPECT_EQ(shard_paths(*open_dataset({tar, own})), (std::vector{tar, own}));
+  EXPECT_EQ(shard_paths(*open_dataset({own, tar})), (std::vector{own, tar}));
+  EXPECT_EQ(shard_paths(*open_dataset({own, scratch / "webdataset"})), (std::vector{own, tar}));
 }
 
 TEST_F(Opening, JoinsUnlikeSetsOnlyForACallerThatAllowsIt) {
   make_set(scratch / "a", schema(), rows());
   make_set(scratch / "b", {{{"id", Type::kInt64}}}, {{int64_t{9}}});
   make_set(scratch / "c", {{{"id", Type::kString}}}, {{"nine"}});
-  EXPECT_ERROR(open_dataset({scratch / "a", scratch / "b"}), "its columns differ");
-  const OpenOptions allowing = {.allows_unlike_sets = true};
-  const DatasetPtr both = open_dataset({scratch / "a", scratch / "b"}, allowing);
+  EXPECT_ERROR(open_dataset({scratch / "a", scratch / "b"}, {.allows_unlike_sets = false}),
+               "its columns differ");
+  const DatasetPtr both = open_dataset({scratch / "a", scratch / "b"});
   ASSERT_EQ(both->size(), 3U);
   EXPECT_FALSE(both->cursor()->has(2, both->schema().find("note").value()));
-  EXPECT_ERROR(open_dataset({scratch / "a", scratch / "c"}, allowing), "in an earlier set");
+  EXPECT_ERROR(open_dataset({scratch / "a", scratch / "c"}), "in an earlier set");
 }
 
 TEST_F(Opening, TheReaderReadsEveryFormat) {

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/fail.h"
+#include "base/text.h"
 #include "dataset/column_names.h"
 #include "dataset/schema.h"
 #include "dataset/typed/column_source.h"
@@ -325,6 +326,15 @@ Concat::Concat(std::string set_path, std::vector<DatasetPtr> parts, std::vector<
   if (exists()) in_context(path_, [&] { validate_schema(schema_); });
   if (size() > INT32_MAX) refuse("{}: more than {} samples in all", path_, INT32_MAX);
   if (first_names_.total() > UINT32_MAX) refuse("{}: more than {} names in all", path_, UINT32_MAX);
+}
+
+std::string Concat::format() const {
+  std::vector<std::string> formats;
+  for (const DatasetPtr& part : parts_) {
+    std::string own = part->format();
+    if (std::ranges::count(formats, own) == 0) formats.push_back(std::move(own));
+  }
+  return join(formats, " and ");
 }
 
 uint32_t Concat::name_of(uint32_t sample) const {

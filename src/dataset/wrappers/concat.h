@@ -14,7 +14,7 @@ class Concat final : public Dataset {
 
   std::string path() const override { return path_; }
   bool is_remote() const override;
-  std::string format() const override { return parts_[0]->format(); }
+  std::string format() const override;
   std::vector<ShardFacts> shard_facts() const override;
   std::vector<std::string> warnings() const override { return warnings_; }
   const Schema& schema() const override { return schema_; }

@@ -32,7 +32,7 @@ struct OpenOptions {
   Progress progress = {};
   // Whether the caller can take absent values from sets that are named together but differ in their
   // columns. Otherwise a format that has no absent values refuses such sets.
-  bool allows_unlike_sets = false;
+  bool allows_unlike_sets = true;
   // Whether to hold each file against the digest that it carries, which means reading all of it.
   bool verifies_digests = false;
   // Whether a set that is not encrypted opens although a key is in use.

@@ -49,13 +49,21 @@ void require_sound_digests(const SharedSet& set) {
                [&](size_t id) { require_digests_match(set->shards()[id]->file); });
 }
 
-DatasetPtr open_mindrecord(const OpenRequest& request) {
-  ShardSets sets = request.allows_unlike_sets ? open_apart(request) : ShardSets();
+// One set, unless the spellings name sets whose columns differ.
+ShardSets open_together(const OpenRequest& request) try {
+  return {ShardSet::open(request.spellings, request.if_cut_short, *request.context)};
+} catch (const DataError&) {
+  if (!request.allows_unlike_sets || request.spellings.size() == 1) throw;
+  ShardSets sets = open_apart(request);
   const auto is_alike = [&](const auto& set) {
     return same_columns(sets[0]->schema(), set->schema());
   };
-  if (std::ranges::all_of(sets, is_alike))
-    sets = {ShardSet::open(request.spellings, request.if_cut_short, *request.context)};
+  if (std::ranges::all_of(sets, is_alike)) throw;
+  return sets;
+}
+
+DatasetPtr open_mindrecord(const OpenRequest& request) {
+  const ShardSets sets = open_together(request);
   require_same_types(sets);
   if (request.verifies_digests) std::ranges::for_each(sets, require_sound_digests);
   return unite(sets[0]->path(), {sets.begin(), sets.end()});

@@ -63,6 +63,8 @@ class StoredSet : public FormatSet, public Lineage {
   virtual size_t shard_count() const = 0;
   // Whether the shard is the first of one of a union's sets.
   virtual bool starts_member(size_t shard) const = 0;
+  // Where the names of each of those sets start, dropped ones included.
+  virtual std::vector<uint32_t> first_names_of_members() const { return {0}; }
   // Says why the set takes no commit. Empty if it does.
   virtual std::string read_only_reason() const = 0;
 

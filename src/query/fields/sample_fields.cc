@@ -11,7 +11,7 @@ namespace shardfs {
 std::vector<OriginRun> runs_of_sets(const Dataset& set) {
   std::vector<OriginRun> runs = {{0, int64_t{0}}};
   if (const auto& given = set.provenance().given_runs) {
-    for (const auto [name, number] : given()) runs.push_back({name, int64_t{number}});
+    for (const GivenRun run : given()) runs.push_back({run.first_name, int64_t{run.set}});
     if (runs.size() > 1) runs[0].value = runs[1].value;
   }
   return runs;

@@ -1,11 +1,12 @@
 #include "query/orders/blend.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
-#include <ranges>
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "query/fields/sample_fields.h"
 #include "query/orders/blend_order.h"
 #include "query/orders/mix_stretch.h"
 #include "query/sampling.h"
@@ -98,6 +99,101 @@ Selection stored_blend(const Selection& from, const CodedColumn& field,
   return out;
 }
 
+// The positions in `items`, which is in the set's order, that each source of a blend of sets has.
+// It is empty if those of one source are not all together.
+std::optional<std::map<uint32_t, std::pair<uint64_t, uint64_t>>> stretches_of_sets(
+    const Dataset& set, const Selection& items, const BlendSources& sources) {
+  const auto start_of = [&](const OriginRun& run) {
+    const uint32_t sample = set.count_below(run.first_name);
+    uint64_t low = 0;
+    for (uint64_t high = items.size(); low < high;) {
+      const uint64_t middle = (low + high) / 2;
+      items.at(middle).sample < sample ? low = middle + 1 : high = middle;
+    }
+    return low;
+  };
+  std::map<uint32_t, std::pair<uint64_t, uint64_t>> stretches;
+  const std::vector<OriginRun> runs = runs_of_sets(set);
+  for (size_t nth = 0; nth < runs.size(); ++nth) {
+    const uint64_t first = start_of(runs[nth]);
+    const uint64_t end = nth + 1 < runs.size() ? start_of(runs[nth + 1]) : items.size();
+    const int64_t number = std::get<int64_t>(runs[nth].value);
+    const uint32_t source = sources.of(number, number);
+    if (first == end || source == kNoSource) continue;
+    auto& stretch = stretches.try_emplace(source, first, first).first->second;
+    if (stretch.second != first) return std::nullopt;
+    stretch.second = end;
+  }
+  return stretches;
+}
+
+// Computed selections without repeats, which take turns.
+struct ComputedBlend {
+  Member at(uint64_t position) const {
+    const auto [source, nth] = order.draw_at(position);
+    const Selection& own = members[source];
+    return {own.at(nth % own.size()).sample, static_cast<uint32_t>(nth / own.size())};
+  }
+
+  std::optional<BlendOrder::Draw> draw_of(Member member) const {
+    for (uint32_t source = 0; source < members.size(); ++source) {
+      if (const auto first = members[source].position_of({member.sample}))
+        return BlendOrder::Draw{source, *first + member.copy * members[source].size()};
+    }
+    return std::nullopt;
+  }
+
+  std::optional<uint64_t> position_of(Member member) const {
+    const auto draw = draw_of(member);
+    return draw && draw->nth < size ? std::optional(order.position_of(*draw)) : std::nullopt;
+  }
+
+  uint32_t last_copy(uint32_t sample) const {
+    const auto draw = draw_of({sample});
+    return draw ? order.most_draws(draw->source, size) / members[draw->source].size() : 0;
+  }
+
+  std::vector<Selection> members;
+  BlendOrder order;
+  uint64_t size;
+};
+
+// A blend of sets needs no memory for each sample, if the view is a formula in the set's order or a
+// @mix of one.
+std::optional<Selection> computed_blend(const View& before, const Selection& from,
+                                        const BlendSources& sources) {
+  const View& last = before.last_choice();
+  const std::optional<uint64_t> seed = last.step().mix_seed;
+  const View& unmixed = seed ? *last.parent() : last;
+  if (!from.is_computed() || !unmixed.is_in_order()) return std::nullopt;
+  const auto items = unmixed.selection();
+  const auto stretches = stretches_of_sets(before.set(), *items, sources);
+  if (!stretches) return std::nullopt;
+
+  std::map<uint64_t, std::pair<uint32_t, Selection>> by_appearance;
+  for (const auto& [source, stretch] : *stretches) {
+    const auto [first, end] = stretch;
+    Selection own =
+        seed ? mixed_stretch(*items, *seed, first, end) : take_range(*items, first, end);
+    const uint64_t appears = from.position_of(own.at(0)).value_or(0);
+    by_appearance.try_emplace(appears, source, std::move(own));
+  }
+  std::vector<uint32_t> present;
+  std::vector<Selection> members;
+  uint64_t weight = from.weight();
+  for (auto& [appears, source] : by_appearance) {
+    present.push_back(source.first);
+    weight += members.emplace_back(std::move(source.second)).weight() - from.weight();
+  }
+  const auto blend = std::make_shared<const ComputedBlend>(
+      ComputedBlend{std::move(members), sources.order_of(present), from.size()});
+  return Selection({[blend](uint64_t position) { return blend->at(position); },
+                    [blend](Member member) { return blend->position_of(member); },
+                    [blend](uint32_t sample) { return blend->last_copy(sample); },
+                    weight + blend->order.weight()},
+                   from.size());
+}
+
 }  // namespace
 
 std::vector<BlendTerm> parse_weights(const Catalog& catalog, size_t field, std::string_view text) {
@@ -130,6 +226,9 @@ Selector blend_step(const View& before, size_t field, std::vector<BlendTerm> ter
     if (from.size() == 0) return Selection();
     const Catalog& catalog = before.catalog();
     const BlendSources sources(catalog.column(field), terms);
+    if (catalog.is_computed(field) && catalog.computed(field)->measure == Measure::kSet) {
+      if (auto computed = computed_blend(before, from, sources)) return std::move(*computed);
+    }
     return stored_blend(from, *catalog.field_of(field, from), sources);
   };
 }

@@ -21,6 +21,10 @@ class BlendOrder {
   Draw draw_at(uint64_t position) const;
   uint64_t position_of(Draw draw) const;
 
+  // The source has no more draws than this among the first `count`.
+  uint64_t most_draws(uint32_t source, uint64_t count) const {
+    return count * turns_of(source) / turns_.size() + 1;
+  }
   uint64_t weight() const { return (3 * turns_.size() + starts_.size()) * sizeof(uint32_t); }
 
  private:

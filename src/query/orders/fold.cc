@@ -10,6 +10,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "query/fields/member_codes.h"
 #include "query/step.h"
 
 namespace shardfs {
@@ -37,12 +38,39 @@ uint64_t fold_key(const ValueView& value) {
   return std::bit_cast<uint64_t>(real);
 }
 
+// A sample's name within its own set. In a union, the names themselves move when an earlier set
+// grows.
+class OwnNames {
+ public:
+  explicit OwnNames(const Dataset& set) {
+    if (!set.provenance().given_runs) return;
+    for (const GivenRun run : set.provenance().given_runs()) {
+      if (!run.continues && run.first_name > 0) firsts_.push_back(run.first_name);
+    }
+  }
+
+  static std::shared_ptr<const OwnNames> in(const Catalog& catalog) {
+    return catalog.cached<OwnNames>("own names", [&] { return OwnNames(catalog.set()); });
+  }
+  uint32_t of(uint32_t name) const {
+    return name - *std::prev(std::ranges::upper_bound(firsts_, name));
+  }
+  uint64_t weight() const { return firsts_.size() * sizeof(uint32_t); }
+
+ private:
+  std::vector<uint32_t> firsts_ = {0};
+};
+
 // The members of a computed selection whose names are in some folds. It knows how many lie before
 // each block of positions, and keeps a bit for each position unless they are very many.
 class FoldedMembers {
  public:
-  FoldedMembers(Selection from, bool is_in_order, DatasetPtr set, Folds folds)
-      : from_(std::move(from)), is_in_order_(is_in_order), set_(std::move(set)), folds_(folds) {
+  FoldedMembers(const View& before, Selection from, Folds folds)
+      : from_(std::move(from)),
+        is_in_order_(before.is_in_order()),
+        set_(before.catalog().shared_set()),
+        names_(OwnNames::in(before.catalog())),
+        folds_(folds) {
     constexpr uint64_t kBlocksAtOnce = 1024;
     const uint64_t blocks = (from_.size() + kBlock - 1) / kBlock;
     starts_.resize(blocks + 1);
@@ -75,7 +103,7 @@ class FoldedMembers {
 
   std::optional<uint64_t> position_of(Member member) const {
     const auto before = from_.position_of(member);
-    if (!before || !folds_.hold(set_->name_of(member.sample))) return std::nullopt;
+    if (!before || !folds_.hold(names_->of(set_->name_of(member.sample)))) return std::nullopt;
     const Block words = block_at(*before / kBlock);
     const size_t own = *before % kBlock / 64;
     uint64_t position = starts_[*before / kBlock];
@@ -108,8 +136,10 @@ class FoldedMembers {
       return set_->name_of(from_.at(position).sample);
     };
     const uint64_t count = end - first;
-    if (is_in_order_ && name_at(end - 1) - name_at(first) == count - 1) {
-      const uint64_t name = name_at(first);
+    const uint32_t low = name_at(first);
+    const uint32_t high = name_at(end - 1);
+    const uint64_t name = names_->of(low);
+    if (is_in_order_ && high - low == count - 1 && names_->of(high) == name + count - 1) {
       for (uint64_t done = 0; done < count; done += 64) {
         uint64_t word = 0;
         for (uint64_t nth = std::min(done + 64, count); nth-- > done;)
@@ -122,13 +152,14 @@ class FoldedMembers {
       mark_words(first + half * 64, end, words + half);
     } else {
       for (uint64_t position = end; position-- > first;)
-        *words = *words * 2 + (folds_.hold(name_at(position)) ? 1 : 0);
+        *words = *words * 2 + (folds_.hold(names_->of(name_at(position))) ? 1 : 0);
     }
   }
 
   Selection from_;
   bool is_in_order_;  // Whether the names rise.
   DatasetPtr set_;
+  std::shared_ptr<const OwnNames> names_;
   Folds folds_;
   std::vector<uint32_t> starts_;
   std::vector<uint64_t> words_;
@@ -136,14 +167,14 @@ class FoldedMembers {
 
 Selection fold_by_name(const View& before, const Selection& from, Folds folds) {
   if (!from.is_computed()) {
+    const auto names = OwnNames::in(before.catalog());
     Selection kept;
     for (const Member member : from) {
-      if (folds.hold(before.set().name_of(member.sample))) kept.add(member);
+      if (folds.hold(names->of(before.set().name_of(member.sample)))) kept.add(member);
     }
     return kept;
   }
-  const auto kept = std::make_shared<const FoldedMembers>(from, before.is_in_order(),
-                                                          before.catalog().shared_set(), folds);
+  const auto kept = std::make_shared<const FoldedMembers>(before, from, folds);
   return from.pick({.at = [kept](uint64_t nth) { return kept->at(nth); },
                     .position_of = [kept](Member member) { return kept->position_of(member); },
                     .weight = kept->weight()},
@@ -151,21 +182,28 @@ Selection fold_by_name(const View& before, const Selection& from, Folds folds) {
 }
 
 Selection fold_by_field(const Catalog& catalog, const Selection& from, size_t column, Folds folds) {
-  const auto field = catalog.field_of(column, from);
-  std::vector<bool> is_held(field->value_count());
+  enum Verdict : uint8_t { kOut, kIn, kAbsent };
+  const RisingSamples samples(from, catalog.set());
+  require_field_memory(catalog.column(column).name, samples.size());
+  std::vector<uint8_t> verdicts(samples.size(), kAbsent);
+  const auto judge = [&](uint64_t place, const ValueView& value) {
+    verdicts[place] = folds.hold(fold_key(value)) ? kIn : kOut;
+  };
+  const auto field =
+      catalog.is_worth_coding(column, from.size()) ? catalog.field_of(column, from) : nullptr;
+  if (!field) stream_field(catalog, column, samples, judge);
+  const auto names = OwnNames::in(catalog);
   InterruptPoll poll;
-  for (uint32_t code = 0; code < is_held.size(); ++code) {
+  for (uint64_t place = 0; place < verdicts.size(); ++place) {
     poll();
-    is_held[code] = folds.hold(fold_key(field->value(code)));
+    if (verdicts[place] != kAbsent) continue;
+    const uint32_t sample = samples[place];
+    const uint32_t code = field ? field->code(sample) : CodedColumn::kNoCode;
+    judge(place, code != CodedColumn::kNoCode
+                     ? field->value(code)
+                     : ValueView(int64_t{names->of(catalog.set().name_of(sample))}));
   }
-  Selection kept;
-  for (const Member member : from) {
-    const uint32_t code = field->code(member.sample);
-    if (code != CodedColumn::kNoCode ? is_held[code]
-                                     : folds.hold(catalog.set().name_of(member.sample)))
-      kept.add(member);
-  }
-  return kept;
+  return samples.members_with(from, verdicts);
 }
 
 }  // namespace
@@ -177,7 +215,7 @@ StepEffect fold_step(const View& before, std::optional<size_t> field, Folds fold
                  : fold_by_name(before, from, folds);
   };
   effect.admits = [=, &catalog = before.catalog()](Cursor& cursor, uint32_t sample) {
-    const bool holds_name = folds.hold(cursor.set().name_of(sample));
+    const bool holds_name = folds.hold(OwnNames::in(catalog)->of(cursor.set().name_of(sample)));
     const auto holds = [&](const ValueView& value) { return folds.hold(fold_key(value)); };
     return field ? passes_test(catalog, {*field, holds, holds_name}, cursor, sample) : holds_name;
   };

@@ -102,7 +102,8 @@ std::vector<GivenRun> runs_from_json(const Json& list) {
     if (name > kMaxNames || set > kMaxNamedFiles ||
         (!runs.empty() && name < runs.back().first_name))
       refuse("its given sets are out of range");
-    runs.push_back({static_cast<uint32_t>(name), static_cast<uint32_t>(set)});
+    runs.push_back({static_cast<uint32_t>(name), static_cast<uint32_t>(set),
+                    entry.value("continues", Json()) == true});
   }
   return runs;
 }
@@ -156,7 +157,8 @@ Json BaseRecord::json() const {
   Json places = Json::array();
   for (const std::string& location : locations) places.push_back(percent_encode(location, "%"));
   Json given = Json::array();
-  for (const auto [name, set] : given_runs) given.push_back({{"name", name}, {"set", set}});
+  for (const auto [name, set, continues] : given_runs)
+    given.push_back({{"name", name}, {"set", set}, {"continues", continues}});
   return {{"version", kBaseRecordVersion},
           {"locations", std::move(places)},
           {"settings", settings_to_json(settings)},

@@ -180,7 +180,6 @@ class BaseOpener {
              const OpenOptions& given, Context& context)
       : locations_(std::move(locations)),
         options_{.progress = given.progress,
-                 .allows_unlike_sets = true,
                  .verifies_digests = given.verifies_digests,
                  .allows_plain = given.allows_plain,
                  .settings = settings,
@@ -191,6 +190,10 @@ class BaseOpener {
 
   // Fills in all of the record but its locations and settings.
   DatasetPtr open_new(BaseRecord& record) {
+    if (found_.is_mixed()) {
+      refuse("{}: the sets are of several formats; fork each alone, and then those forks together",
+             locations_[0]);
+    }
     DatasetPtr set = found_.open(options_);
     record.format = found_.format().key;
     record.columns = set->schema().columns;

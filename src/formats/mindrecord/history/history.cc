@@ -214,6 +214,7 @@ History History::of(ShardSpan shards) {
                         static_cast<uint32_t>(offset + run.end), run.time});
     }
     offset += count;
+    if (!shards.empty()) whole.first_names.push_back(offset);
     has_names |= own.file != nullptr;
   }
   whole.union_names_given = offset;

@@ -26,6 +26,7 @@ struct History {
   // Each member's names follow the last that the member before it ever gave.
   std::optional<SampleNames> union_names;
   uint64_t union_names_given = 0;
+  std::vector<uint32_t> first_names = {0};  // Of a union's members.
   uint64_t bytes = 0;
   std::vector<std::string> problems;  // Why a history is missing or not believed.
   bool has_lost_edits = false;        // Otherwise it only logged appends, and names are as before.

@@ -172,6 +172,8 @@ bool ShardSet::starts_member(size_t shard) const {
   return shard == 0 || shards_[shard]->set != shards_[shard - 1]->set;
 }
 
+std::vector<uint32_t> ShardSet::first_names_of_members() const { return history_->first_names; }
+
 std::optional<uint64_t> ShardSet::page_size() const {
   return exists() ? std::optional(shards_.back()->file.header().page_size) : std::nullopt;
 }

@@ -56,6 +56,7 @@ class ShardSet final : public StoredSet, public std::enable_shared_from_this<Sha
 
   size_t shard_count() const override { return shards_.size(); }
   bool starts_member(size_t shard) const override;
+  std::vector<uint32_t> first_names_of_members() const override;
   std::string read_only_reason() const override;
   std::optional<uint64_t> page_size() const override;
   RowMeter meter(const Schema& schema) const override;
