@@ -1,4 +1,4 @@
-"""Training on several ranks by `@deal`: what a rank fetches, how soon it resumes, what it learns."""
+"""Several ranks under `@deal`: what one fetches, how soon it resumes, and what they learn."""
 
 import itertools
 import statistics

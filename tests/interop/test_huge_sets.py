@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -56,6 +57,24 @@ def test_a_block_of_a_mix_of_a_billion_takes_little_memory(fs, billion):
     assert is_sanitized() or daemon_figure(mount, "status", "VmHWM") < 256 << 10
     steps = "@mix=1/@even=8/@rows=375000000../@head=1000"
     assert fs.run("query", billion, steps).stdout.split() == names
+
+
+@pytest.mark.skipif(is_sanitized(), reason="it hashes a billion names, and measures memory")
+def test_a_resumed_deal_of_a_blend_of_a_fold_of_a_billion_takes_little_memory(fs, billion):
+    sets = billion / "{0000..0199}.parquet", billion / "{0200..0999}.parquet"
+    mount = fs.mount(*sets)
+    steps = "@fold=1..9of10/@mix=1/@blend=sample.set:0=7,1=3/@rows=800000000../@deal=1000:0of1"
+    count = json.loads((mount / steps / "info.json").read_text())["samples"]
+    assert abs(count - 100 * MILLION) < 50_000 and count % 1000 == 0
+    with os.scandir(mount / steps / "samples") as entries:
+        names = [entry.name for entry in itertools.islice(entries, 1000)]
+    # By then the smaller set has come round three times.
+    kinds = Counter((int(name[:-2]) < 200 * MILLION, name[-2:]) for name in names if "+" in name)
+    assert kinds == {(True, "+3"): 700} and len(set(names)) == 1000
+    for name in names[::50]:
+        row = int(name.partition("+")[0]) % MILLION
+        assert (mount / steps / "samples" / name / "low.txt").read_text() == f"{row % 7}\n"
+    assert daemon_figure(mount, "status", "VmHWM") < 256 << 10
 
 
 def test_ls_renders_no_table_or_list_of_a_billion(fs, billion):

@@ -1,7 +1,6 @@
 """Runs the scripts of docs/guides/train.md and tools.md as printed, and checks what they leave."""
 
 import contextlib
-import json
 import os
 import re
 import runpy
@@ -16,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from support.data import CHECKOUT, image_files, read_tree, sample_names, write_tree
+from support.data import CHECKOUT, image_files, read_tree, write_tree
 from support.layouts import coco
 from support.machine import PATIENCE, mount_table, require_fuse, shell, unavailable
 from support.program import PROGRAM
@@ -174,40 +173,67 @@ def test_hugging_face_gets_the_stored_labels(kitchen):
     assert np.array_equal(rows[-1]["image"], pixels_of(last))
 
 
-def test_two_ranks_read_equal_parts_that_cover_the_set(kitchen):
-    kitchen.cook("One mount for each rank")
-    first, second = json.loads((kitchen / "ranks.json").read_text())
-    stored = dict(zip(sample_names(range(COUNT)), kitchen.labels, strict=True))
-    for one, other in zip(first, second, strict=True):
-        assert len(one) == len(other) == (COUNT + 1) // 2
-        assert dict(one + other) == stored
-    assert dict(first[0]) != dict(first[1])
+def test_two_sets_are_mixed_in_their_shares(kitchen):
+    kitchen.cook("Mix two sets")
+    drawn = (kitchen / "drawn.csv").read_text().split()[1:]
+    assert (drawn.count("0"), drawn.count("1")) == (70, 30)
 
 
-def test_two_ranks_fetch_a_half_each_and_then_nothing(kitchen, monkeypatch):
-    # Each rank also fetches every index and a few spread rows, which would outweigh tiny images.
-    padded = {f"photos/{name}": image + b"." * 12_000 for name, image in kitchen.photos.items()}
+def weights_after(kitchen, orders):
+    """Of the recipe's model, when one process takes the whole batches of these lists of names."""
+    import torch
+
+    images = np.stack([pixels_of(kitchen / "photos" / path).ravel() for path in kitchen.photos])
+    x, y = torch.tensor(images) / 255, torch.tensor(kitchen.labels)
+    torch.manual_seed(0)
+    model = torch.nn.Linear(28 * 28, 10)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    samples = [int(name.partition("+")[0]) for order in orders for name in order]
+    for batch in torch.tensor(samples).split(768):
+        optimizer.zero_grad()
+        torch.nn.functional.cross_entropy(model(x[batch]), y[batch]).backward()
+        optimizer.step()
+    return model.weight.detach()
+
+
+def test_three_ranks_finish_what_four_began_and_each_fetches_its_share(kitchen, monkeypatch):
+    import torch
+
+    views = [kitchen / f"mnt/@fold=1..9of10/@mix={epoch}/@even=768" for epoch in range(2)]
+    orders = [(view / "lists/samples.list").read_text().split() for view in views]
+    unstopped = weights_after(kitchen, orders)
+    # One sample that comes a batch late has to show.
+    orders[0][767], orders[0][768] = orders[0][768], orders[0][767]
+    tolerance = (weights_after(kitchen, orders) - unstopped).abs().max() / 10
+
+    # A 256th of the set has to be several of the blocks that are fetched.
+    padded = {f"photos/{name}": image + b"." * 48_000 for name, image in kitchen.photos.items()}
     write_tree(kitchen / "padded", padded)
     monkeypatch.setattr(kitchen, "dir", kitchen / "padded")
     kitchen.run("mkdir sets && shardfs pack photos sets/train.mindrecord")
     kitchen.cook("A PyTorch dataset from a view's list")
-    epochs = [[], []]
     with S3Server(kitchen / "s3") as server, Proxy(server.url) as proxy:
-        proxy.fault = lambda request: epochs[(kitchen / "epoch0.pt").exists()].append(request)
-        bucket = server.bucket()
-        monkeypatch.setattr(kitchen, "env", kitchen.env | {"BUCKET": bucket.name})
+        monkeypatch.setattr(kitchen, "env", kitchen.env | {"BUCKET": server.bucket().name})
         use_s3(kitchen, proxy.url)
-        output = kitchen.cook("Train from a bucket")
-        stored = sum(len(bucket.get(key)) for key in bucket.keys())
-    results = re.findall(r"rank \d epoch 1: (\d+) of (\d+) right", output)
-    assert [int(count) for _, count in results] == [(COUNT + 1) // 2] * 2
-    assert all(int(right) > 0.6 * int(count) for right, count in results)
-    files = re.compile(r"train\.mindrecord\d(\.db)?$")
-    first, second = ([r.sent for r in epoch if files.search(r.path)] for epoch in epochs)
-    assert sum(first) < 1.25 * stored and epochs[1] and second == []
-    for rank in range(2):
-        cached = sum(path.stat().st_blocks * 512 for path in (kitchen / f"cache{rank}").rglob("*"))
-        assert 0.4 * stored < cached < 0.7 * stored
+        kitchen.cook("Several ranks that stop and resume")
+    weights, epoch, done = torch.load(kitchen / "state.pt")
+    assert (epoch, done) == (1, len(orders[1]))
+    assert (weights["weight"] - unstopped).abs().max() < tolerance
+
+    stored, cached = sum(map(len, padded.values())), {}
+    for rank, ranks in ((r, n) for n in (4, 3) for r in range(n)):
+        files = (kitchen / f"rank{rank}of{ranks}.cache").rglob("*")
+        cached[rank, ranks] = sum(path.stat().st_blocks * 512 for path in files)
+        assert 0.25 < cached[rank, ranks] / (stored / ranks) < 1.25, (rank, ranks)
+    assert proxy.data_sent < 1.02 * sum(cached.values())  # Nothing was fetched twice.
+
+
+def test_dask_gives_a_fork_a_column(kitchen, fs):
+    kitchen.cook("Compute a column with Dask")
+    mount = fs.mount(kitchen / "scored.shardfs", options="ro")
+    found = np.loadtxt(mount / "@columns=brightness/tables/data.csv", np.float32, skiprows=1)
+    wanted = [pixels_of(kitchen / "photos" / path).mean() for path in kitchen.photos]
+    assert np.array_equal(found, np.float32(wanted))
 
 
 def test_parts_are_mindspores_shards(kitchen):

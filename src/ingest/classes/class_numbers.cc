@@ -322,7 +322,8 @@ std::string numbering_conflict(const Dataset& set) {
   const bool has_classes = (set.schema().find("class_name") && set.schema().find("label")) ||
                            set.schema().find("box_labels");
   // An earlier commit is one set, and its shards' counts are those of today.
-  if (!has_classes || (as_stored(set) == nullptr && stored_origins(set).size() == 1)) return "";
+  const bool is_wrapped = as_stored(set) == nullptr && set.origins().size() == 1;
+  if (!has_classes || (is_wrapped && !stored_origins(set).empty())) return "";
   const auto parts = numbered_parts(set);
   if (parts.size() < 2) return "";
   const std::string check = name_of_numbering_check(set);

@@ -65,7 +65,8 @@ def test_a_table_that_describes_the_shards_is_not_taken_for_more_samples(fs, set
 
 
 def test_classes_that_are_numbered_apart_are_refused(fs, sets):
-    other = write_tree(fs.fresh("loose"), image_files(classes=["ant", "cat"]))
+    ant, cat = list(image_files().values())[:2]
+    other = write_tree(fs.fresh("loose"), {"ant/a.png": ant, "cat/b.png": cat})
     assert "--classes merge" in fs.mount_error(sets["own"], other)
 
 

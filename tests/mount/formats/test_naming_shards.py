@@ -90,8 +90,6 @@ def test_mixed_formats_are_refused_by_name(fs, photos):
     next((fs.dir / "records").iterdir()).rename(folder / "y-0")
     line = fs.error("info", folder)
     assert all(word in line for word in ("x-0.tar is WebDataset", "y-0 is TFRecord"))
-    assert f"{photos} is MindRecord" in fs.error("info", folder / "x-0.tar", photos)
-    assert "x-0.tar is WebDataset" in fs.error("info", photos, folder / "x-0.tar")
 
 
 @pytest.mark.parametrize(

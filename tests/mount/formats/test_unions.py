@@ -49,7 +49,10 @@ def test_a_shell_pattern_may_bring_the_indexes_along(fs):
 
 def test_a_file_with_other_columns_is_named(fs):
     odd = fs.pack(sample_files([{"x": 1}]), name="part7")
-    assert "part7" in fs.mount_error(*write_parts(fs, range(2)).iterdir(), odd)
+    folder = write_parts(fs, range(2))
+    assert fs.samples(folder, odd)[-1] == {"x": 1}
+    odd.rename(folder / "part0002")
+    assert "part0002" in fs.mount_error(folder)
 
 
 def test_4096_files_under_1024_descriptors(fs):
