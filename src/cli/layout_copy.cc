@@ -9,9 +9,11 @@
 #include "base/files/path.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/editing_commands.h"
 #include "cli/output.h"
 #include "cli/source.h"
 #include "formats/registry.h"
+#include "ingest/classes/class_numbers.h"
 #include "ingest/setting_table.h"
 #include "io/crypt/crypt.h"
 #include "io/location.h"
@@ -28,6 +30,19 @@ DirectoryPtr tree_to_copy(const Scope& scope, const ToolLayout* layout, const st
   if (layout != nullptr) return layout_directory(scope, *layout, place);
   if (has_files_directory(scope)) return std::get<DirectoryPtr>(files_directory(scope));
   refuse("--to files needs `file_name` and one column of bytes, or `C_file_name` for a column `C`");
+}
+
+// The files show the values as they are. Only a folder gets any from these settings, as it opens.
+void require_final_values(const NamedSource& source, const Arguments& arguments) {
+  const auto classes = arguments.settings.find("classes");
+  const bool has_classes = classes != arguments.settings.end();
+  const bool renumbers = has_classes && classes->second != "none";
+  if (((renumbers || arguments.settings.contains("default")) && !source.format.takes_folders) ||
+      (renumbers && classes->second == kMergeClasses)) {
+    refuse("--to {} changes no value; copy to a new set with --{} first, and copy that",
+           arguments.layout, renumbers ? "classes" : "default");
+  }
+  if (renumbers || !has_classes) require_one_numbering(*source.stored);
 }
 
 }  // namespace
@@ -49,7 +64,7 @@ void take_layout(Arguments& arguments) {
 
 void check_layout_copy(const Arguments& arguments) {
   const std::string& to = arguments.layout;
-  if (!arguments.drop_lists.empty() || !arguments.keep_lists.empty() || !arguments.update.empty()) {
+  if (!inputs_of(arguments).empty()) {
     refuse(
         "--to {} takes no list or table; `shardfs fork` the set, `shardfs edit` the fork, and "
         "copy that",
@@ -75,6 +90,7 @@ ExitCode run_layout_copy(const Arguments& arguments) {
   options.verifies_digests = true;
   const NamedSource source = open_to_copy(arguments, options);
   for (const std::string& warning : source.set->warnings()) log_line(warning);
+  require_final_values(source, arguments);
   if (has_key(default_context()) && !arguments.plain)
     refuse("a key is in use, but the new files would not be encrypted; give --plain");
 

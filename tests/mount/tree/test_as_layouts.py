@@ -392,13 +392,21 @@ def test_copy_to_files_writes_a_views_files_as_private_as_the_set(fs):
     ("flags", "cause"),
     [
         (["--overwrite"], "replaces nothing"),
-        (["--drop", "list"], "`shardfs fork`"),
+        (["--update", "a.csv"], "`shardfs fork`"),
         (["--shards", "2"], "takes no `shards`"),
         (["--new-key-file", "key"], "plain files"),
     ],
 )
 def test_copy_refuses_what_only_a_set_can_take(fs, flags, cause):
     assert cause in fs.run("copy", "set", "out", "--to", "pairs", *flags, code=2).stderr
+
+
+def test_a_copy_never_puts_two_classes_in_one_folder(fs):
+    sets = [fs.pack(image_files([name])) for name in ("cat", "dog")]
+    args = ("copy", *sets, "out", "--to", "imagefolder")
+    assert "--classes merge" in fs.error(*args)
+    assert "copy to a new set" in fs.error(*args, "--classes", "merge")
+    assert not (fs.dir / "out").exists()
 
 
 def test_a_copy_is_all_or_nothing(fs):
