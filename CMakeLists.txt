@@ -1,4 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
+if(SKBUILD)
+  include(src/python/pip.cmake)
+endif()
 project(shardfs VERSION 0.2.0 DESCRIPTION "A FUSE filesystem for sharded datasets" LANGUAGES CXX)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -15,6 +18,7 @@ option(SHARDFS_TESTS "Build the unit tests" OFF)
 option(SHARDFS_FUZZ "Build the libFuzzer targets; needs Clang" OFF)
 option(SHARDFS_QUICK "Build each file by itself and without optimising, to rebuild quickly after an edit" OFF)
 option(SHARDFS_ODR "Add the target odr, which finds two classes of one name; needs GCC" OFF)
+set(SHARDFS_NANOBIND "" CACHE PATH "Builds the Python package with the nanobind in this folder")
 set(SHARDFS_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
 add_compile_options(-Wall -Wextra -Wshadow -fno-semantic-interposition)
@@ -64,13 +68,21 @@ install(FILES LICENSE TYPE DOC RENAME copyright)
 # The library, for find_package(shardfs).
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/shardfs)
-install(TARGETS shardfs_library EXPORT shardfsTargets)
+add_library(shardfs_installed STATIC $<TARGET_OBJECTS:shardfs_library> $<TARGET_OBJECTS:shardfs_core>)
+set_target_properties(shardfs_installed PROPERTIES OUTPUT_NAME shardfs)
+install(TARGETS shardfs_installed)
 install(DIRECTORY include/shardfs TYPE INCLUDE)
-install(EXPORT shardfsTargets NAMESPACE shardfs:: DESTINATION ${package_folder})
+install(CODE "
+  file(GET_RUNTIME_DEPENDENCIES EXECUTABLES \"$<TARGET_FILE:shardfs>\" RESOLVED_DEPENDENCIES_VAR files
+    PRE_EXCLUDE_REGEXES \"^(ld-|lib(c|m|gcc_s|stdc..|fuse3|mount)[.])\")
+  list(JOIN files \"\\n\" lines)
+  file(WRITE \"${PROJECT_BINARY_DIR}/libraries.txt\" \"\${lines}\\n\")")
+file(RELATIVE_PATH includes_from_package
+  ${CMAKE_INSTALL_FULL_LIBDIR}/cmake/shardfs ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 write_basic_package_version_file(shardfsConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 configure_file(mount-scripts/shardfsConfig.cmake shardfsConfig.cmake @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/shardfsConfig.cmake ${PROJECT_BINARY_DIR}/shardfsConfigVersion.cmake
-  DESTINATION ${package_folder})
+  ${PROJECT_BINARY_DIR}/libraries.txt DESTINATION ${package_folder})
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The shardfs project" CACHE STRING "The .deb's maintainer")
@@ -87,7 +99,5 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "fuse3, libcurl4")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libtiff6 | libtiff5, libsndfile1")
 # Only shardfs-add-arrow and programs that link the library need these.
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "g++, cmake, make, python3-pip, \
-libfmt-dev, libspdlog-dev, libsqlite3-dev, pkg-config, \
-libarchive-dev, zlib1g-dev, libzstd-dev, libisal-dev, libssl-dev, libpugixml-dev, libyaml-dev")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "g++, cmake, make, python3-pip")
 include(CPack)

@@ -19,10 +19,12 @@ LAYERS = [
     "store",
     "ingest",
     "query",
+    "reader",
     "tree",
     "fuse",
     "daemon",
     "cli",
+    "python",
 ]
 # What a folder must not know of, even through another header, though the order would allow it.
 BARRED = {
@@ -34,6 +36,7 @@ BARRED = {
     "query/": ("io/", "formats/", "store/", "ingest/"),
     "tree/": ("io/", "formats/", "store/", "ingest/"),
     "fuse/": ("formats/",),
+    "python/": ("tree/", "fuse/", "daemon/", "cli/"),
 }
 # The one header that a barred file may include all the same: as/webdataset shows a format.
 EXCEPTED = {("tree/layouts/shard_layouts.cc", "formats/webdataset/tar_outline.h")}
@@ -43,6 +46,7 @@ CONFINED = {
     "sqlite3": "formats/mindrecord/index/",
     "zip.h": "ingest/zip/",
     "CLI/": "cli/",
+    "nanobind/": "python/",
     "gallery_assets.h": "tree/gallery/",
     **dict.fromkeys(["jpeglib", "png.h", "webp/", "tiff", "stb/", "libexif/", "sndfile"], "media/"),
     "arrow/": "arrow_module/",

@@ -16,6 +16,7 @@ from bench.jobs import (
     reading,
     remote,
     resizing,
+    samples,
     scaling,
     seeing,
     tables,
@@ -267,6 +268,7 @@ def all_sections(sizes: Sizes) -> list[Section]:
     return [
         Section("Reading", [*_reading(sizes), *training.loader_rows()]),
         Section("Smaller pictures", [*resizing.rows()]),
+        Section("Samples into Python", [*samples.rows()]),
         Section("Mixing", [*training.mixing_rows()], mixing),
         Section("Dealing", [*ranks.accuracy_rows()], dealing),
         Section("Writing", [*_writing(), *_tables(sizes), *_layouts(sizes)]),

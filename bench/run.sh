@@ -8,10 +8,14 @@ source "$(dirname "$0")/../mount-scripts/common.sh"
 {
   need build demo bench
   need_pypi "$checkout/bench/requirements.txt"
+  export SHARDFS_MOSAIC=${SHARDFS_MOSAIC:-$checkout/.deps/mosaic}
+  [[ -d $SHARDFS_MOSAIC ]] || "$venv/bin/python" "$(pip_wheel)/pip" install --quiet --no-deps \
+    --target "$SHARDFS_MOSAIC" --requirement "$checkout/bench/requirements-mosaic.txt"
   targets=(make_rows read_tree)
   if [[ -z ${SHARDFS:-} ]]; then
     need_arrow
-    targets+=(shardfs shardfs_arrow)
+    need_nanobind
+    targets+=(shardfs_python) # With the program and the Arrow module.
   fi
   configure "$checkout/build"
   build "$checkout/build" "${targets[@]}"

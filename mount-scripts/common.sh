@@ -75,19 +75,33 @@ need_pypi() {
   "$venv/bin/python" "$(pip_wheel)/pip" install --quiet --no-compile --requirement "$1"
 }
 
-# Exports SHARDFS_ARROW, which configure builds the Arrow module against. Unless it is set already,
-# it is the folder of Apache's pyarrow, which is fetched into .deps/.
-need_arrow() {
-  [[ -z ${SHARDFS_ARROW:-} ]] || return 0
-  local requirements=$checkout/src/arrow_module/requirements.txt wheel
-  wheel=$checkout/.deps/$(sed -n 's/==/-/p' "$requirements")
+# from_pypi NAME==VERSION: unpacks it by itself into .deps/NAME-VERSION, and sets `package`.
+from_pypi() {
+  local wheel=$checkout/.deps/${1/==/-}
   if [[ ! -d $wheel ]]; then
-    say "Fetching Apache Arrow into $wheel"
+    say "Fetching $1 into $wheel"
     PIP_ROOT_USER_ACTION=ignore debian_python "$(pip_wheel)/pip" install --quiet --no-compile \
-      --no-deps --only-binary :all: --upgrade --target "$wheel.new" --requirement "$requirements"
+      --no-deps --only-binary :all: --upgrade --target "$wheel.new" "$1"
     mv "$wheel.new" "$wheel"
   fi
-  export SHARDFS_ARROW=$wheel/pyarrow
+  package=$wheel/${1%==*}
+}
+
+# Exports SHARDFS_ARROW, which configure builds the Arrow module against. Unless it is set already,
+# it is the folder of Apache's pyarrow.
+need_arrow() {
+  [[ -z ${SHARDFS_ARROW:-} ]] || return 0
+  local package
+  from_pypi "$(<"$checkout/src/arrow_module/requirements.txt")"
+  export SHARDFS_ARROW=$package
+}
+
+# Exports SHARDFS_NANOBIND, with which configure adds the Python package, for Debian's Python.
+need_nanobind() {
+  local package
+  need python
+  from_pypi "$(grep -o 'nanobind==[0-9.]*' "$checkout/pyproject.toml")"
+  export SHARDFS_NANOBIND=$package
 }
 
 # from_conda FOLDER PACKAGE: installs it from conda-forge in that folder of .deps/.
@@ -127,6 +141,10 @@ configure() {
   read -ra options <<<"${SHARDFS_CMAKE_OPTIONS:-}"
   [[ -f $folder/CMakeCache.txt ]] || options+=(-G Ninja)
   if [[ ${SHARDFS_ARROW:-} ]]; then options+=(-DSHARDFS_ARROW="$SHARDFS_ARROW"); fi
+  if [[ ${SHARDFS_NANOBIND:-} ]]; then
+    options+=(-DSHARDFS_NANOBIND="$SHARDFS_NANOBIND")
+    options+=(-DPython_EXECUTABLE="$(debian_python -c 'import sys; print(sys.executable)')")
+  fi
   if command -v ccache >/dev/null; then options+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache); fi
   cmake -S "$checkout" -B "$folder" --log-level=WARNING "${options[@]}" "$@"
 }

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Usage: install-deps.sh [GROUP...]
+# Usage: install-deps.sh [--missing] [GROUP...]
 #
 # Installs the Debian or Ubuntu packages that are missing. The groups are build (the default),
-# demo, test, interop, bench, lint and package. Without root or sudo, or with SHARDFS_NO_ROOT=1,
-# the packages are unpacked into .deps/ and the system stays as it is.
+# python, demo, test, interop, bench, lint and package. Without root or sudo, or with
+# SHARDFS_NO_ROOT=1, the packages are unpacked into .deps/ and the system stays as it is.
+#   --missing  only prints their names, or nothing on a system without apt
 set -euo pipefail
 # shellcheck source=mount-scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -16,6 +17,7 @@ declare -A groups=(
     libmount-dev rapidjson-dev libpugixml-dev libyaml-dev libstb-dev libexif-dev libwebp-dev
     libzimg-dev
     libjpeg-dev libpng-dev libtiff-dev libsndfile1-dev"
+  [python]="python3-dev python3-pip-whl ca-certificates"
   [demo]="python3 dataset-fashion-mnist"
   [test]="python3-pip-whl ca-certificates python3-protobuf
     libgtest-dev python3-pytest python3-pytest-xdist python3-numpy python3-pil
@@ -101,7 +103,8 @@ name_programs() {
   done
 }
 
-missing=()
+missing=() only_lists=''
+if [[ ${1:-} == --missing ]]; then only_lists=1 && shift; fi
 for group in "${@:-build}"; do
   [[ -v groups[$group] ]] || { usage >&2 && exit 2; }
   for package in ${groups[$group]}; do
@@ -109,6 +112,10 @@ for group in "${@:-build}"; do
   done
 done
 ((${#missing[@]})) || exit 0
+if [[ $only_lists ]]; then
+  if command -v apt-get >/dev/null; then echo "${missing[*]}"; fi
+  exit 0
+fi
 if ! command -v apt-get >/dev/null; then
   echo "This system has no apt. Going on as if it had its own versions of: ${missing[*]}" >&2
   exit 0

@@ -38,23 +38,21 @@ target_compile_definitions(shardfs_headers INTERFACE
   _FILE_OFFSET_BITS=64 XXH_INLINE_ALL SHARDFS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(shardfs_headers INTERFACE nlohmann_json::nlohmann_json)
 
-# The library that programs link: reading and writing sets.
+# Reading and writing sets. With the next, it is the library that programs link.
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS base/*.cc io/*.cc dataset/*.cc formats/*.cc
   store/*.cc)
 add_library(shardfs_library STATIC ${library_sources})
-add_library(shardfs::shardfs ALIAS shardfs_library)
-set_target_properties(shardfs_library PROPERTIES OUTPUT_NAME shardfs EXPORT_NAME shardfs)
 target_compile_features(shardfs_library PUBLIC cxx_std_20)
-target_include_directories(shardfs_library INTERFACE
-  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_include_directories(shardfs_library SYSTEM PRIVATE ${CURL_INCLUDE})
 target_link_libraries(shardfs_library PRIVATE
-  $<BUILD_INTERFACE:shardfs_headers> fmt::fmt spdlog::spdlog SQLite::SQLite3 Threads::Threads
+  shardfs_headers fmt::fmt spdlog::spdlog SQLite::SQLite3 Threads::Threads
   PkgConfig::SHARDFS_STORAGE ${CMAKE_DL_LIBS})
 
 # The layers that need no FUSE, which the fuzzers link.
-file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS media/*.cc ingest/*.cc query/*.cc tree/*.cc)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS media/*.cc ingest/*.cc query/*.cc reader/*.cc
+  tree/*.cc)
 add_library(shardfs_core STATIC ${core_sources})
+add_library(shardfs::shardfs ALIAS shardfs_core)
 target_link_libraries(shardfs_core PUBLIC shardfs_headers shardfs_library fmt::fmt ${CSV_LIBRARY}
   ${UTF8PROC_LIBRARY})
 target_link_libraries(shardfs_core PRIVATE PkgConfig::LAYOUTS PkgConfig::MEDIA PkgConfig::ZIP
@@ -91,6 +89,7 @@ target_link_libraries(shardfs PRIVATE shardfs_fuse)
 set_target_properties(shardfs PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 add_subdirectory(arrow_module)
+add_subdirectory(python)
 
 set(targets shardfs_library shardfs_core shardfs_fuse shardfs)
 

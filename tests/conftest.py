@@ -4,17 +4,22 @@ import fcntl
 import os
 import shutil
 import signal
+import sys
 import zlib
 
 import pytest
 from support.data import SHARED_DATA, image_files
 from support.hub import reach_no_hub
 from support.machine import unavailable
-from support.program import Shardfs
+from support.program import PROGRAM, Shardfs
 
 
 def pytest_configure():
     reach_no_hub(os.environ)
+    # The Python package of the same build, for the tests and for the scripts that they start.
+    package = str(PROGRAM.parent / "python")
+    sys.path.insert(0, package)
+    os.environ["PYTHONPATH"] = ":".join(filter(None, [package, os.environ.get("PYTHONPATH")]))
     # Under nohup or `&` these are ignored, which programs inherit. A handler is not inherited.
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
         if signal.getsignal(number) == signal.SIG_IGN:

@@ -38,6 +38,7 @@ suite() {
 
 need "${packages[@]}"
 need_arrow
+if [[ $interop ]]; then need_nanobind; fi
 need_minio
 need_rclone
 gain_mount_right "${arguments[@]}"

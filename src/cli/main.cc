@@ -147,8 +147,7 @@ void add_setting(CLI::App& app, const Setting& setting, SettingTexts& texts) {
   // A setting may be both the command's own and one for opening any set.
   if (app.get_option_no_throw(name) != nullptr) return;
   const auto keep = [setting, &texts](const std::vector<std::string>& values) {
-    for (const std::string& value : values)
-      take_setting(setting, value, default_context().access(), texts);
+    for (const std::string& value : values) take_setting(setting, value, default_context(), texts);
   };
   const std::string help = setting.about.full_help();
   if (setting.about.argument.empty()) {

@@ -115,27 +115,6 @@ void import_access(const Json& all, Context& context) {
 
 }  // namespace
 
-SettingTexts given_settings(const Access& access) {
-  const Access usual;
-  SettingTexts settings = {
-      {"disk_cache",
-       access.disk_cache == usual.disk_cache ? "" : std::to_string(access.disk_cache)},
-      {"base", access.base},
-      {"disk_cache_dir", access.disk_cache_dir},
-      {"endpoint", access.endpoint},
-      {"token_file", access.token_file},
-      {"timeout", access.timeout == usual.timeout ? "" : fmt::format("{}", access.timeout)},
-      {"key_file", access.key_file}};
-  std::erase_if(settings, [](const auto& setting) { return setting.second.empty(); });
-  if (access.is_anonymous) settings["anonymous"] = "";
-  if (access.requester_pays) settings["requester_pays"] = "";
-  if (const auto style = access.addressing_style) {
-    const auto choices = split(find_setting("addressing_style")->about.argument, '|');
-    settings["addressing_style"] = choices.at(static_cast<size_t>(*style));
-  }
-  return settings;
-}
-
 AccessHandover::AccessHandover(const std::string& device)
     : access_(export_access(default_context())) {
   if (access_.is_null()) return;

@@ -2,16 +2,11 @@
 
 #include <string>
 
-#include "base/context/access.h"
-#include "base/context/setting_texts.h"
 #include "base/files/file.h"
 #include "base/json.h"
 #include "fuse/adapter/mount_table.h"
 
 namespace shardfs {
-
-// The settings of access that are not at their defaults, by their keys.
-SettingTexts given_settings(const Access& access);
 
 // A command that is given a mount point opens the set itself, for which it needs the mount's
 // endpoint, key file or signed URLs. No file and no mount table may hold those, so the daemon tells

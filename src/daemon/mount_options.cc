@@ -48,7 +48,7 @@ void apply(MountOptions& options, const std::string& option, Context& context) {
     if (setting->is_for<MountSettings>() && setting->about.argument.empty() != value.empty())
       refuse("-o {} takes {}", key, value.empty() ? "a value" : "no value");
     if (!setting->apply<MountSettings>(options, value))
-      take_setting(*setting, value, context.access(), options.settings);
+      take_setting(*setting, value, context, options.settings);
   } else if (key == "rw") {
     options.is_read_only = false;
   } else if (key == "fsname" && value.starts_with('/')) {

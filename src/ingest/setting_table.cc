@@ -406,24 +406,45 @@ const Setting* find_setting(std::string_view key, uint8_t users) {
   return nullptr;
 }
 
-void take_setting(const Setting& setting, const std::string& value, Access& access,
+void take_setting(const Setting& setting, const std::string& value, Context& context,
                   SettingTexts& texts) {
   const std::string key(setting.about.key);
   if (setting.is_for<Access>() && setting.about.argument.empty() != value.empty())
     refuse("{} takes {}", key, value.empty() ? "a value" : "no value");
-  if (setting.apply(access, value)) return;
+  if (setting.apply(context.access(), value)) return;
   const bool repeats = setting.about.repeats;
   if (repeats && value.find('\n') != std::string::npos) refuse("{} may hold no line break", key);
   if ((key == "classes" || key == "metadata") && value.empty()) refuse("{} needs a value", key);
   if (repeats && texts.contains(key)) {
     texts[key] += '\n' + value;
   } else if (key == "classes" && value != kMergeClasses && value != "none") {
-    texts[key] = is_url(value) ? safe_location(value, default_context()) : real_path(value);
+    texts[key] = is_url(value) ? safe_location(value, context) : real_path(value);
   } else if (key == "metadata" && value.find('/') != std::string::npos && stat_path(value)) {
     texts[key] = absolute_path(value);  // Any other path is one within the folder.
   } else {
     texts[key] = value;
   }
+}
+
+SettingTexts given_settings(const Access& access) {
+  const Access usual;
+  SettingTexts settings = {
+      {"disk_cache",
+       access.disk_cache == usual.disk_cache ? "" : std::to_string(access.disk_cache)},
+      {"base", access.base},
+      {"disk_cache_dir", access.disk_cache_dir},
+      {"endpoint", access.endpoint},
+      {"token_file", access.token_file},
+      {"timeout", access.timeout == usual.timeout ? "" : fmt::format("{}", access.timeout)},
+      {"key_file", access.key_file}};
+  std::erase_if(settings, [](const auto& setting) { return setting.second.empty(); });
+  if (access.is_anonymous) settings["anonymous"] = "";
+  if (access.requester_pays) settings["requester_pays"] = "";
+  if (const auto style = access.addressing_style) {
+    const auto choices = split(find_setting("addressing_style")->about.argument, '|');
+    settings["addressing_style"] = choices.at(static_cast<size_t>(*style));
+  }
+  return settings;
 }
 
 uint64_t size_setting(std::string_view key, std::string_view value) {

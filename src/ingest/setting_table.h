@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "base/context/access.h"
+#include "base/context/context.h"
 #include "ingest/settings.h"
 
 namespace shardfs {
@@ -82,8 +82,11 @@ const Setting* find_setting(std::string_view key, uint8_t users = UINT8_MAX);
 
 // Takes a setting that is not only a mount's, as it was typed. One of Access holds at once. Any
 // other joins the texts, with a path made absolute, and parse_settings() reads it later.
-void take_setting(const Setting& setting, const std::string& value, Access& access,
+void take_setting(const Setting& setting, const std::string& value, Context& context,
                   SettingTexts& texts);
+
+// The settings of access that are not at their defaults, by their keys.
+SettingTexts given_settings(const Access& access);
 
 // Throws, naming the key, unless the value is a size.
 uint64_t size_setting(std::string_view key, std::string_view value);

@@ -107,7 +107,7 @@ Settings settings_for(const Dataset& set, const Settings& given) {
     }
   });
   if (!settings.classes.empty() && settings.classes != kMergeClasses) {
-    settings.class_list = read_class_list(settings.classes, settings.table);
+    settings.class_list = read_class_list(settings.classes, settings.table, set.context());
   }
   return settings;
 }

@@ -39,11 +39,6 @@ FileList list_local_files(const std::string& folder, std::string_view prefix) {
   return files;
 }
 
-// A mount shows each sample in many places, and is often made inside the folder of its shards.
-bool looks_like_mount(const std::string& path) {
-  return stat_path(join_path(path, "schema.json")) && stat_path(join_path(path, "info.json"));
-}
-
 FileList list_local_tree(const std::string& top) {
   FileList files;
   const auto top_status = stat_path(top);
@@ -62,6 +57,7 @@ FileList list_local_tree(const std::string& top) {
     const File directory = File::open_directory(folder);
     const Stat status = directory.stat();
     if (!seen.emplace(status.st_dev, status.st_ino).second) continue;
+    // A mount shows each sample in many places, and is often made inside the folder of its shards.
     if (status.st_dev != top_status->st_dev && looks_like_mount(folder)) continue;
     for (const DirectoryEntry& entry : directory.list()) {
       if (may_be_file(folder, entry)) {
@@ -89,6 +85,10 @@ FileList list_in_archive(const PlaceInArchive& folder, std::string_view prefix, 
 }
 
 }  // namespace
+
+bool looks_like_mount(const std::string& path) {
+  return stat_path(join_path(path, "schema.json")) && stat_path(join_path(path, "info.json"));
+}
 
 std::string resolve_location(const std::string& as_typed, Context& context) {
   if (!is_url(as_typed)) return absolute_path(as_typed);

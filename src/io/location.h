@@ -21,6 +21,9 @@ std::string resolve_location(const std::string& as_typed, Context& context);
 // The same for a URL, but a path stays as it was typed: the form for messages.
 std::string safe_location(const std::string& as_typed, Context& context);
 
+// Whether the path seems to be one of our mount points, or a view in one.
+bool looks_like_mount(const std::string& path);
+
 // The rest throw an unavailable Error when they cannot tell. An object is pinned when one of them,
 // or open_bytes, first sees it: after that its size and open_bytes cost no request.
 

@@ -191,7 +191,10 @@ std::shared_ptr<const Members> View::members_with(size_t column, uint32_t code) 
 
 std::shared_ptr<const View> view_of_steps(const DatasetPtr& set, std::string_view steps,
                                           const Progress& progress) {
-  auto view = View::of_all(std::make_shared<Catalog>(set, std::nullopt, progress));
+  return after_steps(View::of_all(std::make_shared<Catalog>(set, std::nullopt, progress)), steps);
+}
+
+std::shared_ptr<const View> after_steps(std::shared_ptr<const View> view, std::string_view steps) {
   for (const std::string_view step : split(steps, '/')) {
     if (!step.empty() && step != ".") view = view->then(step);
   }

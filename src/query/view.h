@@ -135,5 +135,7 @@ class View : public std::enable_shared_from_this<View> {
 // What select() takes its members from. It throws likewise.
 std::shared_ptr<const View> view_of_steps(const DatasetPtr& set, std::string_view steps,
                                           const Progress& progress = {});
+// The same from a view that is there.
+std::shared_ptr<const View> after_steps(std::shared_ptr<const View> view, std::string_view steps);
 
 }  // namespace shardfs

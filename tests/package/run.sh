@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Usage: tests/package/run.sh
 #
-# Tests shardfs as installed: from the .deb, and by `cmake --install` from a fresh clone of HEAD.
-# It needs root. It installs the package on this system, and removes it again.
+# Tests shardfs as installed: from the .deb, and by `cmake --install` and pip from a fresh clone of
+# HEAD. It needs root. It installs the package on this system, and removes it again.
 set -euo pipefail
 # shellcheck source=mount-scripts/common.sh
 source "$(dirname "$0")/../../mount-scripts/common.sh"
@@ -39,3 +39,7 @@ git clone --quiet "file://$checkout" "$scratch/clone"
 cmake --install "$scratch/clone/build" --prefix "$scratch/prefix" >/dev/null
 rm -rf "$scratch/clone"
 test_installed "$scratch/prefix" tests/package/test_installed.py
+
+say "The wheels"
+mount-scripts/make-wheel.sh "$scratch/wheels" "git+file://$checkout"
+SHARDFS_WHEELS=$scratch/wheels debian_python -m pytest -q tests/package/test_wheel.py

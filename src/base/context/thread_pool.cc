@@ -6,6 +6,7 @@
 
 #include "base/context/context.h"
 #include "base/interrupt.h"
+#include "base/system/forking.h"
 
 namespace shardfs {
 namespace {
@@ -52,7 +53,8 @@ void ThreadPool::submit(const void* group, std::function<void()> task) {
   // libraries that they use are shut down.
   static std::once_flag is_registered;
   std::call_once(is_registered, [] {
-    ::pthread_atfork(stop_all, resume_all, resume_all);
+    static constexpr ForkHandlers kHandlers = {stop_all, resume_all, resume_all};
+    at_fork(ForkStage::kPools, kHandlers);
     std::atexit(stop_all);
   });
   const std::lock_guard lock(mutex_);

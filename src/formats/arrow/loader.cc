@@ -4,24 +4,41 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <filesystem>
 #include <stdexcept>
 
 #include "base/fail.h"
 #include "base/files/path.h"
 #include "base/interrupt.h"
+#include "base/system/installation.h"
 #include "base/text.h"
 
 namespace shardfs::columnar {
 namespace {
 
-// Beside the program, as in a build folder, and where shardfs-add-arrow puts it.
+// Beside the code, as in a build folder or a wheel, and where shardfs-add-arrow puts it.
 std::vector<std::string> module_places() {
   const char* chosen = std::getenv("SHARDFS_ARROW_MODULE");
   if (chosen != nullptr && *chosen != '\0') return {absolute_path(chosen)};
-  std::vector<std::string> places = {std::string(parent_of(real_path("/proc/self/exe"))),
-                                     data_folder() + "/arrow", "/usr/local/lib/shardfs/arrow"};
+  std::vector<std::string> places = {code_folder(), data_folder() + "/arrow",
+                                     "/usr/local/lib/shardfs/arrow"};
   for (std::string& place : places) place += "/shardfs-arrow.so";
   return places;
+}
+
+// The module of a wheel links Arrow by name alone, since pip may put pyarrow anywhere.
+void load_from_pyarrow() {
+  std::error_code ignored;
+  for (const auto& file : std::filesystem::directory_iterator(python_package("pyarrow"), ignored)) {
+    // It brings libarrow along.
+    if (file.path().stem() == "libparquet.so") ::dlopen(file.path().c_str(), RTLD_NOW | RTLD_LOCAL);
+  }
+}
+
+std::string module_remedy() {
+  const std::string requirements = code_folder() + "/arrow-requirements.txt";
+  return ::access(requirements.c_str(), F_OK) == 0 ? "pip install -r " + requirements
+                                                   : "shardfs-add-arrow";
 }
 
 // A module is never unloaded, as Arrow does not allow for that.
@@ -30,6 +47,10 @@ const Module& load_module() {
   for (const std::string& place : module_places()) {
     if (::access(place.c_str(), F_OK) != 0) continue;
     void* library = ::dlopen(place.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (library == nullptr) {
+      load_from_pyarrow();
+      library = ::dlopen(place.c_str(), RTLD_NOW | RTLD_LOCAL);
+    }
     const void* symbol = library != nullptr ? ::dlsym(library, "shardfs_arrow_module") : nullptr;
     const auto* found = static_cast<const Module*>(symbol);
     if (found != nullptr && found->version == kModuleVersion) return *found;
@@ -38,8 +59,8 @@ const Module& load_module() {
                                 : fmt::format("is of another version ({} is {}, not {})", place,
                                               found->version, kModuleVersion);
   }
-  fail(ENOPKG, "Parquet and Arrow need shardfs's Arrow module, which {}; run `shardfs-add-arrow`",
-       obstacle.empty() ? "is not installed" : obstacle);
+  fail(ENOPKG, "Parquet and Arrow need shardfs's Arrow module, which {}; run `{}`",
+       obstacle.empty() ? "is not installed" : obstacle, module_remedy());
 }
 
 }  // namespace

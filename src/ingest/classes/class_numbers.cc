@@ -86,14 +86,13 @@ bool holds_rows(const TextFile& file) {
                                     first.find("class_name") != std::string_view::npos);
 }
 
-ClassList classes_at(const std::string& path, const TableOptions& options) {
-  Context& context = default_context();
+ClassList classes_at(const std::string& path, const TableOptions& options, Context& context) {
   std::optional<TextFile> file;
   if (file_size(path, context)) file.emplace(open_bytes(path, context), options.encoding);
   const auto names = [&] { return in_context(path, [&] { return read_names(*file); }); };
   if (file && !may_be_set(*file->bytes) && !in_context(path, [&] { return holds_rows(*file); }))
     return names();
-  const FoundSet found({path});
+  const FoundSet found({path}, {}, context);
   if (file && !found.exists()) return names();
   const DatasetPtr set = found.open({.allows_plain = true});
   ClassList list = known_classes(*set, *set).normalised().labels();
@@ -310,9 +309,9 @@ void refuse_heading(std::string_view name, uint64_t line) {
     refuse("line {}: {} is a heading, which would shift every label; remove it", line, quote(name));
 }
 
-ClassList read_class_list(const std::string& path, const TableOptions& options) {
+ClassList read_class_list(const std::string& path, const TableOptions& options, Context& context) {
   return in_context("classes", [&] {
-    ClassList list = classes_at(path, options);
+    ClassList list = classes_at(path, options, context);
     if (list.empty()) refuse("{}: it names no class with a label", path);
     return list;
   });
@@ -377,7 +376,7 @@ std::string neighbour_disagreement(const SetName& set, const ClassList& classes)
     fault_of([&] {
       if (S_ISREG(stat_path(path).value_or(Stat{}).st_mode) ? is_stored_shard(path)
                                                             : is_shard_folder(path))
-        theirs = read_class_list(path, {});
+        theirs = read_class_list(path, {}, *set.context);
     });
     // Splits with no class in common, as in few-shot learning, are numbered apart.
     const auto is_shared = [&](const auto& entry) { return theirs.contains(entry.first); };

@@ -50,7 +50,7 @@ class ClassNumbers {
 void refuse_heading(std::string_view name, uint64_t line);
 
 // Reads `classes=`: a file with a name on each line, numbered from 0, or a set.
-ClassList read_class_list(const std::string& path, const TableOptions& options);
+ClassList read_class_list(const std::string& path, const TableOptions& options, Context& context);
 
 // Says where the sets of a union, or the shards of a set of another format, do not, and how to mend
 // that. Empty if they do.

@@ -3,7 +3,6 @@
 #include <curl/curl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <pthread.h>
 
 #include <algorithm>
 #include <exception>
@@ -17,6 +16,8 @@
 #include "base/files/file.h"
 #include "base/files/path.h"
 #include "base/interrupt.h"
+#include "base/system/forking.h"
+#include "base/system/installation.h"
 #include "base/system/late_library.h"
 #include "base/text.h"
 
@@ -69,6 +70,16 @@ struct CurlMultiCleanup {
 // A multi handle keeps its connections, and lets its one transfer be waited for in slices.
 using Connection = std::unique_ptr<CURLM, CurlMultiCleanup>;
 
+// The system's bundle of authorities, or else Python's. Empty if there is neither.
+std::string other_authority_file() {
+  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (stat_path(path)) return path;
+  }
+  const std::string certifi = python_package("certifi");
+  return certifi.empty() ? "" : join_path(certifi, "cacert.pem");
+}
+
 // Connections are descriptors, and carry no credentials, so all contexts share them.
 class ConnectionPool {
  public:
@@ -110,16 +121,19 @@ class ConnectionPool {
       const std::string value = environment_value(variable);
       if (path.empty() && !value.empty()) path = absolute_path(value);
     }
-    const char* system_folder = libcurl().curl_version_info(CURLVERSION_NOW)->capath;
-    has_system_folder_ = system_folder != nullptr && stat_path(system_folder).has_value();
+    const curl_version_info_data* built_in = libcurl().curl_version_info(CURLVERSION_NOW);
+    has_system_folder_ = built_in->capath != nullptr && stat_path(built_in->capath).has_value();
+    // The libcurl of a wheel knows only the places of the system that it was built on.
+    const bool is_foreign = built_in->cainfo != nullptr && !stat_path(built_in->cainfo);
+    if (is_foreign && authority_file_.empty()) authority_file_ = other_authority_file();
     // Two processes must not talk on one connection.
-    const auto unlock = [] { instance().mutex_.unlock(); };
-    ::pthread_atfork(
-        [] {
-          instance().mutex_.lock();
-          instance().idle_.clear();
-        },
-        unlock, unlock);
+    static constexpr auto kUnlock = [] { instance().mutex_.unlock(); };
+    static constexpr auto kLockEmpty = [] {
+      instance().mutex_.lock();
+      instance().idle_.clear();
+    };
+    static constexpr ForkHandlers kHandlers = {kLockEmpty, kUnlock, kUnlock};
+    at_fork(ForkStage::kConnections, kHandlers);
   }
 
   std::string authority_file_;

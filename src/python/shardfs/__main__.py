@@ -1,0 +1,3 @@
+from shardfs._files import run_program
+
+run_program()
