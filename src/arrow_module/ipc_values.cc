@@ -5,7 +5,7 @@
 #include <arrow/type.h>
 
 #include <algorithm>
-#include <array>
+#include <stdexcept>
 #include <unordered_map>
 
 #include "arrow_module/ipc.h"
@@ -54,11 +54,12 @@ FileExtent unread_extent(const BatchColumn& column, const arrow::Buffer& buffer)
 class ArrayReader {
  public:
   ArrayReader(const Input& file, const BatchColumn& column, const arrow::ArrayData& array,
-              Memory& memory)
+              Memory& memory, uint64_t least_read)
       : file_(file),
         column_(column),
         array_(array),
         memory_(memory),
+        least_read_(least_read),
         pieces_(array.buffers.size()) {}
 
   std::string_view bytes(size_t buffer, uint64_t offset, uint64_t length) {
@@ -101,13 +102,12 @@ class ArrayReader {
   };
 
   BufferPiece fetch(const arrow::Buffer* buffer, uint64_t offset, uint64_t length) {
-    constexpr uint64_t kLeastRead = 32 << 10;
     const uint64_t size = buffer != nullptr ? buffer->size() : 0;
     require(offset < size && length <= size - offset, "a value lies outside its buffer");
     const FileExtent unread = unread_extent(column_, *buffer);
     if (unread.length == 0) return {0, std::string_view(*buffer), false};
     const BufferPtr read = memory_.read(
-        file_, {unread.offset + offset, std::min(std::max(length, kLeastRead), size - offset)});
+        file_, {unread.offset + offset, std::min(std::max(length, least_read_), size - offset)});
     memory_.keep(read);
     return {offset, std::string_view(*read), true};
   }
@@ -116,19 +116,39 @@ class ArrayReader {
   const BatchColumn& column_;
   const arrow::ArrayData& array_;
   Memory& memory_;
+  uint64_t least_read_;
   std::vector<BufferPiece> pieces_;
   const bool has_nulls_ = array_.null_count != 0 && !array_.buffers.empty() && array_.buffers[0];
 };
 
+// The start and length of a list or a text.
+std::pair<uint64_t, uint64_t> range_of(const arrow::DataType& type, ArrayReader& reader,
+                                       uint64_t index) {
+  using enum arrow::Type::type;
+  const arrow::Type::type id = type.id();
+  if (id == FIXED_SIZE_LIST) {
+    const uint64_t length = static_cast<const arrow::FixedSizeListType&>(type).list_size();
+    return {index * length, length};
+  }
+  const bool is_large =
+      id == LARGE_LIST || id == LARGE_LIST_VIEW || id == LARGE_STRING || id == LARGE_BINARY;
+  const int width = is_large ? 8 : 4;
+  const uint64_t start = reader.integer(1, index, width);
+  if (id == LIST_VIEW || id == LARGE_LIST_VIEW) return {start, reader.integer(2, index, width)};
+  return {start, reader.integer(1, index + 1, width) - start};
+}
+
 class Shredder {
  public:
-  Shredder(const Input& file, const BatchColumn& column, std::span<const ArrayStep> steps)
+  Shredder(const Input& file, const BatchColumn& column, std::span<const ArrayStep> steps,
+           uint64_t least_read)
       : steps_(steps), leaf_(*steps.back().field) {
     for (const ArrayStep& step : steps)
-      readers_.emplace_back(file, column, *step.array, out_.memory());
+      readers_.emplace_back(file, column, *step.array, out_.memory(), least_read);
     for (size_t depth = 0; depth < steps.size(); ++depth) {
       if (steps[depth].type->id() != arrow::Type::RUN_END_ENCODED) continue;
-      run_ends_.try_emplace(depth, file, column, *steps[depth].array->child_data[0], out_.memory());
+      run_ends_.try_emplace(depth, file, column, *steps[depth].array->child_data[0], out_.memory(),
+                            least_read);
     }
   }
 
@@ -207,32 +227,33 @@ class Shredder {
     visit(depth + 1, is_dense ? readers_[depth].integer(2, index, 4) : index, repetition);
   }
 
-  // The start and length of a list or a text.
-  static std::pair<uint64_t, uint64_t> range_of(const arrow::DataType& type, ArrayReader& reader,
-                                                uint64_t index) {
-    using enum arrow::Type::type;
-    const arrow::Type::type id = type.id();
-    if (id == FIXED_SIZE_LIST) {
-      const uint64_t length = static_cast<const arrow::FixedSizeListType&>(type).list_size();
-      return {index * length, length};
-    }
-    const bool is_large =
-        id == LARGE_LIST || id == LARGE_LIST_VIEW || id == LARGE_STRING || id == LARGE_BINARY;
-    const int width = is_large ? 8 : 4;
-    const uint64_t start = reader.integer(1, index, width);
-    if (id == LIST_VIEW || id == LARGE_LIST_VIEW) return {start, reader.integer(2, index, width)};
-    return {start, reader.integer(1, index + 1, width) - start};
-  }
-
   void visit_list(size_t depth, int64_t index, int16_t repetition) {
     const Field& list = *steps_[depth].field;
     const auto [start, length] = range_of(*steps_[depth].type, readers_[depth], index);
     require(length <= static_cast<uint64_t>(steps_[depth + 1].array->length),
             "a list is longer than its elements");
     if (length == 0) return add_entry(list.defined_at, repetition);
+    if (depth + 2 == steps_.size() && try_add_numbers(start, length, repetition)) return;
     for (uint64_t i = 0; i < length; ++i) {
       visit(depth + 1, start + i, i == 0 ? repetition : list.repeated_at);
     }
+  }
+
+  // All of a list at once, if its numbers are held as they are stored.
+  bool try_add_numbers(uint64_t start, uint64_t length, int16_t repetition) {
+    const arrow::ArrayData& array = *steps_.back().array;
+    if (!is_held_as_number(leaf_.kind) || array.null_count != 0 ||
+        leaf_width_ != static_cast<int>(number_width(leaf_.kind)))
+      return false;
+    require(start <= array.length - length, "an index lies outside its array");
+    if (length > kMaxDecodedBytes / number_width(leaf_.kind)) throw std::length_error("entries");
+    Entries& entries = out_.entries;
+    entries.numbers += readers_.back().bytes(1, start * leaf_width_, length * leaf_width_);
+    entries.definitions.resize(entries.definitions.size() + length, leaf_.defined_at);
+    entries.repetitions.push_back(repetition);
+    entries.repetitions.resize(entries.definitions.size(), leaf_.repeated_at);
+    out_.check_size();
+    return true;
   }
 
   void add_value(const arrow::DataType& type, ArrayReader& reader, int64_t index) {
@@ -311,26 +332,49 @@ class IpcChunk final : public LeafChunk {
   }
 
   std::optional<uint64_t> length_of(int64_t row) const override {
-    constexpr int64_t kFewRows = 16;
-    const auto is_struct = [](const ArrayStep& step) {
-      return step.type->id() == arrow::Type::STRUCT;
-    };
+    const auto place = steps_.back().field->repeated_at == 0 ? place_of(row) : std::nullopt;
+    return place ? std::optional(place->length) : std::nullopt;
+  }
+
+  bool is_verbatim() const override {
     const auto& buffers = steps_.back().array->buffers;
-    if (run_rows_ > kFewRows || steps_.back().type->id() != arrow::Type::BINARY ||
-        !std::all_of(steps_.begin(), steps_.end() - 1, is_struct) || !buffers[1] || !buffers[2]) {
-      return std::nullopt;
+    return !buffers.empty() && buffers.back() && unread_extent(column_, *buffers.back()).length > 0;
+  }
+
+  // Only below structs, and for bytes or one list of numbers that need no widening.
+  std::optional<FileExtent> place_of(int64_t row) const override {
+    using enum arrow::Type::type;
+    constexpr int64_t kFewRows = 16;
+    const auto holder = std::ranges::find_if(
+        steps_, [](const ArrayStep& step) { return step.type->id() != STRUCT; });
+    if (run_rows_ > kFewRows || !is_verbatim() || holder == steps_.end()) return std::nullopt;
+    const auto is = [](const ArrayStep& step, std::initializer_list<arrow::Type::type> ids) {
+      return std::ranges::count(ids, step.type->id()) > 0;
+    };
+    const ArrayStep& leaf = steps_.back();
+    const bool is_list = is(*holder, {LIST, LARGE_LIST, FIXED_SIZE_LIST}) &&
+                         &*holder + 1 == &leaf && is(leaf, {INT32, INT64, FLOAT, DOUBLE}) &&
+                         leaf.array->null_count == 0;
+    if (!is_list && !is(*holder, {BINARY, LARGE_BINARY})) return std::nullopt;
+    Memory scratch;
+    for (auto step = steps_.begin(); step <= holder; ++step) {
+      if (row >= step->array->length ||
+          ArrayReader(file_, column_, *step->array, scratch, 0).is_null(row))
+        return std::nullopt;
     }
-    const FileExtent offsets = unread_extent(column_, *buffers[1]);
-    if (offsets.length / 4 < static_cast<uint64_t>(row) + 2) return std::nullopt;
-    std::array<int32_t, 2> ends{};
-    file_.read(offsets.offset + 4 * row, {reinterpret_cast<char*>(ends.data()), sizeof ends});
-    require(0 <= ends[0] && ends[0] <= ends[1] && ends[1] <= buffers[2]->size(),
-            "a value lies outside its buffer");
-    return ends[1] - ends[0];
+    ArrayReader offsets(file_, column_, *holder->array, scratch, 16);
+    const auto [start, count] = range_of(*holder->type, offsets, row);
+    const FileExtent values = unread_extent(column_, *leaf.array->buffers.back());
+    const uint64_t width = is_list ? leaf.type->byte_width() : 1;
+    const uint64_t most =
+        is_list ? std::min<uint64_t>(values.length / width, leaf.array->length) : values.length;
+    require(start <= most && count <= most - start, "a value lies outside its buffer");
+    return FileExtent{values.offset + start * width, count * width};
   }
 
   Entries decode(const RowRun& run) const override {
-    return Shredder(file_, column_, steps_).read(run);
+    const uint64_t least_read = run.end_row - run.first_row == 1 ? 1 << 10 : 32 << 10;
+    return Shredder(file_, column_, steps_, least_read).read(run);
   }
 
  private:

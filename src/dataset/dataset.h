@@ -279,12 +279,19 @@ class Cursor {
   // Reads all of a sample, with any checksum that value() passes over. Throws if it is damaged.
   virtual void verify(uint64_t sample);
 
-  // The next three are about blob columns. What is stored for the value, and a part of that, which
+  // The next five are about blob columns. What is stored for the value, and a part of that, which
   // is short at the end. It is the value itself unless that is a packed array.
   virtual uint64_t stored_size(uint64_t sample, size_t column) = 0;
   virtual std::string_view read_bytes(uint64_t sample, size_t column, uint64_t offset,
                                       uint64_t length) = 0;
-  virtual bool is_packed(uint64_t /*sample*/, size_t /*column*/) { return false; }
+  // The same for the value itself, also where it is packed.
+  virtual uint64_t plain_size(uint64_t sample, size_t column) {
+    return stored_size(sample, column);
+  }
+  virtual std::string_view read_plain(uint64_t sample, size_t column, uint64_t offset,
+                                      uint64_t length) {
+    return read_bytes(sample, column, offset, length);
+  }
   // The start of a value, for telling its type. It is not held against a checksum, so never serve
   // it.
   virtual std::string_view peek(uint64_t sample, size_t column, uint64_t length) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/bytes.h"
-#include "base/context/context.h"
 #include "base/fail.h"
 #include "base/text.h"
 #include "dataset/schema.h"
@@ -35,9 +34,7 @@ class ByteArrayValues final : public OwnValues {
   }
 
   uint64_t size(uint32_t sample, size_t column) override {
-    return (stored_.is_packed(sample, column) ? unpacked(sample, column).size()
-                                              : stored_.stored_size(sample, column)) /
-           element_size(stored_type(column));
+    return stored_.plain_size(sample, column) / element_size(stored_type(column));
   }
 
   std::string_view read(uint32_t sample, size_t column, uint64_t offset, uint64_t length) override {
@@ -46,21 +43,11 @@ class ByteArrayValues final : public OwnValues {
     length = std::min(length, whole - offset);
     const size_t width = element_size(stored_type(column));
     return narrow(sample, column,
-                  stored_.is_packed(sample, column)
-                      ? unpacked(sample, column).substr(offset * width, length * width)
-                      : stored_.read_bytes(sample, column, offset * width, length * width));
+                  stored_.read_plain(sample, column, offset * width, length * width));
   }
 
  private:
   Type stored_type(size_t column) const { return stored_.set().schema().columns[column].type; }
-
-  // A file is measured and then read in pieces, each by a new cursor, but is unpacked only once.
-  std::string_view unpacked(uint64_t sample, size_t column) {
-    const std::string key = fmt::format("unpacked {} {} {}", set_.serial(), sample, column);
-    elements_ = set_.context().memory().whole_value(
-        key, [&] { return std::get<std::string_view>(stored_.value(sample, column)); });
-    return *elements_;
-  }
 
   std::string_view narrow(uint64_t sample, size_t column, std::string_view elements) {
     const auto stray = stored_type(column) == Type::kInt32
@@ -73,7 +60,6 @@ class ByteArrayValues final : public OwnValues {
 
   const Dataset& set_;
   Cursor& stored_;
-  std::shared_ptr<const std::string> elements_;
   std::string bytes_;
 };
 

@@ -29,6 +29,11 @@ Cache& open_indexes() {
   return *pool;
 }
 
+Cache& open_pages() {
+  static auto* const pool = new Cache(std::min<uint64_t>(descriptor_limit() / 8, 2048));
+  return *pool;
+}
+
 std::shared_ptr<void> share_handle(const Cache& pool, const ByteSource& source,
                                    std::shared_ptr<void> opened) {
   // An identity alone would not do: some filesystems give several files the same inode number.

@@ -11,6 +11,8 @@ namespace shardfs {
 // The process's open shards and indexes. A union has more of them than the descriptor limit allows.
 Cache& open_shards();
 Cache& open_indexes();
+// And the files of the disk cache from which it reads decoded pages.
+Cache& open_pages();
 std::string unique_pool_key();
 
 // Lets all snapshots of a set use one handle for a source that they have in common. Returns the

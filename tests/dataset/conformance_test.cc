@@ -477,12 +477,16 @@ TEST_P(Conformance, ReadsPartsOfValuesAndKnowsTheirSizes) {
   std::mt19937 random(1);
   for (uint32_t sample = 0; sample < kSamples; ++sample) {
     for (const uint32_t column : {5, 6, 7}) {
-      if (!cursor->has(sample, column) || cursor->is_packed(sample, column)) continue;
+      if (!cursor->has(sample, column)) continue;
       const auto right = std::get<std::string>(row_of_every_type(sample)[column]);
-      ASSERT_EQ(cursor->stored_size(sample, column), right.size());
-      ASSERT_GT(cursor->sample_size(sample), right.size());
+      ASSERT_EQ(cursor->plain_size(sample, column), right.size());
       const size_t offset = random() % (right.size() + 1);
       const size_t length = random() % (right.size() + 9);
+      ASSERT_EQ(cursor->read_plain(sample, column, offset, length), right.substr(offset, length));
+      ASSERT_EQ(cursor->read_plain(sample, column, right.size() + 1, UINT64_MAX), "");
+      if (set_->schema().columns[column].is_integer()) continue;  // It may be packed.
+      ASSERT_EQ(cursor->stored_size(sample, column), right.size());
+      ASSERT_GT(cursor->sample_size(sample), right.size());
       ASSERT_EQ(cursor->read_bytes(sample, column, offset, length), right.substr(offset, length));
       ASSERT_EQ(cursor->read_bytes(sample, column, right.size() + 1, UINT64_MAX), "");
     }

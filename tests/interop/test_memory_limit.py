@@ -6,16 +6,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from support.data import noise
+from support.memory import with_memory
 from support.servers import WebServer, reach_only_loopback
 
 LIMIT = 256 << 20
-# In a mount namespace of its own, it stands in for the root cgroup of either version. The kernel
-# enforces nothing, so the test reads the peak instead.
-WITH_LIMIT = f"""
-mount -t tmpfs none /sys/fs/cgroup && cd /sys/fs/cgroup && mkdir memory || exit 1
-echo {LIMIT} > memory.max; echo {LIMIT} > memory/memory.limit_in_bytes
-cd "$OLDPWD" && exec "$@"
-"""
 PEAK = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True)
@@ -35,7 +29,7 @@ def test_a_remote_parquet_set_is_read_within_the_limit(fs):
             pq.write_table(
                 table, path, row_group_size=100, write_batch_size=10, use_dictionary=False
             )
-        prefix = ["unshare", "-m", "sh", "-c", WITH_LIMIT, "sh", sys.executable, "-c", PEAK]
+        prefix = [*with_memory(LIMIT), sys.executable, "-c", PEAK]
         url = f"{server.url}/part-{{0..3}}.parquet"
         result = fs.run("check", url, "--disk-cache", "0", prefix=prefix)
     assert int(result.stdout.split()[-1]) << 10 < LIMIT

@@ -1,70 +1,21 @@
 #include "dataset/bulk/gathered_window.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <numeric>
 
 #include "base/context/context.h"
 #include "base/fail.h"
-#include "base/files/file_seal.h"
 #include "base/interrupt.h"
 #include "base/parallel.h"
+#include "dataset/bulk/large_value.h"
 
 namespace shardfs {
-
-// A file in the disk cache that has no name, so that it goes with the process. Thread-safe.
-class SpillFile {
- public:
-  explicit SpillFile(const Dataset& set)
-      : folder_(set.context().disk().folder(DiskUse::kBlocks)),
-        seal_("", may_be_secret(set) ? FileSeal::private_key() : "") {
-    explained([&] { file_.emplace(set.context().disk(), DiskUse::kBlocks, "rows"); });
-    ::unlink(file_->file().path().c_str());
-  }
-
-  // Returns their offset.
-  uint64_t add(std::string_view bytes) {
-    const uint64_t offset = end_.fetch_add(FileSeal::in_whole_frames(bytes.size()));
-    explained([&] { seal_.write(file_->file(), offset, bytes); });
-    return offset;
-  }
-
-  void read(uint64_t offset, std::span<char> buffer) const {
-    if (!seal_.read(file_->file(), offset, buffer))
-      fail(EIO, "{}: the disk gave back other bytes than it was given", folder_);
-  }
-
- private:
-  static bool may_be_secret(const Dataset& set) {
-    return !set.context().access().key_file.empty() ||
-           std::ranges::any_of(set.origins(),
-                               [](const Dataset* origin) { return origin->fingerprint().empty(); });
-  }
-
-  void explained(const std::function<void()>& write) const {
-    try {
-      write();
-    } catch (const Error& error) {
-      fail(error.code() == EFBIG ? ENOSPC : error.code(),
-           "{}; rows wait there for their turn in this order, and disk_cache_dir names another "
-           "place",
-           error.what());
-    }
-  }
-
-  std::string folder_;
-  FileSeal seal_;
-  std::optional<DiskCache::NewFile> file_;
-  std::atomic<uint64_t> end_ = 0;
-};
 
 void hint_at(const Dataset& set, std::span<const uint32_t> samples,
              std::span<const size_t> columns) {
   constexpr uint64_t kSparsest = 4;
   const auto [least, most] = std::ranges::minmax(samples);
   // A set that prefers batches knows its pages, and asks for them itself.
-  if (!set.is_remote() && (most - least < kSparsest * samples.size() || set.prefers_batches()))
+  if (set.prefers_batches() || (!set.is_remote() && most - least < kSparsest * samples.size()))
     return;
   std::vector<Cell> cells;
   cells.reserve(samples.size() * columns.size());
@@ -173,9 +124,16 @@ void GatheredWindow::add_run(std::span<RowPlace> rows, const Batch& batch, std::
     lock.unlock();
     run.records = records;
   } else {
-    if (!file_) file_ = std::make_unique<SpillFile>(set_);
-    lock.unlock();
-    run.offset = file_->add(records);
+    try {
+      if (!file_) file_ = std::make_unique<ScratchFile>(context.disk(), may_be_secret(set_));
+      lock.unlock();
+      run.offset = file_->add(records);
+    } catch (const Error& error) {
+      fail(error.code() == EFBIG ? ENOSPC : error.code(),
+           "{}; rows wait there for their turn in this order, and disk_cache_dir names another "
+           "place",
+           error.what());
+    }
   }
   lock.lock();
   total_bytes_ += run.bytes;

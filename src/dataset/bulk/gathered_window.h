@@ -7,11 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "base/context/scratch_file.h"
 #include "dataset/bulk/ordered_rows.h"
 
 namespace shardfs {
-
-class SpillFile;
 
 // Tells the set that these cells will be read, unless the kernel reads ahead well enough alone.
 void hint_at(const Dataset& set, std::span<const uint32_t> samples,
@@ -65,7 +64,7 @@ class GatheredWindow final : public RowWindow {
   std::vector<SortedRun> runs_;
   uint64_t total_bytes_ = 0;
   uint64_t held_ = 0;
-  std::unique_ptr<SpillFile> file_;
+  std::unique_ptr<ScratchFile> file_;
 };
 
 }  // namespace shardfs

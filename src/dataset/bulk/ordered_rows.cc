@@ -79,6 +79,7 @@ RowWindowPtr OrderedRows::window_at(uint64_t row) {
 
 RowWindowPtr OrderedRows::make_window(uint64_t first, uint64_t most_rows) {
   constexpr uint64_t kFirstRows = 64;
+  constexpr uint64_t kLargeRow = 8 << 20;  // A page has few of these, if more than one.
   // A read of less than this costs more for finding its bytes than for moving them.
   const uint64_t small_row = set_.is_remote() ? 256 << 10 : 16 << 10;
   const uint64_t memory = set_.context().memory().share(MemoryUse::kGatheredRows);
@@ -91,11 +92,14 @@ RowWindowPtr OrderedRows::make_window(uint64_t first, uint64_t most_rows) {
   uint64_t row_bytes = newest_ ? newest_->row_bytes() : order_.row_bytes;
   newest_ = nullptr;
   most_rows = std::min(most_rows, memory / 2 / GatheredWindow::kIndexBytesPerRow);
-  if (order_.pace == Pace::kFirstSoon)
-    most_rows = std::min(most_rows, std::max(8 * newest_rows_, kFirstRows));
   if (row_bytes == 0) row_bytes = probed_row_bytes(first);
+  if (order_.pace == Pace::kFirstSoon) {
+    const uint64_t first_rows = std::clamp<uint64_t>(kLargeRow / row_bytes, 1, kFirstRows);
+    most_rows = std::min(most_rows, std::max(8 * newest_rows_, first_rows));
+  }
 
-  const bool is_costly = set_.prefers_batches() || (set_.is_remote() && row_bytes < small_row);
+  const bool is_costly = (set_.prefers_batches() && row_bytes < kLargeRow) ||
+                         (set_.is_remote() && row_bytes < small_row);
   const uint64_t end = end_after(most_rows);
   if ((!is_costly && row_bytes >= small_row) || is_in_stored_order(order_, first, end))
     return std::make_shared<DirectWindow>(set_, order_, end, row_bytes);

@@ -237,9 +237,15 @@ class Concat::PartCursor final : public Cursor {
     return cursor_->peek(cell.sample, cell.column, length);
   }
 
-  bool is_packed(uint64_t sample, size_t column) override {
+  uint64_t plain_size(uint64_t sample, size_t column) override {
     const Cell cell = move_to(sample, column);
-    return cursor_->is_packed(cell.sample, cell.column);
+    return cursor_->plain_size(cell.sample, cell.column);
+  }
+
+  std::string_view read_plain(uint64_t sample, size_t column, uint64_t offset,
+                              uint64_t length) override {
+    const Cell cell = move_to(sample, column);
+    return cursor_->read_plain(cell.sample, cell.column, offset, length);
   }
 
   uint64_t sample_size(uint64_t sample) override {

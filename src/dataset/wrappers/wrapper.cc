@@ -227,10 +227,17 @@ std::string_view WrapperCursor::read_bytes(uint64_t sample, size_t column, uint6
   return base_->read_bytes(cell.sample, cell.column, offset, length);
 }
 
-bool WrapperCursor::is_packed(uint64_t sample, size_t column) {
-  if (is_own(sample, column)) return false;
+uint64_t WrapperCursor::plain_size(uint64_t sample, size_t column) {
+  if (is_own(sample, column)) return own_->size(sample, column);
   const Cell cell = base_cell(column);
-  return base_->is_packed(cell.sample, cell.column);
+  return base_->plain_size(cell.sample, cell.column);
+}
+
+std::string_view WrapperCursor::read_plain(uint64_t sample, size_t column, uint64_t offset,
+                                           uint64_t length) {
+  if (is_own(sample, column)) return own_->read(sample, column, offset, length);
+  const Cell cell = base_cell(column);
+  return base_->read_plain(cell.sample, cell.column, offset, length);
 }
 
 std::string_view WrapperCursor::peek(uint64_t sample, size_t column, uint64_t length) {

@@ -134,7 +134,9 @@ class WrapperCursor final : public Cursor {
   uint64_t stored_size(uint64_t sample, size_t column) override;
   std::string_view read_bytes(uint64_t sample, size_t column, uint64_t offset,
                               uint64_t length) override;
-  bool is_packed(uint64_t sample, size_t column) override;
+  uint64_t plain_size(uint64_t sample, size_t column) override;
+  std::string_view read_plain(uint64_t sample, size_t column, uint64_t offset,
+                              uint64_t length) override;
   std::string_view peek(uint64_t sample, size_t column, uint64_t length) override;
   // It is never much less than the sample takes.
   uint64_t sample_size(uint64_t sample) override;

@@ -7,15 +7,6 @@
 #include <utility>
 
 namespace shardfs::columnar {
-namespace {
-
-// A run of @mix, and its lanes with room to spare.
-constexpr uint64_t kStretchRows = 32;
-constexpr uint64_t kStretchesInBudget = 320;
-// Enough for a hundred columns.
-constexpr size_t kMostStretches = 32768;
-
-}  // namespace
 
 RowBlock::RowBlock(const Field& leaf, Entries decoded, uint64_t first, uint64_t rows)
     : entries_(std::move(decoded)), first_row_(first), rows_(rows) {
@@ -75,43 +66,6 @@ uint64_t RowBlock::bytes_of(uint64_t row) const {
     bytes += entries_.texts[value].size();
   }
   return bytes;
-}
-
-RowsAhead::RowsAhead(Context& context)
-    : budget_(context.memory().share(MemoryUse::kGatheredRows)),
-      kept_(budget_),
-      expected_(kMostStretches) {}
-
-const RowsAhead::KeptRows* RowsAhead::find_in(KeptRowsMap& stretches, const RowKey& row) {
-  return stretches.find_before(row, [&](const RowKey& first, const KeptRows& stretch) {
-    return first.shard == row.shard && first.leaf == row.leaf && row.number < stretch.end;
-  });
-}
-
-RowBlockPtr RowsAhead::find(const RowKey& row) {
-  const std::lock_guard lock(mutex_);
-  const KeptRows* found = find_in(kept_, row);
-  return found != nullptr ? found->block : nullptr;
-}
-
-void RowsAhead::note_decoded(const RowKey& row, const Field& leaf, const RowBlock& page) {
-  const auto end_after = [&](uint64_t first) {
-    return std::min(first + kStretchRows, page.end_row());
-  };
-  std::unique_lock lock(mutex_);
-  if (find_in(expected_, row) == nullptr)
-    return expected_.put(row, {end_after(row.number), nullptr}, 1);
-  lock.unlock();
-  uint64_t end = row.number;
-  for (uint64_t bytes = 0; end < end_after(row.number); ++end) {
-    bytes += page.bytes_of(end);
-    if (bytes > budget_ / kStretchesInBudget) break;
-  }
-  if (end == row.number) return;
-  const auto rows = std::make_shared<const RowBlock>(page.part(leaf, row.number, end));
-  lock.lock();
-  kept_.put(row, {end, rows}, std::max<uint64_t>(rows->bytes(), budget_ / kMostStretches));
-  expected_.put(row, {end_after(end), nullptr}, 1);
 }
 
 }  // namespace shardfs::columnar

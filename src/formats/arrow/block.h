@@ -1,13 +1,9 @@
 #pragma once
 
-#include <compare>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <vector>
 
-#include "base/context/context.h"
-#include "base/lru_map.h"
 #include "formats/arrow/module.h"
 
 namespace shardfs::columnar {
@@ -46,42 +42,5 @@ class RowBlock {
 };
 
 using RowBlockPtr = std::shared_ptr<const RowBlock>;
-
-// Serves a reader that advances in hundreds of places at once, as under @mix. Its pages do not all
-// fit in memory, so each would be decoded again for every row. Once a page is decoded again for a
-// row just past the last, the next rows are copied out of it and kept here. Thread-safe.
-class RowsAhead {
- public:
-  struct RowKey {
-    uint64_t shard = 0;
-    uint32_t leaf = 0;
-    uint64_t number = 0;
-
-    // NOLINTNEXTLINE(modernize-use-nullptr): Clang 14 flags the 0 in the code that it generates.
-    auto operator<=>(const RowKey&) const = default;
-  };
-
-  explicit RowsAhead(Context& context);
-
-  // Null if none has the row.
-  RowBlockPtr find(const RowKey& row);
-  // Says that `page` had to be decoded for the row.
-  void note_decoded(const RowKey& row, const Field& leaf, const RowBlock& page);
-
- private:
-  // The rows from its key to before `end`.
-  struct KeptRows {
-    uint64_t end = 0;
-    RowBlockPtr block;
-  };
-  using KeptRowsMap = LruMap<RowKey, KeptRows>;
-
-  static const KeptRows* find_in(KeptRowsMap& stretches, const RowKey& row);
-
-  const uint64_t budget_;
-  std::mutex mutex_;
-  KeptRowsMap kept_;
-  KeptRowsMap expected_;  // Where a reader may go on. These have no block.
-};
 
 }  // namespace shardfs::columnar

@@ -124,7 +124,7 @@ bool is_plain(const ColumnarShard& shard, const Field& leaf) {
     if (shard.table().facts(group, leaf.first_leaf).is_plain) continue;
     try {
       for (uint64_t row = shard.first_rows()[group]; row < shard.first_rows()[group + 1];) {
-        const RowBlockPtr block = shard.block(leaf, row);
+        const RowBlockPtr block = shard.block(leaf, row, {RowDemand::kOnward});
         if (!is_plain(leaf, block->entries())) return false;
         row = block->end_row();
       }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 #include <tuple>
+#include <type_traits>
 #include <unordered_map>
 
 #include "base/bytes.h"
@@ -56,16 +57,20 @@ class TableSet final : public FileSet {
     return {*part_.shards[shard], sample - first_sample(shard)};
   }
 
-  // Asks the file for the row groups of the first few samples. Returns how many samples those hold.
-  size_t fetch_ahead(std::span<const WantedSample> samples, uint32_t leaf) const;
+  // Asks the file for the pages of the first few samples. Returns how many samples those hold.
+  size_t fetch_ahead(std::span<const WantedSample> samples, const FieldColumn& source) const;
 
   TablePart part_;
 };
 
 class TableSet::TableCursor final : public Cursor {
  public:
-  explicit TableCursor(const TableSet& table)
-      : Cursor(table, true), table_(table), held_(table.part_.model->table().leaves.size()) {}
+  // A bulk read says which samples are to come.
+  explicit TableCursor(const TableSet& table, std::span<const WantedSample> coming = {})
+      : Cursor(table, true),
+        table_(table),
+        held_(table.part_.model->table().leaves.size()),
+        coming_(coming) {}
 
   ValueView value(uint64_t sample, size_t column) override {
     const FieldColumn& source = table_.part_.sources[column];
@@ -75,15 +80,11 @@ class TableSet::TableCursor final : public Cursor {
     }
     rows_.clear();
     for (const Field* leaf : source.leaves) rows_.push_back(row_of(sample, *leaf));
-    try {
+    return at_value(sample, column, [&] {
       if (!is_defined(source, rows_[0]))
         damaged("a value is null, though the file says that none is");
       return render(source, column);
-    } catch (const Error& error) {
-      const ShardRow place = table_.locate(sample);
-      damaged("{}: row {}, column {}: {}", place.shard.bytes().path(), place.row,
-              described(column).name, error.what());
-    }
+    });
   }
 
   uint64_t stored_size(uint64_t sample, size_t column) override {
@@ -92,12 +93,33 @@ class TableSet::TableCursor final : public Cursor {
       const ShardRow place = table_.locate(sample);
       if (const auto length = place.shard.length_of(leaf, place.row)) return *length;
     }
+    if (const auto lone = lone_value(sample, column, RowDemand::kJump)) return lone->size;
     return std::get<std::string_view>(value(sample, column)).size();
   }
 
   std::string_view read_bytes(uint64_t sample, size_t column, uint64_t offset,
                               uint64_t length) override {
+    const auto kind = offset > 0 ? RowDemand::kMiddle : RowDemand::kJump;
+    while (const auto lone = lone_value(sample, column, kind)) {
+      const uint64_t start = std::min(offset, lone->size);
+      part_.resize(std::min(length, lone->size - start));
+      if (lone->read(start, part_)) return part_;
+    }
     return part_of_bytes(value(sample, column), offset, length);
+  }
+
+  // Cursor::read_values() for one column.
+  void read_column(std::span<const WantedSample> samples, const WantedColumn& wanted,
+                   const DamageSink& on_damage) {
+    const FieldColumn& source = table_.part_.sources[wanted.column];
+    const auto read_held = flat_reader(source, described(wanted.column));
+    if (read_held == nullptr) return read_values(samples, {&wanted, 1}, on_damage);
+    while (!samples.empty()) {
+      // This gets the page, and takes whatever is out of the ordinary.
+      read_values(samples.first(1), {&wanted, 1}, on_damage);
+      samples = samples.subspan(1);
+      samples = samples.subspan(read_held(held_[source.field->first_leaf], samples, wanted.sink));
+    }
   }
 
   // Nothing says how long most values are, so this decodes them.
@@ -128,6 +150,92 @@ class TableSet::TableCursor final : public Cursor {
     RowBlockPtr block;
   };
 
+  using FlatReader = size_t (*)(const HeldBlock&, std::span<const WantedSample>, const ValueSink&);
+
+  // Gives the values of the first samples, as long as the block has them, and returns how many.
+  template <typename Stored, bool kIsText = false>
+  static size_t read_flat(const HeldBlock& held, std::span<const WantedSample> samples,
+                          const ValueSink& sink) {
+    size_t count = 0;
+    for (const auto [sample, tag] : samples) {
+      if (sample < held.first_sample || sample >= held.end_sample) break;
+      const RowBlock& block = *held.block;
+      const uint64_t row = sample - held.first_sample + block.first_row();
+      const uint32_t nth = block.start_of(row).value;
+      if (block.start_of(row + 1).value > nth) {
+        if constexpr (std::is_arithmetic_v<Stored>) {
+          using Widest = std::conditional_t<std::is_integral_v<Stored>, int64_t, double>;
+          sink(tag, Widest{load_little<Stored>(&block.entries().numbers[nth * sizeof(Stored)])});
+        } else {
+          const std::string_view text = block.entries().texts[nth];
+          if (kIsText && !is_utf8(text)) break;
+          sink(tag, text);
+        }
+      }
+      ++count;
+    }
+    return count;
+  }
+
+  // Null unless the column's values are its leaf's, as they are.
+  static FlatReader flat_reader(const FieldColumn& source, const Column& about) {
+    if (source.is_range_index || !source.class_names.empty() || about.is_array()) return nullptr;
+    const StoredKind kind = source.field->kind;
+    if (kind == StoredKind::kString && !about.is_number()) return read_flat<std::string_view, true>;
+    if (kind == StoredKind::kBytes && !about.is_number()) return read_flat<std::string_view>;
+    if (kind == StoredKind::kFloat32 && about.is_float()) return read_flat<float>;
+    if (kind == StoredKind::kFloat64 && about.is_float()) return read_flat<double>;
+    if (kind == StoredKind::kInt64 && about.type == Type::kInt64) return read_flat<int64_t>;
+    const bool is_narrow = kind == StoredKind::kInt32 || kind == StoredKind::kBoolean;
+    return is_narrow && about.is_integer() ? read_flat<int32_t> : nullptr;
+  }
+
+  // Empty if the value has to be read with its page, which is then held.
+  std::optional<LoneValue> lone_value(uint64_t sample, size_t column, RowDemand::Kind kind) {
+    const FieldColumn& source = table_.part_.sources[column];
+    const Column& about = described(column);
+    if (source.is_range_index) return std::nullopt;
+    const Field& leaf = *source.leaves[0];
+    const bool is_plain =
+        about.is_array() ? leaf.repeated_at == 1 && source.field->permutation.empty() &&
+                               is_held_as_number(leaf.kind)
+                         : about.type == Type::kBytes && source.field->kind == StoredKind::kBytes;
+    if (!is_plain || is_held(sample, leaf)) return std::nullopt;
+    const auto [shard, row] = table_.locate(sample);
+    RowBlockPtr block;
+    auto lone = shard.lone_value(leaf, row, demand_for(sample, row, leaf, kind), block);
+    if (!lone) {
+      hold(leaf, sample - row, block);
+    } else if (about.is_array()) {
+      at_value(sample, column, [&] { return array_shape(about, lone->size); });
+    }
+    return lone;
+  }
+
+  RowDemand demand_for(uint64_t sample, uint64_t row, const Field& leaf, RowDemand::Kind kind) {
+    HeldBlock& held = held_[leaf.first_leaf];
+    const bool goes_on = held.block && sample == held.end_sample;
+    held = {};  // Its memory may go before the next is decoded.
+    if (!coming_.empty()) return {RowDemand::kSamples, coming_, sample - row};
+    return {goes_on ? RowDemand::kOnward : kind};
+  }
+
+  void hold(const Field& leaf, uint64_t first_of_shard, const RowBlockPtr& block) {
+    held_[leaf.first_leaf] = {first_of_shard + block->first_row(),
+                              first_of_shard + block->end_row(), block};
+  }
+
+  template <typename Body>
+  std::invoke_result_t<Body> at_value(uint64_t sample, size_t column, const Body& body) {
+    try {
+      return body();
+    } catch (const Error& error) {
+      const ShardRow place = table_.locate(sample);
+      damaged("{}: row {}, column {}: {}", place.shard.bytes().path(), place.row,
+              described(column).name, error.what());
+    }
+  }
+
   const Column& described(size_t column) const { return table_.part_.schema.columns[column]; }
 
   static bool is_defined(const FieldColumn& source, const LeafRow& row) {
@@ -153,12 +261,11 @@ class TableSet::TableCursor final : public Cursor {
   }
 
   LeafRow row_of(uint64_t sample, const Field& leaf) {
-    HeldBlock& held = held_[leaf.first_leaf];
+    const HeldBlock& held = held_[leaf.first_leaf];
     if (!is_held(sample, leaf)) {
       const auto [shard, row] = table_.locate(sample);
-      held = {};
-      const RowBlockPtr block = shard.block(leaf, row);
-      held = {sample - row + block->first_row(), sample - row + block->end_row(), block};
+      hold(leaf, sample - row,
+           shard.block(leaf, row, demand_for(sample, row, leaf, RowDemand::kJump)));
     }
     const uint64_t row = sample - held.first_sample + held.block->first_row();
     return {&held.block->entries(), held.block->start_of(row), held.block->start_of(row + 1)};
@@ -194,28 +301,50 @@ class TableSet::TableCursor final : public Cursor {
 
   const TableSet& table_;
   std::vector<HeldBlock> held_;  // By leaf.
+  std::span<const WantedSample> coming_;
   std::vector<LeafRow> rows_;
   std::string array_;
+  std::string part_;
   std::unordered_map<size_t, std::string> texts_;  // By column.
 };
 
 std::unique_ptr<Cursor> TableSet::cursor() const { return std::make_unique<TableCursor>(*this); }
 
-size_t TableSet::fetch_ahead(std::span<const WantedSample> samples, uint32_t leaf) const {
+// A row is taken to lie as far into its chunk as it is into its group.
+size_t TableSet::fetch_ahead(std::span<const WantedSample> samples,
+                             const FieldColumn& source) const {
   constexpr uint64_t kBytesAhead = 16 << 20;
   constexpr uint64_t kLeastCost = 128 << 10;  // Of a request, however small.
+  constexpr uint64_t kUsualPage = 1 << 20;
   auto next = samples.begin();
+  const auto first_from = [&](uint64_t sample) {
+    return std::ranges::lower_bound(next, samples.end(), sample, {}, &WantedSample::sample);
+  };
   for (uint64_t advised = 0; advised < kBytesAhead && next != samples.end();) {
     const auto [shard, row] = locate(next->sample);
     const size_t group = shard.group_of(row);
-    const FileExtent stored = shard.table().facts(group, leaf).stored;
-    if (stored.length > 0) {
-      shard.bytes().advise(stored.offset, std::min(stored.length, kBytesAhead),
-                           ByteSource::Advice::kWillRead);
+    const uint64_t skipped = row - shard.first_rows()[group];
+    const uint64_t rows = shard.table().group_rows[group];
+    uint64_t row_bytes = 1;
+    for (const Field* leaf : source.leaves)
+      row_bytes += shard.table().facts(group, leaf->first_leaf).stored.length / rows;
+    const auto end =
+        first_from(next->sample + std::min(rows - skipped, kBytesAhead / row_bytes + 1));
+    const uint64_t spanned = end[-1].sample - next->sample + 1;
+    // Reading on from a server, or through the headers of pages, is worth a few pages more.
+    const uint64_t margin = shard.bytes().is_remote() && end - next > 1 ? 4 * kUsualPage : 0;
+    for (const Field* leaf : source.leaves) {
+      const FileExtent stored = shard.table().facts(group, leaf->first_leaf).stored;
+      const auto at = [&](uint64_t nth) {
+        return static_cast<uint64_t>(static_cast<double>(stored.length) * nth / rows);
+      };
+      const uint64_t start = stored.length <= kUsualPage ? 0 : at(skipped);
+      const uint64_t stop = std::min(at(skipped + spanned) + margin + kLeastCost, stored.length);
+      if (stop > start && stop - start <= (end - next) * kUsualPage + margin)
+        shard.bytes().advise(stored.offset + start, stop - start, ByteSource::Advice::kWillRead);
     }
-    advised += std::max(stored.length, kLeastCost);
-    const uint64_t group_end = next->sample + shard.first_rows()[group + 1] - row;
-    next = std::ranges::lower_bound(next, samples.end(), group_end, {}, &WantedSample::sample);
+    advised += std::max(spanned * row_bytes, kLeastCost);
+    next = end;
   }
   return next - samples.begin();
 }
@@ -225,13 +354,14 @@ size_t TableSet::fetch_ahead(std::span<const WantedSample> samples, uint32_t lea
 void TableSet::read_values(std::span<const WantedSample> samples,
                            std::span<const WantedColumn> columns,
                            const DamageSink& on_damage) const {
+  // Otherwise each column would wait for a round trip of its own.
+  for (size_t nth = 1; nth < columns.size() && nth < 64 && is_remote(); ++nth)
+    fetch_ahead(samples, part_.sources[columns[nth].column]);
   for (const WantedColumn& wanted : columns) {
-    TableCursor reader(*this);
+    TableCursor reader(*this, samples);
     for (auto rest = samples; !rest.empty();) {
-      const FieldColumn& source = part_.sources[wanted.column];
-      const size_t count =
-          source.is_range_index ? rest.size() : fetch_ahead(rest, source.field->first_leaf);
-      reader.read_values(rest.first(count), {&wanted, 1}, on_damage);
+      const size_t count = fetch_ahead(rest, part_.sources[wanted.column]);
+      reader.read_column(rest.first(count), wanted, on_damage);
       rest = rest.subspan(count);
     }
   }

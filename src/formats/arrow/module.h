@@ -141,6 +141,11 @@ class LeafChunk {
   // Of a string or bytes outside lists, if that is much cheaper to tell than to decode.
   virtual std::optional<uint64_t> length_of(int64_t row) const = 0;
   virtual Entries decode(const RowRun& run) const = 0;
+  // Whether the rows lie in the file as they are. Then decode() takes any of them for a run.
+  virtual bool is_verbatim() const { return false; }
+  // Where the file has the row's bytes, or the numbers of its list, if it has them so and they are
+  // likely to be large.
+  virtual std::optional<FileExtent> place_of(int64_t /*row*/) const { return std::nullopt; }
 };
 
 // What is known of a chunk without reading it.

@@ -14,6 +14,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "dataset/dataset.h"
+#include "formats/arrow/kept_rows.h"
 #include "formats/arrow/loader.h"
 
 namespace shardfs::columnar {
@@ -87,6 +88,18 @@ RangeIndex range_index_in(std::string_view pandas_metadata, uint64_t rows) {
   }
 }
 
+// The last part of a key says what it stands for.
+enum DecodedKind : uint8_t { kChunkKey, kPageKey, kStretchKey };
+
+bool holds_its_values(const LeafChunk& chunk) {
+  constexpr uint64_t kMostOfPlaces = 256 << 10;
+  return chunk.memory() > kMostOfPlaces && chunk.run_of(0).stored.length == 0;
+}
+
+std::string kept_name(const Field& leaf, DecodedKind kind, uint64_t number) {
+  return fmt::format("{}{}{}", leaf.first_leaf, kind == kChunkKey ? 'g' : 'r', number);
+}
+
 std::atomic<uint64_t> next_shard_serial = 0;
 
 }  // namespace
@@ -126,15 +139,18 @@ size_t ColumnarShard::group_of(uint64_t row) const {
 // Calls body(chunk, the row's run, the first row of its group). An error names all the rows that it
 // spoils, so that it is the same for each of them.
 template <typename Body>
-auto ColumnarShard::with_run(const Field& leaf, uint64_t row, const Body& body) const {
+auto ColumnarShard::with_run(const Field& leaf, uint64_t row, const RowDemand& demand,
+                             const Body& body) const {
   const size_t group = group_of(row);
   const uint64_t base = first_rows_[group];
   RowRun run = {0, table_->group_rows[group]};
   try {
-    const auto chunk = decoded_once<LeafChunk>(memory_, {serial_, leaf.first_leaf, group, 0}, [&] {
-      const std::shared_ptr<const LeafChunk> opened = table_->open(group, leaf.first_leaf);
-      return std::pair(opened, opened->memory());
-    });
+    const auto chunk =
+        decoded_once<LeafChunk>(memory_, {serial_, leaf.first_leaf, group, kChunkKey}, [&] {
+          const std::shared_ptr<const LeafChunk> opened = table_->open(group, leaf.first_leaf);
+          consider_chunk(leaf, row, demand, *opened);
+          return std::pair(opened, opened->memory());
+        });
     run = chunk->run_of(row - base);
     return body(*chunk, run, base);
   } catch (...) {
@@ -146,36 +162,189 @@ auto ColumnarShard::with_run(const Field& leaf, uint64_t row, const Body& body) 
   }
 }
 
-RowBlockPtr ColumnarShard::block(const Field& leaf, uint64_t row) const {
-  const RowsAhead::RowKey wanted = {serial_, leaf.first_leaf, row};
-  if (RowBlockPtr kept = rows_ahead_.find(wanted)) return kept;
-  return with_run(leaf, row, [&](const LeafChunk& chunk, const RowRun& run, uint64_t base) {
-    return decoded_once<RowBlock>(
-        memory_, {serial_, leaf.first_leaf, base + run.first_row, 1}, [&] {
-          check_interrupt();
-          if (bytes_->is_remote()) {
-            bytes_->advise(run.stored.offset, run.stored.length, ByteSource::Advice::kWillRead);
-          }
-          const auto made = std::make_shared<const RowBlock>(
-              leaf, chunk.decode(run), base + run.first_row, run.end_row - run.first_row);
-          rows_ahead_.note_decoded(wanted, leaf, *made);
-          return std::pair(made, made->bytes());
-        });
+RowBlockPtr ColumnarShard::block(const Field& leaf, uint64_t row, const RowDemand& demand) const {
+  while (true) {
+    if (RowBlockPtr block = block_of(find(leaf, row, demand), leaf, row)) return block;
+  }
+}
+
+std::optional<LoneValue> ColumnarShard::lone_value(const Field& leaf, uint64_t row,
+                                                   const RowDemand& demand,
+                                                   RowBlockPtr& found) const {
+  const auto place_in_file = [&](const LeafChunk& chunk, const RowRun&, uint64_t base) {
+    return chunk.place_of(row - base);
+  };
+  if (!kept_chunk(leaf, row).page) {
+    if (const auto place = with_run(leaf, row, demand, place_in_file)) {
+      return LoneValue{place->length, [this, place](uint64_t offset, std::span<char> buffer) {
+                         input_of(bytes_, status_.size).read(place->offset + offset, buffer);
+                         return true;
+                       }};
+    }
+  }
+  FoundRow kept = find(leaf, row, demand);
+  const auto place = kept.page ? kept_value_place(*kept.page, row) : std::nullopt;
+  if (!place) {
+    found = block_of(kept, leaf, row);
+    if (!found) found = block(leaf, row, demand);
+    return std::nullopt;
+  }
+  return LoneValue{place->length, [this, place, kept](uint64_t offset, std::span<char> buffer) {
+                     const bool is_read = kept.page->read(place->offset + offset, buffer);
+                     if (!is_read) pages_.forget(kept.name);
+                     return is_read;
+                   }};
+}
+
+// Null if the disk has lost the row.
+RowBlockPtr ColumnarShard::block_of(const FoundRow& found, const Field& leaf, uint64_t row) const {
+  if (found.block) return found.block;
+  RowBlockPtr block = load_kept_rows(*found.page, leaf, row);
+  if (!block) pages_.forget(found.name);
+  return block;
+}
+
+ColumnarShard::FoundRow ColumnarShard::find_kept(std::string name) const {
+  return {nullptr, pages_.find(name), std::move(name)};
+}
+
+// The row's chunk in the disk cache, unless it is open. Ask before opening it, which may decode it.
+ColumnarShard::FoundRow ColumnarShard::kept_chunk(const Field& leaf, uint64_t row) const {
+  const size_t group = group_of(row);
+  const bool is_open = memory_.cache(MemoryUse::kDecodedPages)
+                           .contains(decoded_key({serial_, leaf.first_leaf, group, kChunkKey}));
+  return is_open ? FoundRow() : find_kept(kept_name(leaf, kChunkKey, group));
+}
+
+ColumnarShard::FoundRow ColumnarShard::find(const Field& leaf, uint64_t row,
+                                            const RowDemand& demand) const {
+  if (RowBlockPtr kept = has_stretches_ ? stretch(leaf, row, nullptr) : nullptr) return {kept};
+  if (FoundRow found = kept_chunk(leaf, row); found.page) return found;
+  return with_run(leaf, row, demand, [&](const LeafChunk& chunk, const RowRun& run, uint64_t base) {
+    return find_in_run(leaf, row, demand, chunk, run, base);
   });
 }
 
+ColumnarShard::FoundRow ColumnarShard::find_in_run(const Field& leaf, uint64_t row,
+                                                   const RowDemand& demand, const LeafChunk& chunk,
+                                                   const RowRun& run, uint64_t base) const {
+  const uint64_t first = base + run.first_row;
+  const uint64_t end = base + run.end_row;
+  const PagePolicy::PageKey key = {serial_, leaf.first_leaf, first, kPageKey};
+  Cache& cache = memory_.cache(MemoryUse::kDecodedPages);
+  const bool is_cheap = chunk.is_verbatim() || holds_its_values(chunk);
+  if (!cache.contains(decoded_key(key))) {
+    if (demand.passes_through(first, end)) {
+      try {
+        return {decode(leaf, chunk, run, base)};
+      } catch (...) {
+        caught_from_module();  // Damage is met again below, where it is kept.
+      }
+    }
+    // The first row is where a pass meets the run. Numbers are small enough to keep them all.
+    const bool wants_few = demand.kind != RowDemand::kOnward && !demand.is_dense(first, end);
+    const bool are_numbers = is_held_as_number(leaf.kind) && leaf.repeated_at == 0;
+    if (chunk.is_verbatim() && wants_few && row > first && !are_numbers) {
+      const auto own = static_cast<int64_t>(row - base);
+      return {decode(leaf, chunk, {own, own + 1}, base)};
+    }
+    if (FoundRow found = is_cheap ? FoundRow() : find_kept(kept_name(leaf, kPageKey, first));
+        found.page)
+      return found;
+  }
+  const RowBlockPtr block = decoded_once<RowBlock>(memory_, key, [&] {
+    const RowBlockPtr made = decode(leaf, chunk, run, base);
+    if (is_cheap || !policy_.is_worth_keeping({key, first, end, made->bytes()}, row, demand))
+      return std::pair(made, made->bytes());
+    const auto write = [&](const DecodedPages::PageSink& sink) {
+      KeptRowsWriter writer(leaf, sink);
+      writer.add(*made);
+      return writer.finish();
+    };
+    // It leaves the memory to the pages that have no other place.
+    if (pages_.store(kept_name(leaf, kPageKey, first), made->bytes(), write))
+      return std::pair(RowBlockPtr(), uint64_t{0});
+    stretch(leaf, row, made.get());
+    return std::pair(made, made->bytes());
+  });
+  if (block) return {block};
+  if (FoundRow found = find_kept(kept_name(leaf, kPageKey, first)); found.page) return found;
+  cache.erase(decoded_key(key));
+  return {decode(leaf, chunk, run, base)};
+}
+
+RowBlockPtr ColumnarShard::decode(const Field& leaf, const LeafChunk& chunk, const RowRun& run,
+                                  uint64_t base) const {
+  check_interrupt();
+  if (bytes_->is_remote() && run.stored.length > 0)
+    bytes_->advise(run.stored.offset, run.stored.length, ByteSource::Advice::kWillRead);
+  return std::make_shared<const RowBlock>(leaf, chunk.decode(run), base + run.first_row,
+                                          run.end_row - run.first_row);
+}
+
+// A column of a compressed batch is decoded whole when it is opened, so all of it is one page.
+void ColumnarShard::consider_chunk(const Field& leaf, uint64_t row, const RowDemand& demand,
+                                   const LeafChunk& chunk) const {
+  const size_t group = group_of(row);
+  const uint64_t base = first_rows_[group];
+  const PagePolicy::DecodedPage page = {
+      {serial_, leaf.first_leaf, group, kChunkKey}, base, first_rows_[group + 1], chunk.memory()};
+  if (!holds_its_values(chunk) || !policy_.is_worth_keeping(page, row, demand)) return;
+  try {
+    pages_.store(kept_name(leaf, kChunkKey, group), page.bytes, [&](const auto& sink) {
+      KeptRowsWriter writer(leaf, sink);
+      for (RowRun run; run.end_row < table_->group_rows[group];) {
+        run = chunk.run_of(run.end_row);
+        writer.add(*decode(leaf, chunk, run, base));
+      }
+      return writer.finish();
+    });
+  } catch (...) {
+    caught_from_module();  // A damaged run spoils only itself.
+  }
+}
+
+// Without room on the disk, a reader that advances in hundreds of places at once, as under @mix,
+// would decode a page for each row. So the next few rows are copied out of `page`, and stay in
+// memory. Without a page, this looks for them.
+RowBlockPtr ColumnarShard::stretch(const Field& leaf, uint64_t row, const RowBlock* page) const {
+  constexpr uint64_t kRows = 32;        // A run of @mix.
+  constexpr uint64_t kStretches = 320;  // Its lanes, with room to spare.
+  Cache& cache = memory_.cache(MemoryUse::kGatheredRows);
+  const std::string key = decoded_key({serial_, leaf.first_leaf, row / kRows, kStretchKey});
+  if (page == nullptr && !cache.contains(key)) return nullptr;
+  if (page != nullptr) cache.erase(key);
+  const RowBlockPtr kept = cache.get<RowBlock>(key, [&] {
+    if (page == nullptr) return Cache::Item();
+    const uint64_t last = std::min((row / kRows + 1) * kRows, page->end_row());
+    const uint64_t room = memory_.share(MemoryUse::kGatheredRows) / kStretches;
+    uint64_t end = row;
+    for (uint64_t bytes = 0; end < last && (bytes += page->bytes_of(end)) <= room;) ++end;
+    const auto rows = std::make_shared<RowBlock>(page->part(leaf, row, end));
+    has_stretches_ = true;
+    return Cache::Item{rows, 512 + rows->bytes()};
+  });
+  return kept && row >= kept->first_row() && row < kept->end_row() ? kept : nullptr;
+}
+
 RowRun ColumnarShard::run_of(const Field& leaf, uint64_t row) const {
-  return with_run(leaf, row, [&](const LeafChunk&, const RowRun& run, int64_t base) {
+  if (kept_chunk(leaf, row).page) {
+    const size_t group = group_of(row);
+    return {static_cast<int64_t>(first_rows_[group]), static_cast<int64_t>(first_rows_[group + 1])};
+  }
+  return with_run(leaf, row, {}, [&](const LeafChunk&, const RowRun& run, int64_t base) {
     const uint64_t first = base + run.first_row;
-    const bool is_decoded = memory_.cache(MemoryUse::kDecodedPages)
-                                .contains(decoded_key({serial_, leaf.first_leaf, first, 1})) ||
-                            rows_ahead_.find({serial_, leaf.first_leaf, row}) != nullptr;
+    const bool is_decoded =
+        memory_.cache(MemoryUse::kDecodedPages)
+            .contains(decoded_key({serial_, leaf.first_leaf, first, kPageKey})) ||
+        pages_.find(kept_name(leaf, kPageKey, first)) != nullptr;
     return RowRun{base + run.first_row, base + run.end_row, is_decoded ? FileExtent() : run.stored};
   });
 }
 
 std::optional<uint64_t> ColumnarShard::length_of(const Field& leaf, uint64_t row) const {
-  return with_run(leaf, row, [&](const LeafChunk& chunk, const RowRun&, uint64_t base) {
+  if (kept_chunk(leaf, row).page) return std::nullopt;
+  return with_run(leaf, row, {}, [&](const LeafChunk& chunk, const RowRun&, uint64_t base) {
     return chunk.length_of(row - base);
   });
 }

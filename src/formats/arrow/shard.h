@@ -1,8 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <optional>
 
 #include "formats/arrow/block.h"
+#include "formats/arrow/page_policy.h"
+#include "formats/common/decoded_pages.h"
 #include "formats/common/format.h"
 #include "shardfs/error.h"
 
@@ -17,7 +20,15 @@ struct RangeIndex {
   int64_t at(uint64_t row) const { return static_cast<int64_t>(start + row * step); }
 };
 
-// One Parquet or Arrow file. Thread-safe. What it decodes stays in a cache that all shards share.
+// A large value of which any part can be read without the rest.
+struct LoneValue {
+  uint64_t size = 0;
+  // False if it has to be found anew.
+  std::function<bool(uint64_t offset, std::span<char> buffer)> read;
+};
+
+// One Parquet or Arrow file. Thread-safe. What it decodes stays in a cache that all shards share,
+// or in the disk cache if PagePolicy says so.
 class ColumnarShard {
  public:
   using TableOpener = std::unique_ptr<Table> (*)(Input);
@@ -39,7 +50,11 @@ class ColumnarShard {
   const std::vector<uint64_t>& first_rows() const { return first_rows_; }
   size_t group_of(uint64_t row) const;
 
-  RowBlockPtr block(const Field& leaf, uint64_t row) const;
+  RowBlockPtr block(const Field& leaf, uint64_t row, const RowDemand& demand) const;
+  // Of a leaf that is bytes, or one list of numbers, if it lies in a file as it is. Otherwise this
+  // sets `found` as block() would.
+  std::optional<LoneValue> lone_value(const Field& leaf, uint64_t row, const RowDemand& demand,
+                                      RowBlockPtr& found) const;
   // The run that block() would decode, with its rows counted in the shard. Its extent is empty if
   // block() would read nothing now.
   RowRun run_of(const Field& leaf, uint64_t row) const;
@@ -47,13 +62,33 @@ class ColumnarShard {
   std::optional<uint64_t> length_of(const Field& leaf, uint64_t row) const;
 
  private:
+  // Where a row is. It has a block, or else a page of that name in the disk cache.
+  struct FoundRow {
+    RowBlockPtr block = {};
+    KeptPagePtr page = {};
+    std::string name = {};
+  };
+
   template <typename Body>
-  auto with_run(const Field& leaf, uint64_t row, const Body& body) const;
+  auto with_run(const Field& leaf, uint64_t row, const RowDemand& demand, const Body& body) const;
+  FoundRow find(const Field& leaf, uint64_t row, const RowDemand& demand) const;
+  FoundRow find_in_run(const Field& leaf, uint64_t row, const RowDemand& demand,
+                       const LeafChunk& chunk, const RowRun& run, uint64_t base) const;
+  FoundRow find_kept(std::string name) const;
+  FoundRow kept_chunk(const Field& leaf, uint64_t row) const;
+  RowBlockPtr block_of(const FoundRow& found, const Field& leaf, uint64_t row) const;
+  RowBlockPtr decode(const Field& leaf, const LeafChunk& chunk, const RowRun& run,
+                     uint64_t base) const;
+  void consider_chunk(const Field& leaf, uint64_t row, const RowDemand& demand,
+                      const LeafChunk& chunk) const;
+  RowBlockPtr stretch(const Field& leaf, uint64_t row, const RowBlock* page) const;
 
   ShardBytes bytes_;
   ByteSource::Status status_ = bytes_->status();
   MemoryBudget& memory_ = bytes_->context().memory();
-  RowsAhead& rows_ahead_ = bytes_->context().state<RowsAhead>();
+  PagePolicy& policy_ = bytes_->context().state<PagePolicy>();
+  mutable DecodedPages pages_{*bytes_};
+  mutable std::atomic<bool> has_stretches_ = false;
   uint64_t serial_;
   std::shared_ptr<const Table> table_;
   std::vector<uint64_t> first_rows_ = {0};

@@ -246,6 +246,12 @@ void MdsEncoding::take_example(std::string_view start) {
   if (!start.empty() && static_cast<uint8_t>(start[0]) >> 2 == 1) form_ = StoredAs::kArray;
 }
 
+bool MdsEncoding::is_plain_array(uint64_t stored_size) const {
+  return form_ == StoredAs::kArray && number_ != nullptr && !shape_.empty() &&
+         number_->name == type_name(number_->type) &&
+         bytes_of_shape(shape_, number_->size) == stored_size;
+}
+
 ValueView MdsEncoding::decode(std::string_view stored, std::string& buffer) const {
   switch (form_) {
     case StoredAs::kUnknown:

@@ -22,6 +22,8 @@ class MdsEncoding {
   Column column(std::string name) const;
   // Whether the value is just the stored bytes, so that a part of it can be read by itself.
   bool is_verbatim() const { return form_ == StoredAs::kBytes || !is_known(); }
+  // The same for an array that is stored in that many bytes.
+  bool is_plain_array(uint64_t stored_size) const;
   // About how many times as large a value is as what is stored.
   uint64_t growth() const;
 

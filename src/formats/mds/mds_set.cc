@@ -12,6 +12,7 @@
 #include "base/fail.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "dataset/bulk/large_value.h"
 #include "dataset/column_names.h"
 #include "dataset/wrappers/concat.h"
 #include "formats/common/file_set.h"
@@ -117,6 +118,10 @@ class MdsSet final : public FileSet {
   const Schema& schema() const override { return schema_; }
   std::unique_ptr<Cursor> cursor() const override;
   std::function<void()> will_read(std::span<const Cell> cells) const override;
+  bool prefers_batches() const override {
+    return std::ranges::any_of(shards_,
+                               [](const auto& shard) { return shard->source().is_compressed; });
+  }
 
   // Reads every whole shard, and throws if one fails its hash or its checksum.
   void require_sound_shards() const;
@@ -160,15 +165,19 @@ class MdsCursor final : public Cursor {
     const Column& described = set_.schema_.columns[column];
     if (described.is_array() && has_fixed_shape(described))
       return fixed_elements(described) * element_size(described.type);
+    if (is_large(sample, column)) return large(sample, column).size();
     if (!set_.encodings_[column].is_verbatim())
       return std::get<std::string_view>(value(sample, column)).size();
-    return at_sample(sample, column, [&] { return range_of(column).size; });
+    return bytes_in_shard(sample, column);
   }
 
   std::string_view read_bytes(uint64_t sample, size_t column, uint64_t offset,
                               uint64_t length) override {
-    if (!set_.encodings_[column].is_verbatim())
-      return part_of_bytes(value(sample, column), offset, length);
+    const MdsEncoding& encoding = set_.encodings_[column];
+    if (!encoding.is_verbatim() && !encoding.is_plain_array(bytes_in_shard(sample, column))) {
+      return is_large(sample, column) ? large(sample, column).part(offset, length, part_)
+                                      : part_of_bytes(value(sample, column), offset, length);
+    }
     return read_stored(sample, column, offset, length);
   }
 
@@ -219,6 +228,23 @@ class MdsCursor final : public Cursor {
       if (!column || !has_starts_) damaged("{}: {}", path, error.what());
       damaged("{}: column {}: {}", path, set_.schema_.columns[*column].name, error.what());
     }
+  }
+
+  uint64_t bytes_in_shard(uint64_t sample, size_t column) {
+    return at_sample(sample, column, [&] { return range_of(column).size; });
+  }
+
+  // Whether it has to be decoded, and is read in many pieces.
+  bool is_large(uint64_t sample, size_t column) {
+    constexpr uint64_t kLarge = 4 << 20;
+    return !set_.encodings_[column].is_verbatim() && bytes_in_shard(sample, column) > kLarge;
+  }
+
+  const LargeValue& large(uint64_t sample, size_t column) {
+    return large_.emplace(
+        set_.context(), fmt::format("mds {} {} {}", set_.serial(), sample, column),
+        [&] { return std::string(std::get<std::string_view>(value(sample, column))); },
+        [&] { return may_be_secret(set_); });
   }
 
   void seek(uint64_t sample) {
@@ -282,6 +308,8 @@ class MdsCursor final : public Cursor {
   std::optional<size_t> decoded_column_;  // The blob that was read last, and its value.
   ValueView decoded_;
   std::string blob_buffer_;
+  std::optional<LargeValue> large_;
+  std::string part_;
 };
 
 MdsSet::MdsSet(std::span<MdsSource> sources, const std::vector<std::string>& names,

@@ -57,7 +57,10 @@ ScannedShards scan_shards(const OpenRequest& request,
 
 ScannedSet::ScannedSet(std::string set_path, std::string_view title, ScannedShards scanned)
     : FileSet(std::move(set_path), title, scanned.at(0)->stream().file().context()),
-      shards_(std::move(scanned)) {}
+      shards_(std::move(scanned)),
+      is_compressed_(std::ranges::any_of(shards_, [](const auto& shard) {
+        return shard->stream().compression() != Compression::kNone;
+      })) {}
 
 void ScannedSet::add_shards(const decltype(ShardFacts::details)& details) {
   for (const auto& shard : shards_) {

@@ -24,6 +24,7 @@ class ScannedSet : public FileSet {
 
   const ScannedShards& shards() const { return shards_; }
   std::vector<std::string> warnings() const override;
+  bool prefers_batches() const override { return is_compressed_; }
 
  protected:
   using ShardRange = std::pair<const ShardStream*, StreamRange>;
@@ -36,6 +37,7 @@ class ScannedSet : public FileSet {
 
  private:
   ScannedShards shards_;
+  bool is_compressed_;
 };
 
 // Looks up what the scan found of one sample after another, on one thread.

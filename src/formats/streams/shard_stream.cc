@@ -18,7 +18,7 @@ size_t ShardStream::read_some(uint64_t offset, std::span<char> buffer) const {
     const uint64_t number = (offset + filled) / BlockPool::kBlockSize;
     auto block = pool_->find(*file_, number);
     if (const auto given =
-            block ? std::nullopt : pages_.read_some(offset + filled, buffer.subspan(filled))) {
+            block ? std::nullopt : read_kept(offset + filled, buffer.subspan(filled))) {
       if (*given == 0) break;
       filled += *given;
       continue;
@@ -34,15 +34,30 @@ size_t ShardStream::read_some(uint64_t offset, std::span<char> buffer) const {
   return filled;
 }
 
+// Gives the bytes up to the end of their block, and none at the shard's end. Empty if the disk
+// cache lacks them.
+std::optional<size_t> ShardStream::read_kept(uint64_t offset, std::span<char> buffer) const {
+  const std::string name = std::to_string(offset / BlockPool::kBlockSize);
+  const KeptPagePtr page = pages_.find(name);
+  if (!page) return std::nullopt;
+  const uint64_t start = std::min(offset % BlockPool::kBlockSize, page->size());
+  buffer = buffer.first(std::min(buffer.size(), page->size() - start));
+  if (page->read(start, buffer)) return buffer.size();
+  pages_.forget(name);
+  return std::nullopt;
+}
+
 // Once a reader jumps about, all that is decoded goes to the disk cache, so that it is done once.
 std::shared_ptr<const BlockPool::DecodedBlock> ShardStream::decode(uint64_t wanted) const {
-  return pool_->get(
-      *file_, compression_, wanted, [&](uint64_t number, const BlockPool::DecodedBlock& block) {
-        const uint64_t offset = number * BlockPool::kBlockSize;
-        char first = 0;
-        if (number == wanted || !pages_.read_some(offset, {&first, 1}))
-          pages_.store(offset, block.bytes, block.bytes.size() < BlockPool::kBlockSize);
-      });
+  const auto keep = [&](uint64_t number, const BlockPool::DecodedBlock& block) {
+    const std::string name = std::to_string(number);
+    if (number != wanted && pages_.find(name)) return;
+    pages_.store(name, block.bytes.size(), [&](const DecodedPages::PageSink& sink) {
+      sink(block.bytes);
+      return std::string();
+    });
+  };
+  return pool_->get(*file_, compression_, wanted, keep);
 }
 
 bool ShardStream::reaches(uint64_t end) const {

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 
+#include "formats/common/decoded_pages.h"
 #include "formats/streams/compressed/block_pool.h"
-#include "formats/streams/compressed/decoded_pages.h"
 #include "io/handle_pool.h"
 
 namespace shardfs {
@@ -45,6 +46,7 @@ class ShardStream {
   void advise(StreamRange extent, ByteSource::Advice advice) const;
 
  private:
+  std::optional<size_t> read_kept(uint64_t offset, std::span<char> buffer) const;
   std::shared_ptr<const BlockPool::DecodedBlock> decode(uint64_t wanted) const;
 
   std::shared_ptr<const ByteSource> file_;

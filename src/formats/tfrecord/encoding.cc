@@ -13,10 +13,14 @@
 namespace shardfs {
 namespace {
 
+uint32_t masked(uint32_t crc) { return std::rotr(crc, 15) + 0xa282ead8; }
+
+[[noreturn]] void fail_checksum() { damaged("the record does not match its checksum"); }
+
 uint32_t masked_crc(std::span<const std::string_view> pieces) {
   uint32_t crc = 0;
   for (const std::string_view piece : pieces) crc = crc32c(piece, crc);
-  return std::rotr(crc, 15) + 0xa282ead8;
+  return masked(crc);
 }
 
 bool is_followed_by_its_crc(std::string_view data) {
@@ -112,8 +116,18 @@ std::optional<uint64_t> framed_length(std::string_view start) {
 
 std::string_view framed_data(std::string_view record) {
   const auto data = record.substr(kFrameHeader, record.size() - kFrameHeader - kFrameFooter);
-  if (!is_followed_by_its_crc(data)) damaged("the record does not match its checksum");
+  if (!is_followed_by_its_crc(data)) fail_checksum();
   return data;
+}
+
+void require_sound_record(uint64_t size,
+                          const std::function<std::string_view(uint64_t, uint64_t)>& read) {
+  constexpr uint64_t kPiece = 256 << 10;
+  const uint64_t end = size - kFrameFooter;
+  uint32_t crc = 0;
+  for (uint64_t at = kFrameHeader; at < end; at += kPiece)
+    crc = crc32c(read(at, std::min(kPiece, end - at)), crc);
+  if (masked(crc) != load_little<uint32_t>(read(end, kFrameFooter).data())) fail_checksum();
 }
 
 std::string frame_header(uint64_t length) {

@@ -19,6 +19,9 @@ constexpr uint64_t kMaxRecordSize = 1 << 30;
 std::optional<uint64_t> framed_length(std::string_view start);
 // The data of a whole record. Throws if its checksum differs.
 std::string_view framed_data(std::string_view record);
+// The same check, for a record of that size that is read in pieces.
+void require_sound_record(
+    uint64_t size, const std::function<std::string_view(uint64_t offset, uint64_t length)>& read);
 
 std::string frame_header(uint64_t length);
 // For data that is in several pieces.

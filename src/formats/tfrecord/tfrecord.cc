@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "dataset/bulk/large_value.h"
 #include "dataset/column_names.h"
 #include "dataset/schema.h"
 #include "dataset/value.h"
@@ -60,11 +62,17 @@ class RecordValueReader final : public ValueReader {
         part.size == blob_size(stored))
       return contents(stored, array_).substr(part.offset, part.size);
     // A large file is read in many pieces, and its record must not be read for each.
-    const std::string key = fmt::format("record {} {} {}", stored.stream.key(),
-                                        stored.entry.place.offset, stored.column);
-    large_ = stored.stream.file().context().memory().whole_value(
-        key, [&] { return contents(stored, array_); });
-    return std::string_view(*large_).substr(part.offset, part.size);
+    const std::string key =
+        fmt::format("{} {} {}", stored.stream.key(), stored.entry.place.offset, stored.column);
+    const ByteSource& file = stored.stream.file();
+    if (is_sound_and_verbatim(stored, key)) {
+      const uint64_t start = stored.entry.place.end() - blob_size(stored);
+      return starts_.read(stored.stream, {start + part.offset, part.size});
+    }
+    large_.emplace(
+        file.context(), "record " + key, [&] { return std::string(contents(stored, array_)); },
+        [&] { return file.is_encrypted(); });
+    return large_->part(part.offset, part.size, array_);
   }
 
   // A feature ends with its last value.
@@ -77,6 +85,23 @@ class RecordValueReader final : public ValueReader {
   void verify(const ShardStream& stream, StreamRange sample) override { load(stream, sample); }
 
  private:
+  // Whether the value is the end of its feature, byte for byte, as bytes and packed floats are.
+  // Throws if the record fails its checksum. The answer is kept.
+  bool is_sound_and_verbatim(const StoredValue& stored, const std::string& key) {
+    const bool is_bytes = stored.entry.tag == kRecordBytes;
+    if (!is_bytes && schema_.columns[stored.column].type != Type::kFloat32) return false;
+    Cache& known = stored.stream.file().context().memory().cache(MemoryUse::kChecksums);
+    return *known.get<bool>("verbatim " + key, [&] {
+      if (is_bytes) {
+        require_sound_record(stored.sample.size, [&](uint64_t offset, uint64_t length) {
+          return starts_.read(stored.stream, {stored.sample.offset + offset, length});
+        });
+      }
+      const bool is_verbatim = is_bytes || message_of(stored).ends_with(contents(stored, array_));
+      return Cache::Item{std::make_shared<bool>(is_verbatim), 256};
+    });
+  }
+
   void load(const ShardStream& stream, StreamRange sample) {
     const std::pair place(&stream, sample.offset);
     if (loaded_ == place) return;
@@ -161,7 +186,7 @@ class RecordValueReader final : public ValueReader {
   std::string_view record_;
   FeatureValues values_;
   std::string array_;
-  std::shared_ptr<const std::string> large_;
+  std::optional<LargeValue> large_;
 };
 
 struct FeatureColumn {

@@ -32,8 +32,12 @@ class FieldCursor final : public Cursor {
                               uint64_t length) override {
     return stored_->read_bytes(sample, column, offset, length);
   }
-  bool is_packed(uint64_t sample, size_t column) override {
-    return stored_->is_packed(sample, column);
+  uint64_t plain_size(uint64_t sample, size_t column) override {
+    return stored_->plain_size(sample, column);
+  }
+  std::string_view read_plain(uint64_t sample, size_t column, uint64_t offset,
+                              uint64_t length) override {
+    return stored_->read_plain(sample, column, offset, length);
   }
   std::string_view peek(uint64_t sample, size_t column, uint64_t length) override {
     return stored_->peek(sample, column, length);

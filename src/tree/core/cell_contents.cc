@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/context/context.h"
 #include "base/fail.h"
 #include "base/parallel.h"
+#include "dataset/bulk/large_value.h"
 #include "dataset/npy.h"
 #include "media/content_type.h"
 
@@ -13,11 +13,6 @@ namespace {
 
 const Column& column_of(const Cursor& cursor, Cell cell) {
   return cursor.set().schema().columns[cell.column];
-}
-
-// Whether the elements lie in the shard just as they do in the .npy file.
-bool is_plain_array(Cursor& cursor, Cell cell) {
-  return column_of(cursor, cell).is_array() && !cursor.is_packed(cell.sample, cell.column);
 }
 
 std::string plain_header(const Cursor& cursor, Cell cell, uint64_t bytes) {
@@ -33,15 +28,14 @@ std::string plain_header(const Cursor& cursor, Cell cell, uint64_t bytes) {
 std::string render(Cursor& cursor, Cell cell) {
   const Column& column = column_of(cursor, cell);
   const ValueView value = cursor.value(cell.sample, cell.column);
-  if (column.is_array()) return encode_npy(column, std::get<std::string_view>(value));
   return value_text(column.type, value) + '\n';
 }
 
-// A long string or packed array is read in many pieces, and must not be decoded for each.
-std::shared_ptr<const std::string> render_once(Cursor& cursor, Cell cell) {
+// A long string is read in many pieces, and must not be decoded for each.
+LargeValue rendered_once(Cursor& cursor, Cell cell) {
   const Dataset& set = cursor.set();
-  const std::string key = fmt::format("text {} {} {}", set.serial(), cell.sample, cell.column);
-  return set.context().memory().whole_value(key, [&] { return render(cursor, cell); });
+  return {set.context(), fmt::format("text {} {} {}", set.serial(), cell.sample, cell.column),
+          [&] { return render(cursor, cell); }, [&] { return may_be_secret(set); }};
 }
 
 constexpr uint64_t kSurveyedRows = 64;
@@ -90,15 +84,12 @@ const char* survey(const Dataset& set, uint32_t column) {
 uint64_t cell_size(Cursor& cursor, Cell cell) {
   const Column& column = column_of(cursor, cell);
   if (column.type == Type::kBytes) return cursor.stored_size(cell.sample, cell.column);
-  if (is_plain_array(cursor, cell)) {
-    const uint64_t stored = cursor.stored_size(cell.sample, cell.column);
-    return plain_header(cursor, cell, stored).size() + stored;
+  if (column.is_array()) {
+    const uint64_t bytes = cursor.plain_size(cell.sample, cell.column);
+    return plain_header(cursor, cell, bytes).size() + bytes;
   }
-  if (column.is_array() && has_fixed_shape(column)) {
-    const uint64_t bytes = fixed_elements(column) * element_size(column.type);
-    return npy_header(column, bytes).size() + bytes;
-  }
-  return render(cursor, cell).size();
+  if (column.type != Type::kString) return render(cursor, cell).size();
+  return std::get<std::string_view>(cursor.value(cell.sample, cell.column)).size() + 1;
 }
 
 std::string_view cell_contents(Cursor& cursor, Cell cell, uint64_t offset, uint64_t length,
@@ -106,14 +97,17 @@ std::string_view cell_contents(Cursor& cursor, Cell cell, uint64_t offset, uint6
   if (column_of(cursor, cell).type == Type::kBytes) {
     return cursor.read_bytes(cell.sample, cell.column, offset, length);
   }
-  if (is_plain_array(cursor, cell)) {
+  if (column_of(cursor, cell).is_array()) {
     const std::string header =
-        plain_header(cursor, cell, cursor.stored_size(cell.sample, cell.column));
+        plain_header(cursor, cell, cursor.plain_size(cell.sample, cell.column));
     const uint64_t skipped = offset - std::min<uint64_t>(offset, header.size());
     scratch = part_of_bytes(header, offset, length);
-    return scratch += cursor.read_bytes(cell.sample, cell.column, skipped, length - scratch.size());
+    return scratch += cursor.read_plain(cell.sample, cell.column, skipped, length - scratch.size());
   }
-  if (offset > 0) return scratch = part_of_bytes(*render_once(cursor, cell), offset, length);
+  if (offset > 0) {
+    std::string read;
+    return scratch = rendered_once(cursor, cell).part(offset, length, read);
+  }
   scratch = render(cursor, cell);
   return part_of_bytes(scratch, 0, length);
 }

@@ -11,6 +11,7 @@ import subprocess
 import numpy as np
 import pytest
 from support.data import noise
+from support.memory import bytes_read
 from support.mount import read_samples
 from support.servers import S3Server, WebServer, reach_only_loopback, use_s3
 from support.streams import put, tar_bytes
@@ -43,11 +44,6 @@ def read(fs, *sets, options="ro"):
     with fs.mount(*sets, options=options) as mount:
         columns = json.loads((mount / "schema.json").read_text())["columns"]
         return columns, plain(read_samples(mount.path))
-
-
-def bytes_read(mount):
-    with open(f"/proc/{mount.pid}/io") as counts:
-        return int(counts.readline().split()[1])
 
 
 @pytest.mark.parametrize(

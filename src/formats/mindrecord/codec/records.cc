@@ -168,56 +168,6 @@ bool same_key(const char* stored, std::string_view key) {
   return std::string_view(stored, size) == key;
 }
 
-// Each element has a 2-bit code for its width, four to a byte from the high bits down.
-unsigned code_shift(size_t element) { return 6 - 2 * (element % 4); }
-
-unsigned width_code(int64_t value) {
-  if (std::in_range<int8_t>(value)) return 0;
-  if (std::in_range<int16_t>(value)) return 1;
-  return std::in_range<int32_t>(value) ? 2 : 3;
-}
-
-void pack(Type type, std::string_view elements, std::string& out) {
-  const size_t count = elements.size() / element_size(type);
-  append_big(out, static_cast<uint32_t>(count));
-  const size_t codes = out.size();
-  out.append((count + 3) / 4, '\0');
-  for (size_t i = 0; i < count; ++i) {
-    const unsigned code = width_code(std::get<int64_t>(element_at(type, elements, i)));
-    char& slot = out[codes + i / 4];
-    slot = static_cast<char>(static_cast<unsigned char>(slot) | code << code_shift(i));
-    out += elements.substr(i * element_size(type), size_t{1} << code);
-  }
-}
-
-int64_t read_narrowed(ByteReader& in, unsigned code) {
-  switch (code) {
-    case 0:
-      return in.little<int8_t>();
-    case 1:
-      return in.little<int16_t>();
-    case 2:
-      return in.little<int32_t>();
-    default:
-      return in.little<int64_t>();
-  }
-}
-
-std::string unpack(Type type, std::string_view packed) {
-  ByteReader in(packed);
-  const uint64_t count = in.big<uint32_t>();
-  const std::string_view codes = in.take((count + 3) / 4);
-  if (count > in.remaining()) damaged("the packed array counts more elements than it holds");
-  std::string elements;
-  elements.reserve(count * element_size(type));
-  for (size_t i = 0; i < count; ++i) {
-    const unsigned code = static_cast<unsigned char>(codes[i / 4]) >> code_shift(i) & 3U;
-    append_element(elements, type, read_narrowed(in, code));
-  }
-  if (in.remaining() != 0) damaged("the packed array has bytes after its last element");
-  return elements;
-}
-
 }  // namespace
 
 RawCodec::RawCodec(const Schema& schema)
@@ -321,7 +271,7 @@ int64_t BlobCodec::encode(const Row& row, std::string& out) const {
     if (has_lengths) out.append(kLengthSize, '\0');
     const size_t start = out.size();
     if (is_packed(schema_.columns[i])) {
-      pack(schema_.columns[i].type, value, out);
+      pack_integers(schema_.columns[i].type, value, out);
     } else {
       out += value;
     }
@@ -353,7 +303,7 @@ ByteRange BlobCodec::locate(size_t column, uint64_t record_size, const LengthAt&
 
 std::string BlobCodec::decode(size_t column, std::string_view stored) const {
   const Column& described = schema_.columns[column];
-  std::string value = is_packed(described) ? unpack(described.type, stored) : std::string(stored);
+  std::string value = is_packed(described) ? unpacked(described.type, stored) : std::string(stored);
   if (described.is_array()) array_shape(described, value.size());
   return value;
 }

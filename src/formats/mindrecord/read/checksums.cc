@@ -24,7 +24,22 @@ std::shared_ptr<const T> remembered(const ShardSet& set, std::array<uint64_t, 3>
       });
 }
 
-enum RememberedKind : uint8_t { kRememberedTable, kRememberedBlock, kRememberedPieces };
+enum RememberedKind : uint8_t {
+  kRememberedTable,
+  kRememberedBlock,
+  kRememberedPieces,
+  kRememberedStretches
+};
+
+std::shared_ptr<const ChecksumFinder::PieceSums> remembered_numbers(
+    const ShardSet& set, std::array<uint64_t, 3> key,
+    const std::function<ChecksumFinder::PieceSums()>& compute) {
+  return remembered<ChecksumFinder::PieceSums>(set, key, [&] {
+    ChecksumFinder::PieceSums numbers = compute();
+    const uint64_t bytes = numbers.size() * sizeof(uint32_t);
+    return std::pair(std::move(numbers), bytes);
+  });
+}
 
 // Also asks an index that is set aside: a flipped bit in a row may be the very reason for that.
 bool try_checksum_query(const Shard& shard, const std::function<void(const Database&)>& query) {
@@ -151,11 +166,12 @@ bool ChecksumFinder::has_lost_some() const {
 
 std::shared_ptr<const ChecksumFinder::PieceSums> ChecksumFinder::of_pieces(
     uint64_t sample, size_t column, const std::function<PieceSums()>& compute) const {
-  return remembered<PieceSums>(set_, {kRememberedPieces, sample, column}, [&] {
-    PieceSums sums = compute();
-    const uint64_t bytes = sums.size() * sizeof(uint32_t);
-    return std::pair(std::move(sums), bytes);
-  });
+  return remembered_numbers(set_, {kRememberedPieces, sample, column}, compute);
+}
+
+std::shared_ptr<const ChecksumFinder::PieceSums> ChecksumFinder::of_stretches(
+    uint64_t sample, size_t column, const std::function<PieceSums()>& compute) const {
+  return remembered_numbers(set_, {kRememberedStretches, sample, column}, compute);
 }
 
 }  // namespace shardfs

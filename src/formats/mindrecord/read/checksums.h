@@ -31,6 +31,9 @@ class ChecksumFinder {
   using PieceSums = std::vector<uint32_t>;
   std::shared_ptr<const PieceSums> of_pieces(uint64_t sample, size_t column,
                                              const std::function<PieceSums()>& compute) const;
+  // The same for the places of a large packed array's stretches.
+  std::shared_ptr<const PieceSums> of_stretches(uint64_t sample, size_t column,
+                                                const std::function<PieceSums()>& compute) const;
 
  private:
   struct TableFacts;

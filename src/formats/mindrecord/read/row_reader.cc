@@ -280,9 +280,72 @@ ValueView RowReader::value(uint64_t sample, size_t column) {
   return std::string_view(array_);
 }
 
-bool RowReader::is_packed(uint64_t sample, size_t column) {
+bool RowReader::is_packed(uint64_t sample, size_t column) const {
   return set_.schema().columns[column].is_integer() &&
          set_.shards()[set_.shard_of(sample)]->file.header().packs_integers;
+}
+
+PackedHead RowReader::packed_head(uint64_t sample, size_t column) {
+  const uint64_t size = stored_size(sample, column);
+  const std::string_view start = read_bytes(sample, column, 0, PackedHead::kSize);
+  const Column& described = set_.schema().columns[column];
+  return at_row(sample, described.name, [&] {
+    const PackedHead head(start, size);
+    array_shape(described, head.count * element_size(described.type));
+    return head;
+  });
+}
+
+uint64_t RowReader::plain_size(uint64_t sample, size_t column) {
+  if (!is_packed(sample, column)) return stored_size(sample, column);
+  const Column& described = set_.schema().columns[column];
+  return element_size(described.type) * (has_fixed_shape(described)
+                                             ? fixed_elements(described)
+                                             : packed_head(sample, column).count);
+}
+
+// The first part that is wanted of a large packed array costs reading all its codes. That gives the
+// place of each stretch of its elements, so that later parts cost only their own stretches.
+std::string_view RowReader::read_plain(uint64_t sample, size_t column, uint64_t offset,
+                                       uint64_t length) {
+  constexpr uint64_t kStretch = 4096;
+  constexpr uint64_t kCodes = kStretch / PackedHead::kCodesInByte;
+  if (!is_packed(sample, column)) return read_bytes(sample, column, offset, length);
+  if (stored_size(sample, column) <= kChecksumPiece)
+    return part_of_bytes(value(sample, column), offset, length);
+  const Column& described = set_.schema().columns[column];
+  // The array's count comes first.
+  const auto places = checksums_.of_stretches(sample, column, [&] {
+    const PackedHead head = packed_head(sample, column);
+    const std::string_view codes =
+        read_bytes(sample, column, PackedHead::kSize, head.first_element() - PackedHead::kSize);
+    ChecksumFinder::PieceSums found = {static_cast<uint32_t>(head.count)};
+    uint64_t bytes = 0;
+    for (uint64_t at = 0; at < head.count; at += kStretch) {
+      found.push_back(head.first_element() + bytes);
+      bytes +=
+          packed_bytes(codes.substr(at / kStretch * kCodes), std::min(kStretch, head.count - at));
+    }
+    at_row(sample, described.name, [&] { head.require_elements(bytes); });
+    found.push_back(head.size);
+    return found;
+  });
+  const uint64_t count = places->front();
+  const std::span starts = std::span(*places).subspan(1);
+  const uint64_t width = element_size(described.type);
+  offset = std::min(offset, count * width);
+  length = std::min(length, count * width - offset);
+  if (length == 0) return "";
+  const uint64_t first = offset / width / kStretch;
+  const uint64_t end = (offset + length - 1) / width / kStretch + 1;
+  const uint64_t wanted = std::min(end * kStretch, count) - first * kStretch;
+  const std::string codes(
+      read_bytes(sample, column, PackedHead::kSize + first * kCodes, (end - first) * kCodes));
+  const std::string_view packed =
+      read_bytes(sample, column, starts[first], starts[end] - starts[first]);
+  at_row(sample, described.name,
+         [&] { unpack_elements(described.type, codes, wanted, packed, array_); });
+  return std::string_view(array_).substr(offset - first * kStretch * width, length);
 }
 
 uint64_t RowReader::sample_size(uint64_t sample) {

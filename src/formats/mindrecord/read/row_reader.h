@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/mindrecord/codec/packing.h"
 #include "formats/mindrecord/read/checksums.h"
 #include "formats/mindrecord/read/shard_file.h"
 #include "formats/mindrecord/read/shard_set.h"
@@ -30,7 +31,9 @@ class RowReader final : public Cursor {
   std::string_view read_bytes(uint64_t sample, size_t column, uint64_t offset,
                               uint64_t length) override;
   std::string_view peek(uint64_t sample, size_t column, uint64_t length) override;
-  bool is_packed(uint64_t sample, size_t column) override;
+  uint64_t plain_size(uint64_t sample, size_t column) override;
+  std::string_view read_plain(uint64_t sample, size_t column, uint64_t offset,
+                              uint64_t length) override;
   // Both records, lengths included.
   uint64_t sample_size(uint64_t sample) override;
   // Where a blob column's stored bytes lie. With one blob column, this reads no page.
@@ -49,6 +52,8 @@ class RowReader final : public Cursor {
   ShardExtent locate_here(size_t column);
   std::string_view read_in_pieces(size_t column, const ShardExtent& value, uint64_t offset,
                                   uint64_t length);
+  bool is_packed(uint64_t sample, size_t column) const;
+  PackedHead packed_head(uint64_t sample, size_t column);
   void decode_scalars(uint64_t sample);
   void verify_scalar(uint64_t sample, size_t column);
   std::span<const uint32_t> recorded_checksums();
