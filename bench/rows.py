@@ -156,6 +156,9 @@ def _layouts(sizes: Sizes) -> Iterator[Row]:
     work = f"`pack --layout coco`, {sizes.coco:,} images"
     yield Row("coco-pack", work, "`pack` of the images", at_most(2), ours, peer)
     yield Row("coco-memory", f"Memory of {work}", "1024 MiB", at_most(1), ours, 1024, "mib")
+    ours, peer = (job(layouts.coco_json, mounted).once() for mounted in (True, False))
+    work = f"Mount, and read `as/coco`'s JSON of {sizes.coco:,} images"
+    yield Row("coco-json", work, "pycocotools loading it", at_most(1), ours, peer)
     ours, peer = (job(layouts.open_folder, packs) for packs in (False, True))
     yield Row(
         "folder-open", "`info` of a folder, small", "`pack --dry-run`", at_most(2), ours, peer

@@ -68,11 +68,14 @@ debian_python() {
 
 pip_wheel() { compgen -G '/usr/share/python-wheels/pip-*.whl' || echo "$unpacked"/usr/share/python-wheels/pip-*.whl; }
 
-# Makes the virtual environment if there is none, and installs a requirements file into it.
+# Makes the virtual environment if there is none, and installs a requirements file into it. A file
+# beside it that ends in -no-deps.txt has packages whose own requirements are not wanted.
 need_pypi() {
   say "Installing what $venv lacks of ${1#"$checkout"/}"
   [[ -x $venv/bin/python ]] || debian_python -m venv --without-pip "$venv"
-  "$venv/bin/python" "$(pip_wheel)/pip" install --quiet --no-compile --requirement "$1"
+  local pip=("$venv/bin/python" "$(pip_wheel)/pip" install --quiet --no-compile) bare=${1%.txt}-no-deps.txt
+  "${pip[@]}" --requirement "$1" || return
+  [[ ! -e $bare ]] || "${pip[@]}" --no-deps --requirement "$bare"
 }
 
 # from_pypi NAME==VERSION: unpacks it by itself into .deps/NAME-VERSION, and sets `package`.

@@ -2,18 +2,27 @@
 
 import json
 import os
+import shutil
 import struct
+import sys
 from pathlib import Path
 
 import numpy as np
 
 from bench import data, mounts
-from bench.system import Figures, expect, run_measured
+from bench.system import Figures, Stopwatch, expect, run, run_measured
 from bench.workspace import Workspace
 
 BOXES_PER_IMAGE = 7.29
 # The start of a JPEG of 640 by 480 pixels, up to and with its size.
 JPEG_START = b"\xff\xd8\xff\xc0" + struct.pack(">HBHHB3B", 11, 8, 480, 640, 1, 1, 0x11, 0)
+LOAD_COCO = """
+import sys, time
+from pycocotools.coco import COCO
+start = time.perf_counter()
+coco = COCO(sys.argv[1])
+print([time.perf_counter() - start, len(coco.imgs), len(coco.anns)])
+"""
 
 
 def _annotation(random: np.random.Generator, number: int, image: int) -> str:
@@ -47,10 +56,14 @@ def _write_coco(folder: Path, images: int) -> None:
         out.write(f'], "categories": {json.dumps(categories)}}}')
 
 
+def _coco_folder(space: Workspace) -> Path:
+    images = space.sizes.coco
+    return space.cached(f"coco-{images}", lambda folder: _write_coco(folder, images))
+
+
 def pack_coco(space: Workspace, with_layout: bool) -> Figures:
     """Without the layout, only the images are packed."""
-    images = space.sizes.coco
-    source = space.cached(f"coco-{images}", lambda folder: _write_coco(folder, images))
+    images, source = space.sizes.coco, _coco_folder(space)
     data.read_tree(space, source, "listing", readers=8)
     os.sync()
     words = (source, "--layout", "coco") if with_layout else (source / "train2017",)
@@ -69,6 +82,37 @@ def pack_coco(space: Workspace, with_layout: bool) -> Figures:
             found = [each["image_id"] for each in last["objects"]]
             expect("the last image's annotations", found, [images - 1] * int(counts[-1]))
     return figures
+
+
+def coco_json(space: Workspace, mounted: bool) -> Figures:
+    """Mounts the warm set and reads its JSON, or lets pycocotools load that from a file."""
+    name = "as/coco/annotations/instances_train2017.json"
+    packed = space.cached(
+        f"coco-{space.sizes.coco}-set",
+        lambda folder: run(space.shardfs, "pack", _coco_folder(space), folder / data.SET_NAME),
+    )
+
+    def save(folder: Path) -> None:
+        with mounts.shardfs(space, packed) as mount:
+            shutil.copyfile(mount.path / name, folder / "instances.json")
+
+    saved = space.cached(f"coco-{space.sizes.coco}-json", save) / "instances.json"
+    wanted = run("cksum", saved).split()[:2]
+    if not mounted:
+        seconds, images, boxes = json.loads(
+            run(sys.executable, "-c", LOAD_COCO, saved).split("\n")[-2]
+        )
+        expect(
+            "images and boxes", (images, boxes), (space.sizes.coco, int(images * BOXES_PER_IMAGE))
+        )
+        return {"seconds": seconds}
+    data.read_tree(space, packed)
+    watch = Stopwatch()
+    with mounts.shardfs(space, packed) as mount:
+        found = run("cksum", mount.path / name).split()[:2]
+        seconds = watch.lap()
+    expect("the JSON file", found, wanted)
+    return {"seconds": seconds}
 
 
 def open_folder(space: Workspace, packs: bool) -> Figures:

@@ -191,7 +191,7 @@ std::string escaped_for_yaml(std::string_view json) {
     const size_t length = byte(0) < 0x80 ? 1 : byte(0) < 0xe0 ? 2 : byte(0) < 0xf0 ? 3 : 4;
     uint32_t code = length == 1 ? byte(0) : byte(0) & (0x7fU >> length);
     for (size_t i = 1; i < length; ++i) code = code << 6 | (byte(i) & 0x3f);
-    const bool is_special = (code >= 0x7f && code < 0xa0) || code == 0x2028 || code == 0x2029 ||
+    const bool is_special = (code >= 0x7f && code <= 0xa0) || code == 0x2028 || code == 0x2029 ||
                             code == 0xfeff || code == 0xfffe || code == 0xffff;
     text += is_special ? fmt::format("\\u{:04x}", code) : std::string(json.substr(0, length));
     json.remove_prefix(length);

@@ -38,6 +38,10 @@ struct StoredPicture {
   bool holds_codes = false;  // The values are indexes or keys, which have no average.
 };
 
+size_t pixel_bytes_of(const StoredPicture& picture);
+// Whether it has so few that it may be a mask.
+bool has_few_values(const StoredPicture& picture);
+
 // A JPEG may come scaled down, but to no less than `least`, which is as it is stored.
 StoredPicture load_jpeg(std::string_view file, ImageSize least);
 StoredPicture load_png(std::string_view file, ImageSize least);
@@ -47,6 +51,8 @@ StoredPicture load_bmp(std::string_view file, ImageSize least);
 StoredPicture load_pnm(std::string_view file, ImageSize least);
 // Chooses among those, and throws a DataError where they fail.
 StoredPicture load_picture(std::string_view file, ImageSize least);
+
+std::string encode_rgba_png(const Pixels& image);
 
 // Lossy pictures are written at this quality, on libjpeg's scale.
 constexpr int kLossyQuality = 90;

@@ -268,6 +268,12 @@ Pixels decode_png(std::string_view file, Detail /*detail*/) {
   return image;
 }
 
+std::string encode_rgba_png(const Pixels& image) {
+  PngForm form;
+  form.colour_type = PNG_COLOR_TYPE_RGBA;
+  return PngWriter().encode(image, form);
+}
+
 StoredPicture load_png(std::string_view file, ImageSize /*least*/) {
   PngForm form;
   StoredPicture picture{PngReader(file).decode(&form), {}};

@@ -8,7 +8,6 @@
 #include <limits>
 #include <memory>
 #include <new>
-#include <unordered_set>
 #include <vector>
 
 #include "base/fail.h"
@@ -16,26 +15,6 @@
 
 namespace shardfs {
 namespace {
-
-// A lossless picture with no more colours than this is taken for a mask.
-constexpr size_t kMostMaskValues = 64;
-
-size_t pixel_bytes_of(const StoredPicture& picture) {
-  return picture.pixels.channels * (picture.is_wide ? 2 : 1);
-}
-
-bool has_few_values(const StoredPicture& picture) {
-  const std::vector<uint8_t>& bytes = picture.pixels.bytes;
-  const size_t width = pixel_bytes_of(picture);
-  std::unordered_set<uint64_t> values;
-  uint64_t last = 0;
-  for (size_t at = 0; at < bytes.size() && values.size() <= kMostMaskValues; at += width) {
-    uint64_t value = 0;
-    std::memcpy(&value, &bytes[at], width);
-    if (std::exchange(last, value) != value || at == 0) values.insert(value);
-  }
-  return values.size() <= kMostMaskValues;
-}
 
 bool takes_nearest(const StoredPicture& picture, Sampling sampling) {
   if (picture.holds_codes || sampling == Sampling::kNearest) return true;

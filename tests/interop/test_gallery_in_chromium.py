@@ -14,6 +14,7 @@ from support.browser import Browser, PlainWebServer
 from support.data import image_files, png, sample_files, sample_names
 from support.formats import write_tar
 from support.layouts import coco
+from support.pictures import encode, picture
 
 RUN = "window.ran=1"
 HOSTILE = [
@@ -203,6 +204,31 @@ def test_boxes_lie_on_their_objects_also_in_turned_pictures(fs, browser):
         "20% 5% 40% 15%",
         "60% 10% 30% 20%",
     ]
+
+
+@pytest.mark.parametrize(
+    ("mode", "kind"), [("L", "png"), ("P", "png"), ("I;16", "png"), ("L", "tiff")]
+)
+def test_masks_lie_in_colour_over_their_image(fs, browser, mode, kind):
+    mask, file = Image.new(mode, (90, 60)), io.BytesIO()
+    if mode == "P":
+        mask.putpalette([level for level in range(256) for _ in range(3)])
+    for index in (1, 2):
+        mask.paste(Image.new(mode, (30, 60), index), (30 * index, 0))
+    mask.save(file, kind)
+    files = {"images/a.png": encode(Image.new("RGB", (90, 60), (100, 100, 100)))}
+    files |= {f"masks/a.{kind}": file.getvalue(), "other/a.png": encode(picture(0))}
+    visit(browser, fs.mount(fs.pack(files, "--pair=folder"), options="ro").path.as_uri())
+    browser.until(
+        "[...document.querySelectorAll('.frame.loaded img')].filter(x => x.complete).length > 3"
+    )
+    assert browser.each("img.mask", "alt") == ["masks of 00000000"]
+    seen = Image.open(io.BytesIO(browser.one("img.mask").screenshot_as_png)).convert("RGB")
+    plain, first, second = (
+        seen.getpixel((seen.width * n // 6, seen.height // 2)) for n in (1, 3, 5)
+    )
+    assert plain == (100, 100, 100)
+    assert first[0] > 150 > first[2] and second[2] > 150 > second[0]
 
 
 def test_audio_plays_beside_its_text_and_gaps_are_named(fs, browser, site):

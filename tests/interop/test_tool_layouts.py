@@ -1,11 +1,9 @@
 """Runs each section of docs/guides/layouts.md as printed, and checks what the tool then has."""
 
-import contextlib
 import io
 import json
 import os
 import re
-import sys
 from pathlib import Path
 
 import datasets
@@ -16,16 +14,10 @@ import pyarrow.parquet as pq
 import pytest
 import soundfile
 from PIL import Image
-from support.data import CHECKOUT, image_files, png, read_tree, write_tree
-from support.machine import shell
-from support.program import PROGRAM
+from support.data import image_files, png, read_tree, write_tree
+from support.tool_page import SECTIONS, following, mount_as
 from torchvision.datasets import ImageFolder
 
-PAGE = (CHECKOUT / "docs/guides/layouts.md").read_text()
-SECTIONS = {
-    section.splitlines()[0]: re.search(r"```(\w+)\n(.*?)```", section, re.DOTALL).groups()
-    for section in PAGE.split("\n## ")[1:]
-}
 # Left to guess, `datasets` would take the last class for a split.
 CLASSES = ("cat", "crème 🐈", "train")
 PHOTOS = {
@@ -42,30 +34,9 @@ def _own_caches(fs, monkeypatch):
     monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
 
 
-def mount_as(fs, name, source):
-    (fs.dir / name).mkdir()
-    return fs.mount(source, options="ro", at=fs.dir / name)
-
-
 def mount_photos(fs):
     fs.run("pack", write_tree(fs.fresh("source"), PHOTOS), "photos.mindrecord")
     return mount_as(fs, "photos", "photos.mindrecord")
-
-
-@contextlib.contextmanager
-def following(fs, title):
-    """Runs the section in the test's directory, and gives a Python one's `data`."""
-    language, code = SECTIONS[title]
-    with contextlib.chdir(fs.dir):
-        names = {}
-        if language == "python":
-            exec(code, names)
-        else:
-            tools = fs.fresh("bin")
-            (tools / "shardfs").symlink_to(PROGRAM)
-            path = f"{tools}:{Path(sys.executable).parent}:{os.environ['PATH']}"
-            shell(code, env=fs.env | {"PATH": path})
-        yield names.get("data")
 
 
 def pixels(image):

@@ -165,6 +165,10 @@ class BoxCompleter {
     for (const auto& [name, listed] : list) {
       if (listed == label) return names_[label] = name;
     }
+    const DetectionFacts facts = DetectionFacts::of(rows_.set().schema());
+    const auto unused = facts.classes.find(label);
+    if (unused != facts.classes.end() && pairs_.clash(unused->second, label).empty())
+      return names_[label] = unused->second;
     return names_[label] = std::to_string(label);
   }
 

@@ -219,6 +219,11 @@ const BoxClasses::NumberedClass& BoxClasses::at(int64_t label) const {
   return found->second;
 }
 
+int64_t BoxClasses::category_id(int64_t label) const {
+  const int64_t number = at(label).number;
+  return has_category_ids ? label : number + 1;
+}
+
 uint64_t BoxClasses::weight() const {
   uint64_t bytes = 256 * by_label.size();
   for (const auto& [name, record] : categories) bytes += record.size();

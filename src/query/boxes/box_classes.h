@@ -26,7 +26,7 @@ struct BoxClasses {
   // Throws unless it is a label of the set.
   const NumberedClass& at(int64_t label) const;
   // COCO's own ids stay. Other labels count from 1, as 0 is the background to many trainers.
-  int64_t category_id(int64_t label) const { return has_category_ids ? label : label + 1; }
+  int64_t category_id(int64_t label) const;
   uint64_t weight() const;
 
   DetectionFacts facts;

@@ -101,6 +101,15 @@ class ForeignObjects {
 
   const std::vector<size_t>& columns() const { return columns_; }
 
+  // A table's gap may be stored as empty text, or as JSON's null.
+  bool has(Cursor& cursor, uint32_t sample) const {
+    if (!cursor.has(sample, columns_[0])) return false;
+    if (set_.schema().columns[columns_[0]].is_array()) return true;
+    const std::string_view text =
+        trim(std::get<std::string_view>(cursor.value(sample, columns_[0])));
+    return !text.empty() && text != "null";
+  }
+
   std::vector<ForeignObject> read(Cursor& cursor, uint32_t sample) const {
     std::vector<ForeignObject> objects;
     if (!prefix_) return in_json(std::get<std::string_view>(cursor.value(sample, columns_[0])));
@@ -130,10 +139,12 @@ class ForeignObjects {
   static void add_list(std::string key, std::string_view list, bool is_of_boxes,
                        std::vector<ForeignObject>& objects) {
     const std::vector<std::string_view> items = json_items(trim(list));
+    if (is_of_boxes && !trim(list).starts_with('[')) refuse("{} is not a list of boxes", key);
     if (is_of_boxes) objects.resize(items.size());
     if (items.size() != objects.size()) {
       if (items.empty()) return;
-      refuse("it has {} for {} boxes in {}", count_of(items.size(), "item"), objects.size(), key);
+      refuse("{} has {}, but its boxes are {}", key, count_of(items.size(), "item"),
+             objects.size());
     }
     for (size_t i = 0; i < items.size(); ++i) objects[i].emplace_back(key, items[i]);
   }
@@ -168,7 +179,7 @@ class ForeignObjects {
     for (uint32_t sample = 0; sample < set_.size(); ++sample) {
       check_interrupt();
       try {
-        if (!cursor->has(sample, columns_[0])) continue;
+        if (!has(*cursor, sample)) continue;
         for (const ForeignObject& object : read(*cursor, sample)) {
           const auto own = find_member(object, kClassKeys);
           if (auto name = own != object.end() ? json_string_in(own->second) : std::nullopt)
@@ -217,7 +228,7 @@ class ConvertedBoxes final : public OwnValues {
       : conversion_(std::move(conversion)), base_(base) {}
 
   bool has(uint32_t sample, size_t /*column*/) override {
-    return base_.has(sample, conversion_->objects.columns()[0]);
+    return conversion_->objects.has(base_, sample);
   }
 
   ValueView value(uint32_t sample, size_t column) override {

@@ -13,6 +13,7 @@
 #include "media/content_type.h"
 #include "query/boxes/annotated_image.h"
 #include "tree/gallery/gallery_data.h"
+#include "tree/layouts/view_parts.h"
 
 namespace shardfs::gallery {
 namespace {

@@ -11,6 +11,7 @@
 #include "dataset/schema.h"
 #include "tree/directories/names.h"
 #include "tree/edits/edited_tree.h"
+#include "tree/layouts/view_parts.h"
 
 namespace shardfs::gallery {
 namespace {
@@ -102,6 +103,7 @@ Json view_data(const Scope& scope) {
           {"columns", std::move(columns)},
           {"pageColumns", std::move(on_pages)},
           {"classColumn", name_of(class_column(scope))},
+          {"masks", masks_data(scope)},
           {"boxNames", box_names_panel(scope)},
           {"keyColumn", name_of(key_column(scope))}};
 }
@@ -119,11 +121,6 @@ std::vector<size_t> page_columns(const Scope& scope) {
     }
   }
   return columns;
-}
-
-std::optional<size_t> shown_column(const Scope& scope, std::string_view name) {
-  const auto column = scope.set().schema().find(name);
-  return column && scope.view->has_column(*column) ? column : std::nullopt;
 }
 
 std::optional<size_t> key_column(const Scope& scope) {

@@ -29,10 +29,12 @@ Json box_names_data(const Scope& scope, size_t column);
 // if the view has no column `boxes`, or they are absent or damaged.
 Json boxes_data(const Scope& scope, Cursor& cursor, uint32_t sample);
 
+// {image, columns}: the columns of index masks, and that of the picture which they are about. Null
+// unless the view has a picture and another file.
+Json masks_data(const Scope& scope);
+
 // Those of the view's columns that a page has: all, unless there are very many.
 std::vector<size_t> page_columns(const Scope& scope);
-// The column of that name, if the view has it.
-std::optional<size_t> shown_column(const Scope& scope, std::string_view name);
 // The field of the last @sort or @repeated, which explains the order.
 std::optional<size_t> key_column(const Scope& scope);
 std::optional<size_t> box_names_column(const Scope& scope);

@@ -1,19 +1,21 @@
 #include <gallery_assets.h>
 
 #include "base/text.h"
+#include "media/mask.h"
 #include "tree/core/generated_file.h"
 #include "tree/directories/directories.h"
 #include "tree/gallery/gallery_data.h"
+#include "tree/layouts/view_parts.h"
 
 namespace shardfs {
 namespace gallery {
 namespace {
 
 // The middle of a name such as page-12.js.
-std::optional<std::string_view> subject_of(std::string_view name, std::string_view start) {
-  constexpr std::string_view kEnd = ".js";
-  if (!name.starts_with(start) || !name.ends_with(kEnd)) return std::nullopt;
-  return name.substr(start.size(), name.size() - start.size() - kEnd.size());
+std::optional<std::string_view> subject_of(std::string_view name, std::string_view start,
+                                           std::string_view end = ".js") {
+  if (!name.starts_with(start) || !name.ends_with(end)) return std::nullopt;
+  return name.substr(start.size(), name.size() - start.size() - end.size());
 }
 
 // A page from file:// can load nothing but scripts.
@@ -30,6 +32,20 @@ FilePtr sample_file(const Scope& scope, std::string_view name) {
   const auto member = parse_member_name(scope.set(), name);
   if (!member || !scope.view->selection()->contains(*member)) return {};
   return data_file(sample_data(scope, *member));
+}
+
+// The subject is a sample's name, a dash and a column.
+FilePtr mask_file(const Scope& scope, std::string_view subject) {
+  const size_t dash = subject.find('-');
+  if (dash == std::string_view::npos) return {};
+  const auto member = parse_member_name(scope.set(), subject.substr(0, dash));
+  const auto column = shown_column(scope, subject.substr(dash + 1));
+  if (!member || !column || scope.column(*column).type != Type::kBytes) return {};
+  const auto cursor = scope.set().cursor();
+  if (!scope.view->selection()->contains(*member) || !cursor->has(member->sample, *column))
+    return {};
+  return text_file(
+      coloured_mask(std::get<std::string_view>(cursor->value(member->sample, *column))));
 }
 
 FilePtr field_file(const Scope& scope, std::string_view name) {
@@ -50,6 +66,7 @@ FilePtr open_file(const Scope& scope, std::string_view name) {
   if (name == "view.js") return data_file(view_data(scope));
   if (const auto page = subject_of(name, "page-")) return page_file(scope, *page);
   if (const auto sample = subject_of(name, "sample-")) return sample_file(scope, *sample);
+  if (const auto mask = subject_of(name, "mask-", ".png")) return mask_file(scope, *mask);
   if (const auto field = subject_of(name, "field-")) return field_file(scope, *field);
   if (const auto names = name == "box-names.js" ? box_names_column(scope) : std::nullopt)
     return data_file(box_names_data(scope, *names));

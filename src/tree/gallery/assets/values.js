@@ -11,9 +11,11 @@ const SMALL_PICTURE = 96;
 const isPlayable = (value) => [...PICTURES, ...SOUNDS, ...FILMS].includes(value?.kind);
 const textOf = (value) => value.text + (value.cut ? "…" : "");
 
+const freshUrl = (path) => `${path}?${view.setKey}-${view.version}-${view.editCount}`;
+
 function fileUrl(sample, column, extension, steps = ".") {
   const path = `${encodeURIComponent(column)}/${encodeURIComponent(sample.name)}.${extension}`;
-  return `../${steps}/columns/${path}?${view.setKey}-${view.version}-${view.editCount}`;
+  return freshUrl(`../${steps}/columns/${path}`);
 }
 
 // A browser runs nothing in a file of these kinds. SVG and HTML are linked as plain text.
@@ -73,6 +75,23 @@ function picture(sample, column, value, boxes, isLarge) {
   return frame;
 }
 
+// The image that a column's mask is drawn over, if it is a mask and a browser shows that image.
+function imageUnder(sample, column) {
+  if (!view.masks?.columns.includes(column) || !sample.values.get(column)?.kind) return null;
+  const image = sample.values.get(view.masks.image);
+  return PICTURES.includes(image?.kind) ? image : null;
+}
+
+function maskedPicture(sample, column, isLarge) {
+  const frame = picture(sample, view.masks.image, imageUnder(sample, column), [], isLarge);
+  const alt = `${column} of ${sample.name}`;
+  const mask = element("img", { className: "mask", alt, decoding: "async", loading: "lazy" });
+  mask.onerror = () => frame.replaceWith(placeholder(column, "cannot be shown", "bad"));
+  mask.src = freshUrl(`mask-${encodeURIComponent(`${sample.name}-${column}`)}.png`);
+  frame.append(mask);
+  return frame;
+}
+
 function player(tag, sample, column, value) {
   const made = element(tag, { controls: true, preload: "none" });
   made.onerror = () => made.replaceWith(placeholder(value.kind, "cannot be played", "bad"));
@@ -87,7 +106,9 @@ function player(tag, sample, column, value) {
 
 // The columns of a sample that can be seen or heard. Boxes belong to the first picture.
 const playableColumns = (sample) =>
-  [...sample.values].filter(([, value]) => isPlayable(value)).map(([column]) => column);
+  [...sample.values]
+    .filter(([column, value]) => isPlayable(value) || imageUnder(sample, column))
+    .map(([column]) => column);
 
 function stage(sample, column, isLarge = false) {
   const value = sample.values.get(column);
@@ -95,6 +116,7 @@ function stage(sample, column, isLarge = false) {
   let content;
   if (SOUNDS.includes(value.kind)) content = player("audio", sample, column, value);
   else if (FILMS.includes(value.kind)) content = player("video", sample, column, value);
+  else if (imageUnder(sample, column)) content = maskedPicture(sample, column, isLarge);
   else content = picture(sample, column, value, (isFirst && sample.boxes) || [], isLarge);
   return element("div", { className: `stage ${content.localName}` }, content);
 }

@@ -96,12 +96,13 @@ class CocoJson {
       return rendered_file(
           split_.scope, fmt::format("coco {} {}", kind_.name, list),
           fmt::format("{}\"{}\":[", start, list),
-          [*this, of](const Scope&, Cursor& cursor) { return (this->*of)(cursor); });
+          [*this, of](const Scope&, Cursor& cursor) { return (this->*of)(cursor); },
+          view_.row_traits());
     };
     const FilePtr whole =
         joined_file({rows("images", head() + ",\n", &CocoJson::images),
-                     rows("annotations", "\n],\n", &CocoJson::annotations), text_file("\n]}\n")});
-    return naming_files(whole, split_.scope, view_.columns().image.value());
+                     rows("annotations", "\n],\n", &CocoJson::annotations), text_file(tail())});
+    return naming_files(whole, split_.scope, view_.image_column());
   }
 
  private:
@@ -173,15 +174,22 @@ class CocoJson {
 
   std::string head() const {
     const auto classes = view_.classes();
-    const auto planned = plan();
     const std::string_view members = members_from(classes->facts);
     std::string out = json_member_text(members, "info").empty() ? "{\"info\":{}" : "{";
     append_members_except(out, members, {"licenses", "categories", "images", "annotations"});
-    append_records(out, "licenses", json_member_text(members, "licenses"), planned->licenses);
-    const std::string_view categories = json_member_text(members, "categories");
-    if (kind_.has_boxes()) append_classes(out, categories, *classes);
-    if (!kind_.has_boxes()) append_records(out, "categories", categories, planned->categories);
+    append_records(out, "licenses", json_member_text(members, "licenses"), plan()->licenses);
     return out;
+  }
+
+  // The categories may be many, and a COCO file is recognised by the images near its start.
+  std::string tail() const {
+    const auto classes = view_.classes();
+    const std::string_view categories =
+        json_member_text(members_from(classes->facts), "categories");
+    std::string out = "\n]";
+    if (kind_.has_boxes()) append_classes(out, categories, *classes);
+    if (!kind_.has_boxes()) append_records(out, "categories", categories, plan()->categories);
+    return out + "}\n";
   }
 
   LineRenderer images(Cursor& cursor) const {
@@ -230,7 +238,6 @@ class CocoJson {
         begin_json_member(out, "image_id") += image_id;
         if (nth < entries.objects.size()) {
           const ImageObject& object = entries.objects[nth];
-          classes->at(object.label);
           append_number(begin_json_member(out, "category_id"), classes->category_id(object.label));
           append_object(out, object, image.size(), *classes);
         } else {
@@ -263,7 +270,7 @@ void fill_coco(const Scope& scope, const std::string& /*place*/, ToolFolder& top
   });
   for (const ViewSplit& each : view.splits()) {
     top.add_folder(each.name, [view, part = each.scope](ToolFolder& folder) {
-      folder.add_samples({part, view.names_among(part), {{.column = view.columns().image}}});
+      folder.add_samples({part, view.names_among(part), {{.column = view.image_column()}}});
     });
   }
 }
@@ -293,7 +300,8 @@ std::vector<std::string> coco_left_out(const Scope& scope) {
         count_of(renumbered, "record") +
         " with a new id: its own was taken, or is one that pycocotools cannot use, as 0 is.");
   }
-  if (!classes->has_category_ids) notes.emplace_back("Each category_id is the box's label plus 1.");
+  if (!classes->has_category_ids)
+    notes.emplace_back("Each category_id is 1 more than the class's number in as/yolo.");
   return notes;
 }
 

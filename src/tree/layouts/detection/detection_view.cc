@@ -90,9 +90,23 @@ SplitUse use_of_split(std::string_view name) {
 DetectionView::DetectionView(const Scope& whole)
     : whole_(whole),
       columns_(box_columns_of(whole)),
+      image_(columns_.image.value_or(0)),
       scope_(part_where(whole, "annotated", [columns = columns_](Cursor& cursor, uint32_t sample) {
         return cursor.has(sample, *columns.image) && cursor.has(sample, *columns.boxes);
-      })) {}
+      })) {
+  // Such pictures are upright, so their headers are not worth making them for.
+  if (whole.catalog().is_costly(image_) && columns_.width && columns_.height)
+    columns_.image.reset();
+}
+
+RowTraits DetectionView::row_traits() const {
+  RowTraits traits;
+  for (const auto column :
+       {columns_.boxes, columns_.labels, columns_.annotations, columns_.width, columns_.height}) {
+    if (column) traits.columns.push_back(*column);
+  }
+  return traits;
+}
 
 std::vector<ViewSplit> DetectionView::splits() const {
   std::vector<ViewSplit> all = splits_of(scope_);
@@ -117,11 +131,16 @@ size_t DetectionView::task_count(const Scope& part) {
 
 void DetectionView::visit_members(const Scope& part, const TaskVisitor& visit) {
   const auto members = part.view->selection();
+  std::vector<std::pair<Member, uint64_t>> sorted;
+  for (uint64_t position = 0; !part.view->is_in_order() && position < members->size(); ++position)
+    sorted.emplace_back(members->at(position), position);
+  std::ranges::sort(sorted);
   parallel_for(task_count(part), core_count(), [&](size_t task) {
     const auto cursor = part.set().cursor();
     const uint64_t end = std::min(members->size(), (task + 1) * kMembersPerTask);
-    for (uint64_t position = task * kMembersPerTask; position < end; ++position) {
+    for (uint64_t nth = task * kMembersPerTask; nth < end; ++nth) {
       check_interrupt();
+      const uint64_t position = sorted.empty() ? nth : sorted[nth].second;
       visit(task, *cursor, position, members->at(position));
     }
   });
@@ -145,11 +164,10 @@ std::vector<std::string> DetectionView::count_losses(std::string_view layout,
     }
     return all;
   });
-  std::vector<size_t> held;
+  std::vector<size_t> held = row_traits().columns;
+  held.push_back(image_);
   for (const auto column :
-       {columns_.image, columns_.boxes, columns_.labels, columns_.count, columns_.annotations,
-        columns_.width, columns_.height, name_column_of(whole_, *columns_.image),
-        shown_column(whole_, "split")}) {
+       {columns_.count, name_column_of(whole_, image_), shown_column(whole_, "split")}) {
     if (column) held.push_back(*column);
   }
   std::vector<std::string> sentences = counted->sentences();

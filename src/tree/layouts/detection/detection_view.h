@@ -11,6 +11,7 @@
 
 #include "query/boxes/annotated_image.h"
 #include "query/boxes/box_classes.h"
+#include "tree/core/generated_file.h"
 #include "tree/layouts/tool_layout.h"
 #include "tree/layouts/view_parts.h"
 
@@ -56,14 +57,18 @@ class DetectionView {
   explicit DetectionView(const Scope& whole);
 
   const Scope& scope() const { return scope_; }
+  size_t image_column() const { return image_; }
+  // For an AnnotatedImage.
   const BoxColumns& columns() const { return columns_; }
+  RowTraits row_traits() const;
   // None is called `images` or `annotations`.
   std::vector<ViewSplit> splits() const;
-  FileNames names_among(const Scope& part) const { return {part, *columns_.image}; }
+  FileNames names_among(const Scope& part) const { return {part, image_}; }
   // Throws if a label has two names. Hold it no longer than one request.
   std::shared_ptr<const BoxClasses> classes() const;
 
-  // Calls `visit` on all cores, with a task's number and its share of the part's positions.
+  // Calls `visit` for each of the part's members, on all cores and in the set's order. The calls of
+  // one task come from one thread.
   static size_t task_count(const Scope& part);
   using TaskVisitor = std::function<void(size_t task, Cursor&, uint64_t position, Member)>;
   static void visit_members(const Scope& part, const TaskVisitor& visit);
@@ -76,6 +81,7 @@ class DetectionView {
  private:
   Scope whole_;
   BoxColumns columns_;
+  size_t image_;
   Scope scope_;
 };
 

@@ -196,7 +196,7 @@ void fill_voc_year(const DetectionView& view, ToolFolder& top) {
   top.add_folder("ImageSets", [view](ToolFolder& sets) {
     sets.add_folder("Main", [view](ToolFolder& main) { fill_image_sets(view, main); });
   });
-  add_files("JPEGImages", {.column = view.columns().image,
+  add_files("JPEGImages", {.column = view.image_column(),
                            .ending = std::string(kVocImageEnding),
                            .is_whole_ending = true});
 }
@@ -225,7 +225,7 @@ const ToolLayout kVocLayout = {
     "voc",
     "The images and their boxes as Pascal VOC, which counts pixels from 1. In a mount, this "
     "folder\n"
-    "is a root for torchvision's VOCDetection. For that, make a copy in ROOT/VOCdevkit/VOC2012.",
+    "is a root for torchvision's VOCDetection. A copy must lie in ROOT/VOCdevkit/VOC2012.",
     detection_lacks, fill_voc,
     [](const Scope& scope) { return DetectionView(scope).count_losses("voc", count_voc_losses); }};
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <iterator>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/json.h"
@@ -15,33 +15,15 @@
 namespace shardfs {
 namespace {
 
-// JSON's strings are YAML's too, but YAML also wants these escaped: it ends lines at some, and
-// refuses the others.
-void append_yaml_string(std::string& out, std::string_view text) {
-  std::string json;
-  append_json_string(json, text);
-  for (size_t at = 0; at < json.size();) {
-    const auto lead = static_cast<unsigned char>(json[at]);
-    const size_t length = lead < 0x80 ? 1 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-    uint32_t code = length == 1 ? lead : lead & (0x7fU >> length);
-    for (size_t i = 1; i < length; ++i) code = code << 6 | (json[at + i] & 0x3fU);
-    const bool is_escaped = (code >= 0x7f && code <= 0xa0) || code == 0x2028 || code == 0x2029 ||
-                            (code >= 0xfeff && code <= 0xffff);
-    out += is_escaped ? fmt::format("\\u{:04x}", code) : json.substr(at, length);
-    at += length;
-  }
-}
-
 // Keys that are numbers are written so, as those of kpt_names are.
 void append_yaml_value(std::string& out, const Json& value) {
-  if (value.is_string()) return append_yaml_string(out, value.get_ref<const std::string&>());
-  if (!value.is_structured()) return void(out += json_text(value));
+  if (!value.is_structured()) return void(out += escaped_for_yaml(json_text(value)));
   out += value.is_object() ? '{' : '[';
   std::string_view comma;
   for (const auto& item : value.items()) {
     out += std::exchange(comma, ", ");
     if (value.is_object()) {
-      is_digits(item.key()) ? void(out += item.key()) : append_yaml_string(out, item.key());
+      out += is_digits(item.key()) ? item.key() : escaped_for_yaml(json_text(item.key()));
       out += ": ";
     }
     append_yaml_value(out, item.value());
@@ -254,7 +236,7 @@ void fill_yolo(const Scope& scope, const std::string& /*place*/, ToolFolder& top
     return YoloLabels(image, *view.classes(), uncounted).take();
   };
   top.add_file("data.yaml", [view] { return text_file(data_yaml(view)); });
-  add_splits("images", {.column = view.columns().image});
+  add_splits("images", {.column = view.image_column()});
   add_splits("labels", {.text = labels, .ending = ".txt"});
 }
 

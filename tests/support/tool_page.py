@@ -1,0 +1,38 @@
+"""The sections of docs/guides/layouts.md, to be run as they are printed."""
+
+import contextlib
+import os
+import re
+import sys
+from pathlib import Path
+
+from support.data import CHECKOUT
+from support.machine import shell
+from support.program import PROGRAM
+
+PAGE = (CHECKOUT / "docs/guides/layouts.md").read_text()
+SECTIONS = {
+    section.splitlines()[0]: re.search(r"```(\w+)\n(.*?)```", section, re.DOTALL).groups()
+    for section in PAGE.split("\n## ")[1:]
+}
+
+
+def mount_as(fs, name, source):
+    (fs.dir / name).mkdir()
+    return fs.mount(source, options="ro", at=fs.dir / name)
+
+
+@contextlib.contextmanager
+def following(fs, title):
+    """Runs the section in the test's directory, and gives a Python one's `data`."""
+    language, code = SECTIONS[title]
+    with contextlib.chdir(fs.dir):
+        names = {}
+        if language == "python":
+            exec(code, names)
+        else:
+            tools = fs.fresh("bin")
+            (tools / "shardfs").symlink_to(PROGRAM)
+            path = f"{tools}:{Path(sys.executable).parent}:{os.environ['PATH']}"
+            shell(code, env=fs.env | {"PATH": path})
+        yield names.get("data")
