@@ -87,8 +87,9 @@ def run(*command: Word) -> str:
     words = [str(word) for word in command]
     # Files, because a daemon that inherits a pipe would keep us waiting for its end.
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
-        streams = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": errors}
-        with subprocess.Popen(words, **streams) as process:
+        with subprocess.Popen(
+            words, stdin=subprocess.DEVNULL, stdout=out, stderr=errors
+        ) as process:
             try:
                 code = process.wait()
             except BaseException:

@@ -16,7 +16,7 @@ from bench.workspace import Sizes, Workspace
 
 DRAWN = 1000
 # The steps, the same in SQL, and the most that they may take as a multiple of DuckDB's time.
-QUERIES = {
+QUERIES: dict[str, tuple[str, str, float]] = {
     "filter": ("lang=en/score=0.5..", "SELECT id FROM docs WHERE lang = 'en' AND score >= 0.5", 3),
     "search": ("text=*abc*", "SELECT id FROM docs WHERE text LIKE '%abc%'", 1),
     "dedupe": ("@per=text:1", "SELECT min(id) AS id FROM docs GROUP BY text", 1),
@@ -31,8 +31,8 @@ def _folder(space: Workspace) -> Path:
     return folder
 
 
-def _by_duckdb(space: Workspace, sql: str) -> tuple[pa.Table | None, Figures]:
-    """`docs` is the corpus, and a COPY gives no table. DuckDB's start is not timed."""
+def _by_duckdb(space: Workspace, sql: str) -> tuple[pa.Table, Figures]:
+    """`docs` is the corpus, and a COPY gives an empty table. DuckDB's start is not timed."""
     import duckdb
 
     files = _folder(space) / "*.parquet"
@@ -40,7 +40,7 @@ def _by_duckdb(space: Workspace, sql: str) -> tuple[pa.Table | None, Figures]:
         database.read_parquet(str(files)).create_view("docs")
         meter = Meter()
         found = database.sql(sql)
-        return None if found is None else found.to_arrow_table(), meter.figures()
+        return pa.table({}) if found is None else found.to_arrow_table(), meter.figures()
 
 
 def _ids(space: Workspace, name: str) -> list[int]:
@@ -99,8 +99,8 @@ def json_lines_by_duckdb(space: Workspace) -> Figures:
 def copy(space: Workspace, shuffled: bool) -> Figures:
     folder, steps = _folder(space), ("--steps", "@shuffle=1") if shuffled else ()
     with space.scratch() as out:
-        words = ("copy", "--json", folder, out / "new", "--to", "parquet", *steps)
-        _, figures = run_measured(space.shardfs, *words)
+        words = ("copy", "--json", folder, out / "new", "--to", "parquet")
+        _, figures = run_measured(space.shardfs, *words, *steps)
         ids = pq.read_table(out / "new", columns=["id"])["id"].to_pylist()
     in_order = list(range(space.sizes.documents))
     expect("all rows; in order", (sorted(ids) == in_order, ids == in_order), (True, not shuffled))

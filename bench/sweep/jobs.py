@@ -6,6 +6,7 @@ folder of the unpacked values, where $SHARDS are the set's files.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 CONSTANT = 1
 LINEAR = 10
@@ -40,38 +41,39 @@ CAT = "find $SHARDS -type f -exec cat {} + > /dev/null"
 CP = "mkdir $NEW && cp -r $SHARDS $NEW && sync $NEW/*"
 
 
-def step(steps: str, where: str = "", kinds: str = ROWS, **more: object) -> Job:
+def step(steps: str, where: str = "", kinds: str = ROWS, **more: Any) -> Job:
     """`where` ends the SQL that selects the same samples."""
     peer = Sql(f"SELECT id FROM t {where}") if where else ""
-    return Job(steps, f"shardfs query $SET '{steps}'", kinds, **{"peer": peer, **more})
+    return Job(steps, f"shardfs query $SET '{steps}'", kinds, more.pop("peer", peer), **more)
 
 
-def tree(name: str, script: str, kinds: str = ROWS, peer: Sql | str = "", **more: object) -> Job:
+def tree(name: str, script: str, kinds: str = ROWS, peer: Sql | str = "", **more: Any) -> Job:
     return Job(name, f"cd $MNT && {script}", kinds, peer, **{"mount": "ro", **more})
 
 
-def listing(path: str, kinds: str = ROWS, **more: object) -> Job:
+def listing(path: str, kinds: str = ROWS, **more: Any) -> Job:
     return tree(f"find {path}", f"find '{path}' | wc -l", kinds, **more)
 
 
-def reading(path: str, order: str, kinds: str, **more: object) -> Job:
-    script, peer = f"read_tree '{path}' {order} 1 | cut -d' ' -f1,2", f"read_tree . {order} 1"
-    is_whole = "growth" not in more and order != "given"
-    return tree(
-        f"read {path} {order}", script, kinds, peer if is_whole else "", is_cold=is_whole, **more
-    )
+def reading(path: str, order: str, kinds: str, **more: Any) -> Job:
+    script = f"read_tree '{path}' {order} 1 | cut -d' ' -f1,2"
+    return tree(f"read {path} {order}", script, kinds, **more)
 
 
-def rendering(path: str, peer: Sql | str = "", kinds: str = ROWS, **more: object) -> Job:
+def cold_pass(path: str, order: str, kinds: str, **more: Any) -> Job:
+    return reading(path, order, kinds, peer=f"read_tree . {order} 1", is_cold=True, **more)
+
+
+def rendering(path: str, peer: Sql | str = "", kinds: str = ROWS, **more: Any) -> Job:
     return tree(f"cat {path}", f"cat '{path}' > /dev/null", kinds, peer, **more)
 
 
-def seeking(how: str, kinds: str, **more: object) -> Job:
+def seeking(how: str, kinds: str, **more: Any) -> Job:
     more = {"growth": CONSTANT, "served": True, **more}
     return tree(how, f"$SEEK columns/data {how}", kinds, f"$SEEK . {how}", **more)
 
 
-def command(words: str, kinds: str = ROWS, peer: Sql | str = "", **more: object) -> Job:
+def command(words: str, kinds: str = ROWS, peer: Sql | str = "", **more: Any) -> Job:
     name = " ".join(word for word in words.split() if word not in ("$SET", "$NEW"))
     return Job(name, f"shardfs {words} > /dev/null", kinds, peer, **more)
 
@@ -80,7 +82,7 @@ def exported(options: str, rows: str = "t") -> Sql:
     return Sql(f"COPY {rows} TO '$NEW' ({options})")
 
 
-def editing(name: str, script: str, kinds: str = ROWS, **more: object) -> Job:
+def editing(name: str, script: str, kinds: str = ROWS, **more: Any) -> Job:
     script += " && cd / && shardfs commit $MNT > /dev/null"
     return tree(name, script, kinds, before=FORK, mount="edit", **more)
 
@@ -144,16 +146,16 @@ JOBS = [
     tree("ls by/label/3", "ls by/label/3"),
     tree("ls bins/score", "set -- bins/score/* && ls $1"),
     tree("ls -l columns/data", "ls -l columns/data | wc -l", "images tokens videos | text arrays"),
-    reading("columns/data", "sorted", "images tokens videos | text arrays", served=True),
-    reading("columns/data", "random", "images | text tokens"),
+    cold_pass("columns/data", "sorted", "images tokens videos | text arrays", served=True),
+    cold_pass("columns/data", "random", "images | text tokens"),
     reading("@shuffle=1/lists/data.list", "given", "images", served=True),
-    reading("@shuffle=1/@head=200/columns/data", "listing", "text tokens | images", growth=LINEAR),
-    reading("@mix=1/@head=200/samples", "listing", "| images text tokens", growth=LINEAR),
+    reading("@shuffle=1/@head=200/columns/data", "listing", "text tokens | images"),
+    reading("@mix=1/@head=200/samples", "listing", "| images text tokens"),
     reading("@head=100/@resize=64/columns/data", "listing", "images", growth=CONSTANT),
-    reading("as/imagefolder", "sorted", "images"),
-    reading("@rename=file_name:text/as/pairs", "sorted", "images", growth=LINEAR),
-    reading("@boxes=xywh/as/yolo/labels", "sorted", "boxes", growth=LINEAR),
-    reading("@boxes=xywh/as/voc/Annotations", "sorted", "boxes", growth=LINEAR),
+    cold_pass("as/imagefolder", "sorted", "images"),
+    reading("@rename=file_name:text/as/pairs", "sorted", "images"),
+    reading("@boxes=xywh/as/yolo/labels", "sorted", "boxes"),
+    reading("@boxes=xywh/as/voc/Annotations", "sorted", "boxes"),
     rendering("@boxes=xywh/as/coco/annotations/instances_train.json", kinds="boxes"),
     rendering("as/webdataset/train-00000.tar", CAT, "images | text tokens videos"),
     rendering("as/jsonl/train-00000.jsonl", exported("FORMAT json"), "text | tokens"),
@@ -190,7 +192,7 @@ JOBS = [
         "text | images tokens",
         exported("COMPRESSION zstd, FORMAT parquet", "(FROM t ORDER BY random())"),
     ),
-    command("copy $SET $NEW --steps @head=2", "text images videos", growth=LINEAR),
+    command("copy $SET $NEW --steps @head=2", "text images videos"),
     command("fork $SET $NEW", "images text videos", growth=CONSTANT, served=True),
     command("edit $NEW --drop-steps label=3", before=FORK),
     command("edit $NEW --update $NEW.csv --key id --add-columns", before=f"{FORK} && {SCORES}"),
