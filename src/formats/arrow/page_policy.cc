@@ -33,15 +33,16 @@ bool PagePolicy::is_worth_keeping(const DecodedPage& page, uint64_t row, const R
   if (page.bytes < kLeastBytes) return false;
   const std::lock_guard lock(mutex_);
   const uint64_t* known = last_decoded_.find(page.key);
-  const auto before = known != nullptr ? std::optional(*known) : std::nullopt;
+  const bool is_again = known != nullptr;
+  const uint64_t before = is_again ? *known : 0;
   decoded_bytes_ += page.bytes;
   last_decoded_.put(page.key, decoded_bytes_, 1);
-  if (demand.kind == RowDemand::kMiddle && (before || page.bytes > memory_ / 8)) return true;
+  if (demand.kind == RowDemand::kMiddle && (is_again || page.bytes > memory_ / 8)) return true;
 
   // A few large pages push each other out of memory, even if each is read in order.
   const bool starts_over = demand.kind == RowDemand::kSamples && row == page.first_row;
-  if (page.bytes > memory_ / 8 && before && !starts_over &&
-      decoded_bytes_ - *before < 8 * std::max(memory_, page.bytes))
+  if (page.bytes > memory_ / 8 && is_again && !starts_over &&
+      decoded_bytes_ - before < 8 * std::max(memory_, page.bytes))
     return true;
 
   const uint64_t rows = page.end_row - page.first_row;

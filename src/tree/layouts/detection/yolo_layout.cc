@@ -189,8 +189,9 @@ class YoloLabels {
   }
 
   void add_fraction(double pixels, size_t axis) {
-    constexpr double kSteps = 1e8;
-    append_number(text_ += ' ', std::round(pixels / side(axis) * kSteps) / kSteps + 0.0);
+    constexpr double kFractionSteps = 1e8;
+    append_number(text_ += ' ',
+                  std::round(pixels / side(axis) * kFractionSteps) / kFractionSteps + 0.0);
   }
 
   void count_losses(const ImageObject& object, bool has_outline) {
