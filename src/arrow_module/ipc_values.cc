@@ -321,6 +321,14 @@ class IpcChunk final : public LeafChunk {
     run_rows_ = std::clamp<double>(kRunBytes / bytes * column_.array->length, 1, most_rows);
   }
 
+  std::vector<std::string> dictionary() const override {
+    if (steps_.size() < 2 || steps_[steps_.size() - 2].type->id() != arrow::Type::DICTIONARY)
+      return {};
+    const Entries values =
+        Shredder(file_, column_, std::span(steps_).last(1)).read({0, steps_.back().array->length});
+    return {values.texts.begin(), values.texts.end()};
+  }
+
   uint64_t memory() const override { return column_.memory->used() + 1024 * steps_.size(); }
 
   RowRun run_of(int64_t row) const override {

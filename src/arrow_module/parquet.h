@@ -57,7 +57,7 @@ auto with_physical_type(parquet::Type::type type, const Body& body) {
 
 std::unique_ptr<Table> open_parquet(Input file);
 std::unique_ptr<LeafChunk> open_parquet_chunk(const ChunkPlace& place);
-std::unique_ptr<TableWriter> write_parquet(ArrowSchema* schema, const ParquetOptions& options,
-                                           OutputSink sink);
+std::unique_ptr<TableWriter> write_parquet(ArrowSchema* schema, ArrowSchema* of_rows,
+                                           const ParquetOptions& options, OutputSink sink);
 
 }  // namespace shardfs::columnar

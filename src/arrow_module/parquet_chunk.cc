@@ -242,6 +242,22 @@ class ParquetChunk final : public LeafChunk {
     pages_.push_back({end_, place.rows});
   }
 
+  std::vector<std::string> dictionary() const override {
+    Memory memory;
+    const auto whole =
+        std::make_shared<InputWindow>(place_.file, place_.stored.facts.stored, memory);
+    const auto page = with_statuses([&] { return page_reader(place_, whole, memory)->NextPage(); });
+    std::vector<std::string> values;
+    if (!page || page->type() != parquet::PageType::DICTIONARY_PAGE ||
+        place_.column.physical_type() != parquet::Type::BYTE_ARRAY)
+      return values;
+    for (std::string_view rest(*page->buffer()); rest.size() >= sizeof(uint32_t);) {
+      values.emplace_back(rest.substr(sizeof(uint32_t), load<uint32_t>(rest.data())));
+      rest.remove_prefix(sizeof(uint32_t) + values.back().size());
+    }
+    return values;
+  }
+
   // Pages that are yet to be found are taken to be small ones.
   uint64_t memory() const override {
     const std::lock_guard lock(mutex_);

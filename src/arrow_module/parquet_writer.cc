@@ -106,16 +106,19 @@ std::shared_ptr<parquet::WriterProperties> properties_for(const arrow::Schema& f
 
 class ParquetWriter final : public TableWriter {
  public:
-  ParquetWriter(ArrowSchema* schema, const ParquetOptions& options, OutputSink sink)
-      : schema_(checked(arrow::ImportSchema(schema))),
-        properties_(properties_for(*schema_, options)),
-        sink_(std::move(sink)) {
+  ParquetWriter(ArrowSchema* schema, ArrowSchema* of_rows, const ParquetOptions& options,
+                OutputSink sink)
+      : sink_(std::move(sink)) {
+    auto stated = arrow::ImportSchema(schema);
+    const auto own = checked(arrow::ImportSchema(of_rows));
+    schema_ = checked(std::move(stated));
+    properties_ = properties_for(*schema_, options);
     const auto empty =
         open(properties_, parquet::ArrowWriterProperties::Builder().store_schema()->build());
     check(empty->writer->Close());
     footer_ = empty->writer->metadata();
     position_ = empty->stream->pass_on(sink_, empty->stream->footer_size());
-    schema_ = schema_->RemoveMetadata();
+    schema_ = own;
   }
 
   std::unique_ptr<EncodedGroup> encode(ArrowArray* rows, int64_t widest_value) const override {
@@ -165,10 +168,10 @@ class ParquetWriter final : public TableWriter {
 
 }  // namespace
 
-std::unique_ptr<TableWriter> write_parquet(ArrowSchema* schema, const ParquetOptions& options,
-                                           OutputSink sink) {
+std::unique_ptr<TableWriter> write_parquet(ArrowSchema* schema, ArrowSchema* of_rows,
+                                           const ParquetOptions& options, OutputSink sink) {
   return with_statuses(
-      [&] { return std::make_unique<ParquetWriter>(schema, options, std::move(sink)); });
+      [&] { return std::make_unique<ParquetWriter>(schema, of_rows, options, std::move(sink)); });
 }
 
 }  // namespace shardfs::columnar

@@ -36,7 +36,6 @@ using Cells = std::span<const std::optional<ValueView>>;
 // What the source has in a cell's place, beyond what the cell shows.
 struct Spelling {
   bool is_omitted = false;     // The row has not even a null there.
-  bool is_changed = false;     // The value is not the source's.
   uint32_t depth = 0;          // How many of the structs around it are not null.
   std::string_view json = {};  // The value as a row of JSON has it.
 };

@@ -57,6 +57,7 @@ void SourceFeatures::rename(const std::string& column, const std::string& name) 
   }
   if (auto file = files.extract(column)) files[name] = std::move(file.mapped());
   if (edited.erase(column) > 0) edited.insert(name);
+  has_implied_split &= column != "split" && name != "split";
   metadata.clear();
   columns.erase(name);
   const auto known = columns.extract(column);
@@ -64,6 +65,7 @@ void SourceFeatures::rename(const std::string& column, const std::string& name) 
   ColumnSource source = *known.mapped();
   if (!source.parents.empty()) source.feature.reset();
   source.column.name = name;
+  source.is_from_members = source.is_unwritten = false;
   source.stand_alone();
   columns[name] = std::make_shared<const ColumnSource>(std::move(source));
 }

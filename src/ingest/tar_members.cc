@@ -6,9 +6,11 @@
 
 #include "base/fail.h"
 #include "base/json.h"
+#include "base/json_tree.h"
 #include "base/text.h"
 #include "dataset/column_names.h"
 #include "dataset/schema.h"
+#include "dataset/typed/column_source.h"
 #include "ingest/tables/field.h"
 
 namespace shardfs {
@@ -55,19 +57,34 @@ bool is_json_field(const Column& column) {
          !column.is_blob();
 }
 
-std::string with_json_field(std::string_view contents, const Column& column, const Value& value) {
-  Json object = in_context("json", [&] { return parse_json(without_bom(contents)); });
-  if (!object.is_object())
-    refuse("its member json is no object, so it cannot take {}", column.name);
-  std::string key = column.name.substr(std::string_view("json_").size());
-  for (const auto& item : object.items()) {
-    if (mend_name("json_" + item.key()) == column.name) key = item.key();
-  }
+std::string with_json_field(std::string_view contents, const Dataset& set, size_t column,
+                            const std::optional<Value>& value) {
+  const Column& described = set.schema().columns[column];
+  JsonTree tree;
+  const JsonNode* object = tree.parse(without_bom(contents));
+  if (object == nullptr || object->kind != JsonKind::kObject)
+    refuse("its member json is no object, so it cannot take {}", described.name);
+  const auto& sources = set.provenance().features.columns;
+  const auto source = sources.find(described.name);
+  const auto known_key = source != sources.end() ? source->second->json_key : std::nullopt;
+  const JsonNode* old = nullptr;
+  std::string scratch;
+  object->for_each([&](const JsonNode& field) {
+    const std::string key(json_string_value(field.key, scratch));
+    if (known_key ? key == *known_key : mend_name("json_" + key) == described.name) old = &field;
+  });
+
   std::string text;
-  append_json_value(text, column.type, view_of(value));
-  Json& field = object[key];
-  field = field.is_boolean() && (text == "0" || text == "1") ? Json(text == "1") : parse_json(text);
-  return json_text(object);
+  if (value) append_json_value(text, described.type, view_of(*value));
+  if (old != nullptr && old->kind == JsonKind::kBoolean && (text == "0" || text == "1"))
+    text = text == "1" ? "true" : "false";
+  if (!value) text = "null";
+  std::string changed(contents);
+  if (old != nullptr)
+    return changed.replace(old->text.data() - contents.data(), old->text.size(), text);
+  std::string key = object->size > 1 ? "," : "";
+  append_json_string(key, known_key.value_or(described.name.substr(described.name.find('_') + 1)));
+  return changed.insert(changed.rfind('}'), key + ':' + text);
 }
 
 std::vector<std::pair<size_t, std::optional<Value>>> stated_values(const Schema& schema,

@@ -257,6 +257,11 @@ def test_numpy_loads_and_maps_arrays(kitchen):
     assert "float32 (500, 64) 32000.0 memmap 2.0\n" in kitchen.cook("Arrays with NumPy")
 
 
+def test_a_range_in_the_path_is_no_partition_for_any_reader(kitchen):
+    line = f"[1, 2, 3] {len(kitchen.with_label(1, 2, 3))}\n"
+    assert 3 * line in kitchen.cook("SQL and data frames")
+
+
 @pytest.mark.tools("montage")
 def test_montage_shows_a_row_for_each_class(kitchen):
     kitchen.cook("A contact sheet with ImageMagick")

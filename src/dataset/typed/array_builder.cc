@@ -99,7 +99,8 @@ ArrayBuilder::ArrayBuilder(const SourceType& type)
     : layout_(TypeLayout::of(type.index_format.empty() ? type.format : type.index_format)),
       is_nullable_(type.is_nullable()),
       permutation_(type.permutation),
-      is_dictionary_(!type.index_format.empty()) {
+      is_dictionary_(!type.index_format.empty()),
+      categories_(type.categories) {
   if (is_dictionary_) children_.emplace_back(SourceType{"", type.format});
   for (const SourceType& child : type.children) {
     member_positions_.emplace(child.name, children_.size());
@@ -111,6 +112,7 @@ ArrayBuilder::ArrayBuilder(const SourceType& type)
 void ArrayBuilder::start_buffers() {
   const bool has_offsets = layout_.family >= TypeFamily::kString && layout_.width > 0;
   if (has_offsets && !layout_.is_view) add_offset(values_, 0);
+  for (const std::string& category : categories_) index_of(category);
 }
 
 void ArrayBuilder::count(bool is_valid) {
@@ -188,13 +190,15 @@ void ArrayBuilder::add_integer(uint64_t magnitude, bool is_negative) {
   count(true);
 }
 
+int64_t ArrayBuilder::index_of(std::string_view text) {
+  const auto [known, is_new] = indexes_.try_emplace(std::string(text), indexes_.size());
+  if (is_new) children_[0].add_text(text);
+  return known->second;
+}
+
 void ArrayBuilder::add_text(std::string_view text) {
   using enum TypeFamily;
-  if (is_dictionary_) {
-    const auto [known, is_new] = indexes_.try_emplace(std::string(text), indexes_.size());
-    if (is_new) children_[0].add_text(text);
-    return add_integer(known->second, false);
-  }
+  if (is_dictionary_) return add_integer(index_of(text), false);
   if (layout_.is_number()) return add_number_text(text);
   if (layout_.family == kString || layout_.family == kBytes) {
     add_bytes(text);

@@ -42,6 +42,7 @@ class ArrayBuilder {
   void add_blank(bool is_valid);
   void add_number(const ValueView& number);
   void add_integer(uint64_t magnitude, bool is_negative);
+  int64_t index_of(std::string_view text);
   void add_text(std::string_view text);
   void add_number_text(std::string_view text);
   void add_bytes(std::string_view bytes);
@@ -59,6 +60,7 @@ class ArrayBuilder {
   std::vector<ArrayBuilder> children_;
   std::map<std::string, size_t, std::less<>> member_positions_;
   bool is_dictionary_ = false;
+  std::vector<std::string> categories_;
   std::unordered_map<std::string, int64_t> indexes_;
 
   uint64_t length_ = 0;

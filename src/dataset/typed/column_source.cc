@@ -15,7 +15,7 @@ ColumnSource source_of(const Column& column, const SourceFeatures& features) {
   ColumnSource source =
       found != features.columns.end() ? *found->second : ColumnSource{column, {column.name}};
   if (!have_one_type(source.column, column)) {
-    source.type = {source.type.name};
+    if (source.type.format != kAnyJsonFormat || !column.is_number()) source.set_type({});
     source.is_inexact = source.has_arrow_type = false;
     source.feature.reset();
   }
@@ -64,6 +64,8 @@ void unite_source(ColumnSource& own, ColumnSource other) {
   own.has_nulls |= other.has_nulls;
   own.is_inexact = own.type.holds_json() && (own.is_inexact || other.is_inexact);
   own.is_from_members &= other.is_from_members;
+  own.is_unwritten &= other.is_unwritten;
+  if (!own.read_categories) own.read_categories = other.read_categories;
 }
 
 }  // namespace
@@ -76,8 +78,7 @@ std::vector<std::string> ColumnSource::place() const {
 }
 
 bool ColumnSource::needs_spelling() const {
-  return may_lack_parent || (has_omissions && has_nulls) || is_inexact ||
-         (is_from_members && is_edited);
+  return may_lack_parent || (has_omissions && has_nulls) || is_inexact;
 }
 
 void ColumnSource::stand_alone() {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -29,14 +31,18 @@ struct ColumnSource {
   bool may_lack_parent = false;          // One of those is null in some row.
   std::shared_ptr<const std::string> feature = {};  // Hugging Face's, of the outermost field.
   bool has_arrow_type = false;  // Then a writer makes no Image or ClassLabel of it by itself.
+  // Reads the values of its dictionary, in their order. Null if it has none.
+  std::function<std::vector<std::string>()> read_categories = {};
 
   // Of a key of JSON rows.
   bool has_omissions = false;  // Some rows lack it.
   bool has_nulls = true;
   bool is_inexact = false;  // The column does not tell all values apart, as 1 from 1.0.
 
-  // Of a tar's column: it is a member, or the members and their names imply it.
-  bool is_from_members = false;
+  // Of a tar's column.
+  bool is_from_members = false;  // It is a member, or the members and their names tell it.
+  bool is_unwritten = false;     // So no member is to be made for it.
+  std::optional<std::string> json_key = {};  // The field of the .json member that it shows.
 
   // These two are for writers.
   bool is_edited = false;     // By SourceFeatures::edited.

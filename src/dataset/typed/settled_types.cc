@@ -115,6 +115,8 @@ std::vector<std::string> settle_types(std::vector<ColumnSource>& sources, const 
   bool needs_spellings = false;
   for (size_t i = 0; i < sources.size(); ++i) {
     ColumnSource& source = sources[i];
+    if (source.read_categories && !source.type.index_format.empty())
+      source.type.categories = source.read_categories();
     if (source.type.format == kAnyJsonFormat && source.column.is_number()) {
       source.set_type(plain_type(source.column, SourceType::kNullable));
       source.is_json_text = source.column.is_array();  // Where its lists had nulls, it has NaN.

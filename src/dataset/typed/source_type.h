@@ -69,7 +69,8 @@ struct SourceType {
   std::string format = {};  // Of the values, also where a dictionary holds them.
   int64_t flags = kNullable;
   std::vector<SourceType> children = {};
-  std::string index_format = {};  // Empty without a dictionary.
+  std::string index_format = {};             // Empty without a dictionary.
+  std::vector<std::string> categories = {};  // What each dictionary starts with.
   std::map<std::string, std::string, std::less<>> metadata = {};
   // Of a tensor that is stored transposed: which stored dimension each of the column's is.
   std::vector<int64_t> permutation = {};

@@ -9,8 +9,6 @@
 namespace shardfs {
 namespace {
 
-enum SpellingBit : uint8_t { kOmittedBit = 1, kChangedBit = 2, kFirstDepthBit = 4 };
-
 struct SpelledColumn {
   size_t position = 0;
   bool asks_of_values = false;  // Otherwise only an absent one has something to tell.
@@ -50,8 +48,7 @@ DatasetPtr with_spellings(const DatasetPtr& set, const std::vector<ColumnSource>
   std::vector<SpelledColumn> spelled;
   for (const ColumnSource& source : sources) {
     if (!source.needs_spelling()) continue;
-    spelled.push_back({require_column(set->schema(), source.column.name),
-                       source.is_inexact || source.is_from_members});
+    spelled.push_back({require_column(set->schema(), source.column.name), source.is_inexact});
   }
   if (spelled.empty()) return set;
   WithColumns::Columns columns{
@@ -63,8 +60,7 @@ DatasetPtr with_spellings(const DatasetPtr& set, const std::vector<ColumnSource>
 }
 
 void append_spelling(std::string& cell, std::string_view column, const Spelling& spelling) {
-  const uint64_t bits = (spelling.is_omitted ? kOmittedBit : 0) |
-                        (spelling.is_changed ? kChangedBit : 0) | spelling.depth * kFirstDepthBit;
+  const uint64_t bits = 2 * uint64_t{spelling.depth} + (spelling.is_omitted ? 1 : 0);
   if (bits == 0 && spelling.json.empty()) return;
   append_sized(cell, column);
   append_varint(cell, bits);
@@ -88,8 +84,7 @@ void RowSpellings::read(Cells row) {
     const std::string_view json = take_sized(rest);
     if (column == columns_.end()) continue;
     given_.push_back(column->second);
-    spellings_[column->second] = {(bits & kOmittedBit) != 0, (bits & kChangedBit) != 0,
-                                  static_cast<uint32_t>(bits / kFirstDepthBit), json};
+    spellings_[column->second] = {bits % 2 == 1, static_cast<uint32_t>(bits / 2), json};
   }
 }
 

@@ -247,11 +247,11 @@ std::string_view WrapperCursor::peek(uint64_t sample, size_t column, uint64_t le
 }
 
 Spelling WrapperCursor::spelling(uint64_t sample, size_t column) {
-  const bool is_changed = is_own(sample, column);
+  const bool is_replaced = is_own(sample, column);
   const auto in_base = wrapper_.base_column(column);
   Spelling found = in_base_ && in_base ? base_->spelling(*in_base_, *in_base) : Spelling();
-  if (!is_changed) return found;
-  return {.is_omitted = found.is_omitted, .is_changed = true, .depth = found.depth};
+  if (is_replaced) found.json = {};
+  return found;
 }
 
 uint64_t WrapperCursor::sample_size(uint64_t sample) {

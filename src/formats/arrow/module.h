@@ -146,6 +146,8 @@ class LeafChunk {
   // Where the file has the row's bytes, or the numbers of its list, if it has them so and they are
   // likely to be large.
   virtual std::optional<FileExtent> place_of(int64_t /*row*/) const { return std::nullopt; }
+  // The strings or bytes of its dictionary, if it has one.
+  virtual std::vector<std::string> dictionary() const = 0;
 };
 
 // What is known of a chunk without reading it.
@@ -212,9 +214,9 @@ struct Module {
   const char* version;  // Stays first in every version.
   std::unique_ptr<Table> (*open_parquet)(Input file);
   std::unique_ptr<Table> (*open_ipc)(Input file);
-  // Takes the schema.
-  std::unique_ptr<TableWriter> (*write_parquet)(ArrowSchema* schema, const ParquetOptions& options,
-                                                OutputSink sink);
+  // Takes both schemas: the file's, and that of the record batches, which Parquet stores alike.
+  std::unique_ptr<TableWriter> (*write_parquet)(ArrowSchema* schema, ArrowSchema* of_rows,
+                                                const ParquetOptions& options, OutputSink sink);
 };
 
 }  // namespace shardfs::columnar

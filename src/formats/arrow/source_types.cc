@@ -1,11 +1,14 @@
 // What the columns of a table remember of its fields.
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <utility>
 
+#include "base/text.h"
 #include "dataset/typed/column_source.h"
 #include "formats/arrow/columns.h"
+#include "formats/arrow/loader.h"
 
 namespace shardfs::columnar {
 namespace {
@@ -54,6 +57,18 @@ bool is_never_null(const Field& field, const std::vector<ShardPtr>& shards) {
   });
 }
 
+// Those of the first rows. A long list in no order would only make each row group larger.
+std::vector<std::string> categories_in(const ColumnarShard& shard, uint32_t leaf, bool is_ordered) {
+  constexpr size_t kMostUnordered = 1000;
+  if (shard.rows() == 0) return {};
+  std::vector<std::string> all = through_module(
+      shard.bytes().path(), [&] { return shard.table().open(0, leaf)->dictionary(); });
+  if (!is_ordered && all.size() > kMostUnordered) all.clear();
+  if (shard.table().leaves[leaf]->kind == StoredKind::kString)
+    std::erase_if(all, std::not_fn(is_utf8));
+  return all;
+}
+
 }  // namespace
 
 void TablePart::remember_fields(SourceFeatures& features) const {
@@ -79,6 +94,12 @@ void TablePart::remember_fields(SourceFeatures& features) const {
     const auto feature = stated_features.find(source.top_name());
     if (feature != stated_features.end()) source.feature = feature->second;
     source.has_arrow_type = true;
+    if (!source.type.index_format.empty()) {
+      const auto shard = *std::ranges::find(shards, model, &ShardPtr::get);
+      source.read_categories = [shard, leaf = own.field->first_leaf, flags = source.type.flags] {
+        return categories_in(*shard, leaf, (flags & SourceType::kOrdered) != 0);
+      };
+    }
     features.columns[own.column.name] = std::make_shared<const ColumnSource>(std::move(source));
   }
   for (const auto& [key, text] : model->table().metadata) {

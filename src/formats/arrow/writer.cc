@@ -58,6 +58,18 @@ void add_missing_paths(OutputField& field, const OutputPlan& plan) {
   }
 }
 
+// Arrow cannot write views of strings within other types, and stores them as it does any string.
+void replace_views(SourceType& type) {
+  if (type.format == "vu" || type.format == "vz") type.format.erase(0, 1);
+  std::ranges::for_each(type.children, replace_views);
+}
+
+OutputField without_views(OutputField field) {
+  replace_views(field.type);
+  for (OutputField& member : field.members) member = without_views(std::move(member));
+  return field;
+}
+
 // The place of each column that is not simply a field of its name.
 Json places_of(const std::vector<ColumnSource>& sources) {
   Json places = Json::object();
@@ -88,7 +100,8 @@ class ParquetShard final : public ShardWriter {
         sources_(stored_sources(plan)),
         fields_(fields_of(plan, sources_)),
         features_(features_of(fields_, sources_, plan)),
-        rows_(sources_, fields_),
+        built_fields_(without_views(fields_)),
+        rows_(sources_, built_fields_),
         jobs_(plan.helper_threads) {
     const Module& arrow = arrow_module(file.path());
     SourceType root = fields_.whole_type();
@@ -101,10 +114,12 @@ class ParquetShard final : public ShardWriter {
     if (!features_.empty())
       root.metadata.emplace(kFeaturesKey, json_text({{"info", {{"features", features_}}}}));
     ArrowSchema schema{};
+    ArrowSchema of_rows{};
     export_type(root, &schema);
+    export_type(built_fields_.whole_type(), &of_rows);
     through_module(file_.path(), [&] {
       table_ = arrow.write_parquet(
-          &schema, {fmt::format("{}{}", kOwnWriter, SHARDFS_VERSION), plan.compression},
+          &schema, &of_rows, {fmt::format("{}{}", kOwnWriter, SHARDFS_VERSION), plan.compression},
           [&file](std::string_view bytes) { file.write(bytes); });
     });
   }
@@ -159,6 +174,7 @@ class ParquetShard final : public ShardWriter {
   std::vector<ColumnSource> sources_;
   OutputField fields_;
   Json features_;
+  OutputField built_fields_;
   ArrowRowWriter rows_;
   std::unique_ptr<TableWriter> table_;
   JobQueue jobs_;  // It ends before the table does.

@@ -22,7 +22,7 @@ void require_text_rows(const OutputPlan& plan, const Format& format) {
 // Whether `datasets` reads its JSON back as this type. It takes times only in some spellings.
 bool fit_for_json(SourceType& type) {
   const TypeFamily family = type.layout().family;
-  if (family == TypeFamily::kBytes) type.format = "u";
+  if (family == TypeFamily::kBytes || type.format == "vu") type.format = "u";
   if (family >= TypeFamily::kDecimal && family <= TypeFamily::kDuration) type.format = "u";
   type.index_format.clear();
   return family != TypeFamily::kAnyJson && std::ranges::all_of(type.children, fit_for_json);
@@ -94,7 +94,7 @@ class CsvWriter final : public ShardWriter {
   Json features() const override {
     OutputField fields = json_.fields();
     for (OutputField& field : fields.members) {
-      if (field.type.layout().is_nested()) field = {{field.type.name, "u"}};
+      if (!field.type.layout().is_number()) field = {{field.type.name, "u"}};
     }
     return text_features(fields, plan_);
   }

@@ -1,5 +1,6 @@
 // Reads the `dataset_info:` of a Hugging Face repository, for what its shards may not say.
 
+#include <algorithm>
 #include <map>
 #include <span>
 
@@ -7,6 +8,8 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/yaml.h"
+#include "formats/own/own_shards.h"
+#include "formats/own/text_writers.h"
 #include "formats/resolve/dataset_card.h"
 #include "formats/resolve/published_layouts.h"
 
@@ -110,6 +113,24 @@ Json features_in_old_infos(std::string_view text, const std::string& config) {
   return info != infos.end() && info->contains("features") ? info->at("features") : Json();
 }
 
+// What our own JSON Lines and CSV do not say themselves: the names of classes for which they have
+// no column and, in CSV, which values are text.
+Json features_in_own_card(const FolderCard& card, bool is_csv) {
+  const auto lists = [&](const std::string& name) {
+    return std::ranges::any_of(
+        card.features, [&](const Json& entry) { return text_member(entry, "name") == name; });
+  };
+  Json all = Json::object();
+  for (const Json& entry : card.features) {
+    const std::string& name = text_member(entry, "name");
+    const Json type = entry.value("dtype", Json());
+    if (is_csv && type == "string") add_member(all, name, {{"dtype", type}});
+    if (type.contains("class_label") && !lists("class_name") && !lists(name + "_class_name"))
+      add_member(all, name, type["class_label"]);
+  }
+  return all;
+}
+
 }  // namespace
 
 void add_published_features(const FolderTree& tree, std::string_view readme, FolderChoice& choice) {
@@ -119,6 +140,12 @@ void add_published_features(const FolderTree& tree, std::string_view readme, Fol
     Json features = features_in_card(front_matter(readme), config);
     name = "dataset_infos.json";
     if (features.is_null()) features = features_in_old_infos(tree.text_of(name), config);
+    name = kCardName;
+    if (choice.card && !choice.files.empty() && is_own_text_shard(choice.files[0].below)) {
+      features = features_in_own_card(
+          *choice.card,
+          OwnShardName::parse(choice.files[0].below).value().extension == kCsv.extension);
+    }
     if (!features.is_object()) return;
     const auto shared = std::make_shared<const Json>(std::move(features));
     for (FoundFile& file : choice.files) file.features = shared;

@@ -50,6 +50,7 @@ struct StreamColumns {
   std::vector<std::string> fields;   // The one that each column is made from.
   std::vector<uint8_t> absent_tags;  // If there are any: a further tag for which each has no value.
   std::vector<std::string> warnings;
+  SourceFeatures features;
   bool has_folders_beside_labels = false;
   // For a set with this schema, which outlives the reader.
   std::function<std::unique_ptr<ValueReader>(const Schema&)> make_reader;

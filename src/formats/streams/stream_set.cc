@@ -196,7 +196,8 @@ StreamSet::StreamSet(const StreamFormat& format, std::string set_path, ScannedSh
     }
   }
   columns_ = in_context(path(), [&] { return format.columns(whole); });
-  set_provenance({.features = {.is_recorded = whole.recorded.has_value()}});
+  columns_.features.is_recorded = whole.recorded.has_value();
+  set_provenance({.features = columns_.features});
   for (const std::string& field : columns_.fields) column_fields_.push_back(number_of(field));
   field_count_ = numbers.size();
   columns_.absent_tags.resize(column_fields_.size(), SampleEntry::kAbsent);

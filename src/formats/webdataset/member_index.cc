@@ -144,8 +144,9 @@ class RecordedMemberIndex final : public MemberIndex {
   void add_member(const TarMember& member, const std::string& extension,
                   MemberEntries& entries) override {
     require_fit(member.data_runs.empty());
-    if (extension == members_.scalars_extension()) return add_scalars(member, entries);
-    const auto found = members_.column_of(extension);
+    auto found = add_note(member, entries);
+    if (!found && extension == members_.scalars_extension()) return add_scalars(member, entries);
+    if (!found) found = members_.column_of(extension);
     if (!found) throw ShardScan::Misfit();
     const Column& column = members_.schema().columns[*found];
     entries.slot = *found;
@@ -178,13 +179,33 @@ class RecordedMemberIndex final : public MemberIndex {
   void add_scalars(const TarMember& member, MemberEntries& entries) {
     entries.slot = UINT32_MAX;
     require_fit(member.size <= kMaxScalarsMember && json_.parse(start_of(member)));
+    for (const MemberScalar& scalar : json_.all()) state(scalar, &member, entries);
+  }
+
+  // Returns the member's column, if the note has that.
+  std::optional<size_t> add_note(const TarMember& member, MemberEntries& entries) {
+    std::optional<size_t> own;
+    if (member.note.empty()) return own;
+    require_fit(json_.parse(member.note));
     for (const MemberScalar& scalar : json_.all()) {
-      const auto column = members_.scalar_column(scalar.name);
-      if (!column) throw ShardScan::Misfit();
-      require_fit(scalar.tag == kTarAbsent ||
-                  scalar_as(members_.schema().columns[*column].type, scalar.tag, scalar.text));
-      append_entry(entries.stated, entry_of_scalar(*column, scalar, &member));
+      if (!scalar.name.empty()) {
+        scan_.field(state(scalar, nullptr, entries)).traits |= kWasNoted;
+        continue;
+      }
+      own = members_.schema().find(scalar.text);
+      require_fit(own && members_.schema().columns[*own].type == Type::kBytes);
     }
+    return own;
+  }
+
+  // Returns the column.
+  size_t state(const MemberScalar& scalar, const TarMember* json, MemberEntries& entries) {
+    const auto column = members_.scalar_column(scalar.name);
+    if (!column) throw ShardScan::Misfit();
+    require_fit(scalar.tag == kTarAbsent ||
+                scalar_as(members_.schema().columns[*column].type, scalar.tag, scalar.text));
+    append_entry(entries.stated, entry_of_scalar(*column, scalar, json));
+    return *column;
   }
 
   // The elements of an .npy file that is just as we would write it.

@@ -33,6 +33,7 @@ enum TarTrait : uint8_t {
   kHadFraction = 8,
   kHadText = 16,  // Or a number that fits no type.
   kHadNested = 32,
+  kWasNoted = 64,  // In a tar that records its schema: a member's note had it.
 };
 
 // The folder that a key is in; empty if there is none.

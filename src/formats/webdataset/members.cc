@@ -127,6 +127,12 @@ std::optional<size_t> RecordedMembers::scalar_column(std::string_view name) cons
   return position_in(scalars_, name);
 }
 
+bool RecordedMembers::is_told_by_member(size_t column) const {
+  const std::string& name = schema_.columns[column].name;
+  return name == kLabelColumn ? cls_column_ && !class_column_
+                              : json_column_ && name.starts_with("json_");
+}
+
 std::optional<size_t> RecordedMembers::column_of(std::string_view extension) const {
   if (extension == scalars_extension()) return std::nullopt;
   if (extension == "cls" && cls_column_) return cls_column_;

@@ -67,6 +67,8 @@ struct MemberName {
 // Which member holds which column in a tar that records its schema. Bytes and arrays have a member
 // each, and `label` has key.cls. The other values are in one JSON member, but for those that the
 // rest of the sample implies, as it would in any tar. There, null takes an implied value back.
+// A member's note is JSON too, which other readers pass over. It has values for which a copied tar
+// had no member, and under the empty key the member's column, if its extension does not tell that.
 class RecordedMembers {
  public:
   // Hears of a value that fits the column, or of its absence.
@@ -82,6 +84,8 @@ class RecordedMembers {
   std::optional<size_t> name_column(size_t column) const { return name_columns_[column]; }
   // `label`, if a member holds nothing but it.
   std::optional<size_t> class_column() const { return class_column_; }
+  // Whether the contents of a bytes column's member may imply it.
+  bool is_told_by_member(size_t column) const;
   bool is_only_bytes_column(size_t column) const { return only_bytes_ == column; }
 
   std::string_view scalars_extension() const { return json_column_ ? "columns.json" : "json"; }

@@ -35,6 +35,8 @@ std::string pax_records(const TarHeader& header) {
     append_pax_record(records, "size", std::to_string(header.size));
   if (!header.recorded_schema.empty())
     append_pax_record(records, "SCHILY.xattr." + schema_attribute(), header.recorded_schema);
+  if (!header.note.empty())
+    append_pax_record(records, fmt::format("SCHILY.xattr.{}", kNoteAttribute), header.note);
   return records;
 }
 

@@ -12,6 +12,7 @@ namespace shardfs {
 constexpr uint64_t kTarBlock = 512;
 // A tar ends with this many zeros.
 constexpr uint64_t kTarEndSize = 2 * kTarBlock;
+constexpr size_t kLargestTarNote = 64 << 10;
 // Stands in a tar with no samples, to carry the schema.
 constexpr std::string_view kSchemaFolder = "__shardfs__/";
 
@@ -24,6 +25,7 @@ struct TarHeader {
   uint64_t size = 0;
   time_t modified = 0;
   std::string_view recorded_schema = {};  // Only a tar's first member has it.
+  std::string_view note = {};
 };
 
 // The zeros that follow a member's contents.

@@ -20,8 +20,10 @@ class TarOutline::MemberRecorder final : public TarMemberSink {
       : outline_(outline), unread_(unread), sample_(sample) {}
 
   void add(std::string_view name, std::string_view head, std::string_view rest) override {
+    const std::string note = take_note();
+    outline_.texts_ += note;
     outline_.members_.push_back(
-        {0, head.size() + rest.size(), outline_.texts_.size(), name.size()});
+        {0, head.size() + rest.size(), outline_.texts_.size(), name.size(), note.size()});
     outline_.texts_.append(name).append(head).append(rest);
   }
 
@@ -51,9 +53,11 @@ TarOutline::TarOutline(const Dataset& set, const TarRows& rows, CellFiles files)
 }
 
 void TarOutline::add_rows(const Dataset& set, const TarRows& rows) {
-  const OutputPlan plan{.schema = with_columns(set.schema(), rows.columns),
-                        .samples = rows.samples.size(),
-                        .extensions = rows.extensions};
+  const OutputPlan plan{
+      .schema = with_columns(set.schema(), rows.columns),
+      .samples = rows.samples.size(),
+      .extensions = rows.extensions,
+      .sources = sources_of(with_columns(set.schema(), rows.columns), set.provenance().features)};
   recorded_schema_ = recorded_schema_text(plan.schema);
   const RecordedMembers recorded(plan.schema);
   std::vector<uint32_t> unread;
@@ -75,7 +79,7 @@ void TarOutline::add_rows(const Dataset& set, const TarRows& rows) {
   for (size_t row = 0; row < rows.samples.size(); ++row) {
     poll();
     sample = rows.samples[row];
-    for (size_t nth = 0, next_read = 0; nth < cells.size(); ++nth) {
+    for (size_t nth = 0, next_read = 0; nth < unread.size(); ++nth) {
       if (unread[nth] == kNoColumn) {
         cells[nth] = batch.value(row, next_read++);
       } else {
@@ -113,7 +117,8 @@ void TarOutline::measure(const Dataset& set) {
 TarHeader TarOutline::header_of(size_t member) const {
   const OutlinedMember& own = members_[member];
   return {std::string_view(texts_).substr(own.text, own.name_size), own.size, modified_,
-          member == 0 ? std::string_view(recorded_schema_) : ""};
+          member == 0 ? std::string_view(recorded_schema_) : "",
+          std::string_view(texts_).substr(own.text - own.note_size, own.note_size)};
 }
 
 size_t TarOutline::member_at(uint64_t offset) const {

@@ -48,6 +48,7 @@ class TarOutline {
     uint64_t size = 0;
     uint64_t text = 0;  // In `texts_`: its name and then, unless it is a cell, its contents.
     uint64_t name_size = 0;
+    size_t note_size = 0;  // Its note lies before `text`.
     Cell cell = {0, kNoColumn};
   };
 

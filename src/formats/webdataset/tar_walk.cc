@@ -27,13 +27,13 @@ MemberKind kind_of_entry(archive_entry* entry) {
   return S_ISREG(type) ? kFile : S_ISLNK(type) ? kSymlink : S_ISDIR(type) ? kFolder : kSpecial;
 }
 
-std::string_view schema_of_entry(archive_entry* entry) {
+std::string_view attribute_of(archive_entry* entry, std::string_view wanted) {
   const char* name = nullptr;
   const void* value = nullptr;
   size_t size = 0;
   archive_entry_xattr_reset(entry);
   while (archive_entry_xattr_next(entry, &name, &value, &size) == ARCHIVE_OK) {
-    if (name == schema_attribute()) return {static_cast<const char*>(value), size};
+    if (name == wanted) return {static_cast<const char*>(value), size};
   }
   return "";
 }
@@ -102,7 +102,8 @@ void TarWalk::describe_member(archive_entry* entry) {
   member_.kind = kind_of_entry(entry);
   member_.target = text(member_.kind == MemberKind::kHardLink ? archive_entry_hardlink(entry)
                                                               : archive_entry_symlink(entry));
-  member_.recorded_schema = schema_of_entry(entry);
+  member_.recorded_schema = attribute_of(entry, schema_attribute());
+  member_.note = attribute_of(entry, kNoteAttribute);
   member_.size = member_.kind == MemberKind::kFile ? archive_entry_size(entry) : 0;
   member_.place = {position(), member_.size};
   member_.data_runs.clear();

@@ -13,6 +13,8 @@ namespace shardfs {
 
 // The extended attribute of a tar's first member in which we record the schema.
 std::string schema_attribute();
+// The one of any member that holds its note, as RecordedMembers describes.
+constexpr std::string_view kNoteAttribute = "user.shardfs.note";
 
 enum class MemberKind : uint8_t { kFile, kHardLink, kSymlink, kFolder, kSpecial };
 
@@ -25,6 +27,7 @@ struct TarMember {
   std::string data_runs;
   std::string target;  // Of a link.
   std::string recorded_schema;
+  std::string note;
   bool follows_end_mark = false;
 };
 

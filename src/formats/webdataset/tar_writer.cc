@@ -51,7 +51,8 @@ class TarFileSink final : public TarMemberSink {
 
   void add(std::string_view name, std::string_view head, std::string_view rest) override {
     const uint64_t size = head.size() + rest.size();
-    TarHeader{name, size, now_, std::exchange(unwritten_schema_, "")}.append_to(unwritten_);
+    TarHeader{name, size, now_, std::exchange(unwritten_schema_, ""), take_note()}.append_to(
+        unwritten_);
     file_.write(unwritten_ += head);
     file_.write(rest);
     unwritten_.assign(tar_padding(size), '\0');
@@ -81,6 +82,7 @@ class TarWriter final : public ShardWriter {
     for (size_t column = 0; column < columns().size(); ++column) {
       const bool is_bytes = columns()[column].type == Type::kBytes;
       usual_extensions_.push_back(is_bytes ? extension_for(column, no_values) : "");
+      has_scalars_ |= is_always_stated(column);
     }
     take_earlier_keys();
   }
@@ -90,14 +92,18 @@ class TarWriter final : public ShardWriter {
     const std::string key = choose_key(position, row);
     std::ranges::fill(implied_, std::nullopt);
     members_.imply(members_.key_column(), {"", kTarText, key}, note_implied_);
-    bool has_member = false;
+    planned_.clear();
     for (size_t column = 0; column < row.size(); ++column) {
-      const std::optional<ValueView>& cell = row[column];
-      if (!cell || !(columns()[column].is_blob() || column == members_.class_column())) continue;
-      add_member(key, column, *cell, row);
-      has_member = true;
+      const bool is_label = column == members_.class_column() && !is_noted(column);
+      if (row[column] && (columns()[column].is_blob() || is_label)) plan_member(key, column, row);
     }
-    const std::string json = scalars_json(row);
+    std::string note = scalars_json(row, true);
+    std::string json = scalars_json(row, false);
+    const bool has_member = !planned_.empty();
+    if (!note.empty() && (!has_member || note.size() > kLargestTarNote))
+      json += (json.empty() ? "" : ",") + std::exchange(note, "");
+    json = "{" + json + "}";
+    for (const PlannedMember& member : planned_) write_member(member, std::exchange(note, ""), row);
     if (json.size() > kMaxScalarsMember)
       refuse("its strings are past the limit of {} for a tar", size_text(kMaxScalarsMember));
     // Loaders expect all samples to have the same members.
@@ -115,7 +121,8 @@ class TarWriter final : public ShardWriter {
   // `datasets` tells all but the classes from the members by itself.
   Json features() const override {
     const auto label = members_.class_column();
-    if (!label || plan_.classes_of(columns()[*label].name) == nullptr || has_other_extensions_)
+    if (!label || plan_.classes_of(columns()[*label].name) == nullptr || has_other_extensions_ ||
+        is_noted(*label))
       return {};
     Json all = Json::array();
     Json scalars = Json::array();
@@ -144,7 +151,27 @@ class TarWriter final : public ShardWriter {
   }
 
  private:
+  struct PlannedMember {
+    size_t column = 0;
+    std::string name;
+  };
+
   const std::vector<Column>& columns() const { return plan_.schema.columns; }
+
+  // Whether a value that the members do not imply goes into a note, as its tar had no member for
+  // it.
+  bool is_noted(size_t column) const {
+    const ColumnSource& source = plan_.sources[column];
+    return source.is_unwritten && !source.is_edited &&
+           (!source.json_key || members_.is_told_by_member(column));
+  }
+
+  // Whether no member can imply the column's values.
+  bool is_always_stated(size_t column) const {
+    const Column& own = columns()[column];
+    return !own.is_blob() && !own.name.ends_with("file_name") && !is_noted(column) &&
+           column != members_.class_column() && !members_.is_told_by_member(column);
+  }
 
   static std::string_view key_for_name(std::string_view name) {
     return without_extension(name.starts_with("./") ? name.substr(2) : name);
@@ -178,7 +205,13 @@ class TarWriter final : public ShardWriter {
   std::string choose_key(uint64_t position, Cells row) {
     const std::string_view name = text_in(row, members_.key_column());
     std::string key(key_for_name(name));
-    if (is_usable_key(key) && !is_earlier_position(key) && take_key(key)) return key;
+    // The key of a tar stays as it is, if `tar x` keeps it within the folder.
+    const bool is_own =
+        members_.key_column() && plan_.sources[*members_.key_column()].is_from_members &&
+        !plan_.sources[*members_.key_column()].is_edited && MemberName(name).key == name &&
+        is_plain_relative(name.substr(name.starts_with("./") ? 2 : 0)) && !name.starts_with("__");
+    if ((is_own || is_usable_key(key)) && !is_earlier_position(key) && take_key(key))
+      return is_own ? std::string(name) : key;
     has_numbered_key_ |= !name.empty();
     key = fmt::format("{:08}", position);
     // With no names about, positions cannot clash, and need not be remembered.
@@ -186,25 +219,50 @@ class TarWriter final : public ShardWriter {
     return key;
   }
 
-  void add_member(const std::string& key, size_t column, const ValueView& value, Cells row) {
+  void plan_member(const std::string& key, size_t column, Cells row) {
     const Column& described = columns()[column];
-    const bool is_unread = output_->is_unread(column);
-    if (described.is_array()) {
-      const std::string name = fmt::format("{}.{}.npy", key, members_.stem(column));
-      if (is_unread) return output_->add_unread(name, column);
-      const auto elements = std::get<std::string_view>(value);
-      return output_->add(name, npy_header(described, elements.size()), elements);
-    }
-    const std::string label = described.is_blob() ? "" : value_text(described.type, value);
-    const auto contents = described.is_blob() ? std::get<std::string_view>(value) : label;
-    const std::string extension = described.is_blob() ? extension_for(column, row) : "cls";
-    has_other_extensions_ |= described.is_blob() && extension != usual_extensions_[column];
-    const std::string name = key + "." + extension;
-    members_.imply(members_.name_column(column), {"", kTarText, name}, note_implied_);
-    if (is_unread) return output_->add_unread(name, column);
-    output_->add(name, "", contents);
-    if (members_.has_telling_contents(column, contents.size()))
+    if (described.is_array())
+      return planned_.push_back({column, fmt::format("{}.{}.npy", key, members_.stem(column))});
+    const std::string ending = described.is_blob() ? ending_for(key, column, row) : ".cls";
+    has_other_extensions_ |= described.is_blob() && ending != "." + usual_extensions_[column];
+    planned_.push_back({column, key + ending});
+    members_.imply(members_.name_column(column), {"", kTarText, planned_.back().name},
+                   note_implied_);
+    const std::string_view contents = contents_of(column, row);
+    if (!output_->is_unread(column) && members_.has_telling_contents(column, contents.size()))
       members_.imply_by_contents(column, contents, note_implied_);
+  }
+
+  // Valid until the next call.
+  std::string_view contents_of(size_t column, Cells row) {
+    if (columns()[column].is_blob()) return text_in(row, column);
+    return label_text_ = value_text(columns()[column].type, row[column].value());
+  }
+
+  void write_member(const PlannedMember& member, std::string note, Cells row) {
+    const Column& described = columns()[member.column];
+    if (members_.column_of(MemberName(member.name).extension) != member.column)
+      note += fmt::format(R"({}"":"{}")", note.empty() ? "" : ",", described.name);
+    if (!note.empty()) output_->note_next("{" + note + "}");
+    if (output_->is_unread(member.column)) return output_->add_unread(member.name, member.column);
+    const std::string_view contents = contents_of(member.column, row);
+    output_->add(member.name, described.is_array() ? npy_header(described, contents.size()) : "",
+                 contents);
+  }
+
+  // What follows the key: the same as in the member's own tar, or else a dot and an extension.
+  std::string ending_for(const std::string& key, size_t column, Cells row) const {
+    const std::string_view name = text_in(row, members_.name_column(column));
+    const std::string_view old_key = MemberName(name).key;
+    const std::string own(name.substr(old_key.size()));
+    const auto is_taken = [&](const PlannedMember& other) {
+      return equal_ignoring_case(other.name, key + own);
+    };
+    const bool keeps_own = plan_.sources[column].is_from_members && !name.empty() &&
+                           old_key == text_in(row, members_.key_column()) &&
+                           std::ranges::none_of(own, is_control) &&
+                           std::ranges::none_of(planned_, is_taken);
+    return keeps_own ? own : "." + extension_for(column, row);
   }
 
   // The most usual one that a reader takes for this column: seg.png, jpg, mask.png, data.bin.
@@ -229,12 +287,14 @@ class TarWriter final : public ShardWriter {
     return means_column(both) ? both : stem;
   }
 
-  std::string scalars_json(Cells row) const {
+  // The inside of an object with the values for the note, or with the others.
+  std::string scalars_json(Cells row, bool is_for_note) const {
     std::string json;
     for (size_t column = 0; column < row.size(); ++column) {
       const std::optional<ValueView>& cell = row[column];
       const std::optional<Value>& implied = implied_[column];
-      if (columns()[column].is_blob() || (!cell && !implied)) continue;
+      if (columns()[column].is_blob() || is_noted(column) != is_for_note || (!cell && !implied))
+        continue;
       if (cell && implied && is_same_scalar(*cell, view_of(*implied))) continue;
       json.append(json.empty() ? "\"" : ",\"").append(columns()[column].name).append("\":");
       if (cell) {
@@ -243,7 +303,7 @@ class TarWriter final : public ShardWriter {
         json += "null";
       }
     }
-    return "{" + json + "}";
+    return json;
   }
 
   // Tells -0.0 from 0.0.
@@ -256,6 +316,8 @@ class TarWriter final : public ShardWriter {
   RecordedMembers members_;
   std::unique_ptr<TarMemberSink> output_;
   std::shared_ptr<TakenKeys> keys_;
+  std::string label_text_;
+  std::vector<PlannedMember> planned_;         // Of the current sample.
   std::vector<std::string> usual_extensions_;  // By bytes column.
   bool has_other_extensions_ = false;
   bool has_numbered_key_ = false;

@@ -7,6 +7,7 @@
 #include "dataset/column_names.h"
 #include "dataset/roles.h"
 #include "dataset/schema.h"
+#include "dataset/typed/column_source.h"
 #include "formats/common/foreign_schema.h"
 #include "formats/streams/stream_format.h"
 #include "formats/webdataset/member_index.h"
@@ -195,6 +196,26 @@ void infer_tar_columns(const SetSummary& summary, StreamColumns& result, FolderC
   result.schema = inferred_schema(std::move(columns));
 }
 
+void remember_members(const SetSummary& summary, StreamColumns& columns) {
+  std::set<std::string_view> noted;
+  for (const StreamField& field : summary.fields) {
+    if (summary.recorded && (field.traits & kWasNoted) != 0) noted.insert(field.name);
+  }
+  for (size_t i = 0; i < columns.fields.size(); ++i) {
+    const Column& column = columns.schema.columns[i];
+    const std::string& field = columns.fields[i];
+    ColumnSource source{column, {column.name}};
+    source.is_unwritten =
+        summary.recorded ? noted.contains(field) : !column.is_blob() && field != kClassField;
+    source.is_from_members =
+        source.is_unwritten || column.type == Type::kBytes || column.name == "file_name";
+    if (!summary.recorded && field[0] == kJsonField) source.json_key = field.substr(1);
+    if (source.is_from_members)
+      columns.features.columns[column.name] =
+          std::make_shared<const ColumnSource>(std::move(source));
+  }
+}
+
 StreamColumns columns_of_tars(const SetSummary& summary) {
   StreamColumns columns;
   FolderClasses classes;
@@ -204,6 +225,7 @@ StreamColumns columns_of_tars(const SetSummary& summary) {
   } else {
     infer_tar_columns(summary, columns, classes);
   }
+  remember_members(summary, columns);
   columns.make_reader = [classes](const Schema& schema) {
     return std::make_unique<TarValueReader>(schema, classes);
   };

@@ -179,10 +179,10 @@ void follow_fields(ChangedRows& rows) {
     for (size_t field = 0; field < schema.columns.size(); ++field) {
       if (!is_json_field(schema.columns[field]) || !rows.keeps_column(field)) continue;
       const auto value = rows.changed(sample, field);
-      const auto contents = value ? rows.after(sample, column) : std::nullopt;
-      if (!value || !contents) continue;
-      const auto& text = std::get<std::string>(*contents);
-      rows.give(sample, "json", Value(with_json_field(text, schema.columns[field], *value)));
+      if (!value && (!rows.before(sample, field) || rows.after(sample, field))) continue;
+      const Value contents = rows.after(sample, column).value_or("{}");
+      rows.give(sample, "json",
+                Value(with_json_field(std::get<std::string>(contents), rows.set(), field, value)));
     }
   });
 }
