@@ -114,7 +114,7 @@ def random_table(seed, rows=12):
 
 
 def plain_values(values):
-    """An array as Python values in which times are numbers, and NaN and -0.0 equal only themselves."""
+    """An array as Python values. Times are numbers, and NaN and -0.0 equal only themselves."""
     if isinstance(values, pa.ChunkedArray):
         return [value for chunk in values.chunks for value in plain_values(chunk)]
     return [_plain(scalar) for scalar in values]

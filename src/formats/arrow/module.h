@@ -26,7 +26,7 @@ struct ArrowSchema;
 namespace shardfs::columnar {
 
 // Raise the last number with each change to this file.
-constexpr std::string_view kModuleVersion = SHARDFS_VERSION "-6";
+constexpr std::string_view kModuleVersion = SHARDFS_VERSION "-7";
 // For one footer, one page with its dictionary, or one column of a compressed batch.
 constexpr int64_t kMaxDecodedBytes = int64_t{1} << 30;
 

@@ -85,12 +85,12 @@ ODD_ROWS = [
 
 def test_json_stays_through_a_union_a_fork_and_an_update(fs):
     other = [{"id": 3, "extra": {"a": None}}]
-    fs.run("copy", put(fs, "other.jsonl", lines(other)), "own", "--to", "jsonl")
+    fs.run("fork", put(fs, "other.jsonl", lines(other)), "other.shardfs")
     fs.run("fork", put(fs, "odd.jsonl", lines(ODD_ROWS)), "fork.shardfs")
     fix = [{"sample": 1, "my_score": 0.25, "ok": True, "content": "now text"}]
     fs.run("edit", "fork.shardfs", "--update", put(fs, "fix.jsonl", lines(fix)))
     more = put(fs, "more.csv", b"sample,note\n2,y\n")
-    fs.run("copy", "fork.shardfs", "own", "new", "--to", "jsonl", "--update", more)
+    fs.run("copy", "fork.shardfs", "other.shardfs", "new", "--to", "jsonl", "--update", more)
     changed = ODD_ROWS[1] | {"my score": 0.25, "ok": True, "content": "now text"}
     expected = [ODD_ROWS[0], changed, ODD_ROWS[2] | {"note": "y"}, *other]
     assert exact(rows_in(fs.dir / "new")) == exact(expected)
