@@ -324,8 +324,9 @@ class IpcChunk final : public LeafChunk {
   std::vector<std::string> dictionary() const override {
     if (steps_.size() < 2 || steps_[steps_.size() - 2].type->id() != arrow::Type::DICTIONARY)
       return {};
-    const Entries values =
-        Shredder(file_, column_, std::span(steps_).last(1)).read({0, steps_.back().array->length});
+    constexpr uint64_t kLeastRead = 32 << 10;
+    const Entries values = Shredder(file_, column_, std::span(steps_).last(1), kLeastRead)
+                               .read({0, steps_.back().array->length});
     return {values.texts.begin(), values.texts.end()};
   }
 
