@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from support.streams import put, tar_bytes
 
 ROWS = 6000
 GROUP = 500
@@ -115,6 +116,43 @@ def test_steps_select_what_duckdb_does(module_fs, corpus, table, steps):
     wanted = in_duckdb(table, clause if steps in ORDERS else f"{clause} ORDER BY n")
     assert 0 < len(wanted) <= ROWS
     assert selected(module_fs, corpus, steps) == wanted
+
+
+@pytest.mark.parametrize("writer", ["pyarrow", "duckdb"])
+def test_statistics_rule_out_no_value_of_any_type(fs, writer):
+    rng = random.Random(4)
+    pools = {
+        "int8": [-128, -1, 0, 127],
+        "uint8": [0, 1, 128, 255],
+        "uint32": [0, 1, 2**31, 2**32 - 1],
+        "int64": [-(2**63), 2**53, 2**53 + 1, 2**63 - 1],
+        "bool": [False, False, True, True],
+        "float32": [float("-inf"), -0.0, 0.5, float("nan")],
+        "float64": [float("nan"), -1.5, 0.0, float("inf")],
+        "string": ["z", "é", "é" * 200, "\U0010ffff" * 70],
+    }
+    # Each group has two neighbours of the pool.
+    group = 2048
+    picks = [(row // group + rng.randrange(2)) % 4 for row in range(4 * group)]
+    rows = pa.table({f"c_{t}": pa.array([p[n] for n in picks], t) for t, p in pools.items()})
+    path = fs.dir / "set.parquet"
+    if writer == "pyarrow":
+        pq.write_table(rows, path, row_group_size=group)
+    else:
+        duckdb.from_arrow(rows).write_parquet(str(path), row_group_size=group)
+    assert pq.ParquetFile(path).num_row_groups == 4
+    for nth in range(4):
+        for kind, pool in pools.items():
+            term = {"bool": nth // 2, "string": f"{pool[nth]}"[:30] + "*" * (nth > 1)}
+            found = selected(fs, path, f"c_{kind}={term.get(kind, pool[nth])}")
+            assert found == [row for row, n in enumerate(picks) if pool[n] is pool[nth]], kind
+
+
+def test_parquet_updates_a_tars_text(fs):
+    put(fs, "set.tar", tar_bytes({"a.txt": "a dog", "b.txt": "a cat"}))
+    pq.write_table(pa.table({"sample": [1], "txt.text": ["an eel"]}), fs.dir / "fix.parquet")
+    fs.run("copy", "set.tar", "new", "--to", "webdataset", "--update", "fix.parquet")
+    assert [row["txt"] for row in fs.samples("new")] == [b"a dog", b"an eel"]
 
 
 def test_statistics_follow_a_forks_drops_and_values(fs, corpus):

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "dataset/batch.h"
 #include "dataset/schema.h"
+#include "dataset/typed/column_source.h"
 #include "formats/open_dataset.h"
 #include "ingest/tables/read/table_reader.h"
 
@@ -103,6 +104,9 @@ class SetInput final : public InputTable {
       const bool is_implied = column.name == "split" ? has_split_by_name(*set_)
                                                      : names_other_labels(*set_, column.name);
       columns_.push_back({.name = column.name, .typed = column, .is_implied = is_implied});
+      const auto& sources = set_->provenance().features.columns;
+      if (const auto source = sources.find(column.name); source != sources.end())
+        columns_.back().written = source->second->top_name();
     }
   }
 

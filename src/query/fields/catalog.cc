@@ -223,9 +223,8 @@ bool Catalog::is_worth_coding(size_t column, uint64_t samples, bool needs_codes)
   if (has_field(column)) return true;
   const uint64_t wanted = use_of(column).samples_wanted += samples;
   // Coding is a small part of working a field out, or of reading whole rows for it. It is most of
-  // the work where a column lies by itself on a disk.
-  const bool is_cheap =
-      field != nullptr ? field->is_of_sample() : set_->prefers_batches() && !set_->is_remote();
+  // the work where a column lies by itself, and has statistics.
+  const bool is_cheap = field != nullptr ? field->is_of_sample() : set_->prefers_batches();
   if (is_cheap && !needs_codes ? wanted <= kPassesWorthCoding * set_->size()
                                : wanted < set_->size() / kShareWorthAll) {
     return false;

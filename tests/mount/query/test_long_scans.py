@@ -38,7 +38,8 @@ def test_stretches_cover_each_sample_once_and_are_kept(fs, long_set, to):
             assert len(os.listdir(mount / "by/label")) == 1000
             assert numbers(mount / "by/label/7") == SEVENS
             assert (mount / "label=0../lists/samples.list").stat().st_size == 9 * ROWS
-        assert len(list(fs.cache.glob("shardfs/fields/*"))) == 3
+        # Parquet gives a filter its column as fast as the cache would.
+        assert len(list(fs.cache.glob("shardfs/fields/*"))) == (1 if to == "parquet" else 3)
 
 
 def test_an_earlier_commit_is_read_in_stretches_too(fs, long_set):
