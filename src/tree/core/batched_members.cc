@@ -27,7 +27,10 @@ class BatchRowCursor final : public Cursor {
   }
 
   ValueView value(uint64_t sample, size_t column) override {
-    const std::optional<ValueView> found = from_batch(sample, column).value_or(std::nullopt);
+    const std::optional<ValueView> found = is_read(sample, column)
+                                               ? batch_.value(row_, places_[column])
+                                           : is_made(sample, column) ? made(column)
+                                                                     : std::nullopt;
     return found ? *found : rest_->value(sample, column);
   }
   // Only those of the batch's columns mean anything.
@@ -61,20 +64,19 @@ class BatchRowCursor final : public Cursor {
 
   bool is_present(uint64_t sample, size_t column) override {
     if (is_read(sample, column)) return batch_.value(row_, places_[column]).has_value();
-    const auto found = from_batch(sample, column);
-    return found ? found->has_value() : rest_->has(sample, column);
+    return is_made(sample, column) ? made(column).has_value() : rest_->has(sample, column);
   }
 
-  // Empty unless the batch tells what the value is, or that there is none.
-  std::optional<std::optional<ValueView>> from_batch(uint64_t sample, size_t column) {
-    if (is_read(sample, column)) return batch_.value(row_, places_[column]);
+  // Whether it is a computed field of a value in the batch.
+  bool is_made(uint64_t sample, size_t column) const {
     const ComputedField* field = catalog_.computed(column);
-    if (field == nullptr || field->is_of_sample() || field->measures_file(set().schema()) ||
-        !is_read(sample, field->source)) {
-      return std::nullopt;
-    }
+    return field != nullptr && !field->is_of_sample() && !field->measures_file(set().schema()) &&
+           is_read(sample, field->source);
+  }
+
+  std::optional<ValueView> made(size_t column) {
     if (computed_cell_ != Cell{sample_, static_cast<uint32_t>(column)}) {
-      computed_ = field->value(*this, sample_);
+      computed_ = catalog_.computed(column)->value(*this, sample_);
       computed_cell_ = {sample_, static_cast<uint32_t>(column)};
     }
     return computed_ ? std::optional(view_of(*computed_)) : std::optional<ValueView>();
@@ -140,7 +142,8 @@ void BatchedMembers::visit(const Scope& scope, uint64_t first, uint64_t end,
     for (; first < end; ++first) visitor(first, members_->at(first));
     return;
   }
-  Batch batch;
+  const auto borrowed = batches_.borrow();
+  Batch& batch = *borrowed;
   BatchRowCursor cursor(scope, stored_, batch);
   const Visitor visitor = factory(cursor);
   const auto ordered = rows(Pace::kFirstSoon);
@@ -160,6 +163,7 @@ void BatchedMembers::visit(const Scope& scope, uint64_t first, uint64_t end,
 void BatchedMembers::release() const {
   const std::lock_guard lock(mutex_);
   rows_ = nullptr;
+  batches_.clear();
 }
 
 }  // namespace shardfs

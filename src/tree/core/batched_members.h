@@ -8,6 +8,7 @@
 
 #include "dataset/bulk/ordered_rows.h"
 #include "tree/core/snapshot.h"
+#include "tree/core/spares.h"
 
 namespace shardfs {
 
@@ -35,6 +36,7 @@ class BatchedMembers {
   DatasetPtr set_;
   std::shared_ptr<const Selection> members_;
   std::vector<size_t> stored_;
+  Spares<Batch> batches_;
   mutable std::mutex mutex_;
   mutable std::shared_ptr<OrderedRows> rows_;
 };

@@ -19,8 +19,8 @@ constexpr uint64_t kCheckpointGap = 4 << 10;
 constexpr uint64_t kWorthTwoThreads = 64 << 10;
 // A batch costs too much to be read for each request. Such rows are rendered a block at a time,
 // ahead of the reader.
-constexpr uint64_t kBlockSize = 1 << 20;
-constexpr size_t kFewBlocks = 16;
+constexpr uint64_t kBlockSize = 2 << 20;
+constexpr size_t kFewBlocks = 8;
 
 struct Checkpoint {
   uint64_t position = 0;
@@ -42,15 +42,21 @@ struct RowOffsets {
 // What a file that is rendered in blocks keeps from one read to the next.
 struct BlockState {
   static constexpr uint64_t kAhead = 2;
-  static constexpr uint64_t kHeld = 8 * kBlockSize;
 
-  BlockState(const Scope& scope, const RowTraits& traits)
-      : members(std::make_unique<BatchedMembers>(scope, traits.columns)) {}
-  static uint64_t weight() { return kHeld; }
+  BlockState(const Scope& scope, const RowTraits& traits) : members(scope, traits.columns) {}
 
-  std::unique_ptr<BatchedMembers> members;
-  std::unique_ptr<Cache> blocks = std::make_unique<Cache>(kHeld, 2 * kAhead);
-  std::unique_ptr<std::atomic<uint64_t>> last_read = std::make_unique<std::atomic<uint64_t>>();
+  BatchedMembers members;
+  Spares<std::string> texts;
+  Cache blocks{(kAhead + 3) * kBlockSize, kAhead + 2};
+  std::atomic<uint64_t> last_read = 0;
+};
+
+struct CachedBlocks {
+  // A small file is to push no other view's members out of the cache.
+  uint64_t weight() const { return std::min(12 * kBlockSize, cells << 10); }
+
+  std::shared_ptr<BlockState> state;
+  uint64_t cells = 0;
 };
 
 class JoinedFile final : public GeneratedFile {
@@ -118,10 +124,13 @@ class RenderedFile final : public GeneratedFile, public std::enable_shared_from_
         "layout " + key_, [&] { return traits_.size > 0 ? even_layout() : measure(); });
   }
 
-  std::shared_ptr<const BlockState> state() const {
+  std::shared_ptr<BlockState> state() const {
     if (!has_blocks_) return std::make_shared<BlockState>(scope_, RowTraits());
-    return scope_.view->cached<BlockState>("blocks " + key_,
-                                           [&] { return BlockState(scope_, traits_); });
+    const auto start = [&] {
+      return CachedBlocks{std::make_shared<BlockState>(scope_, traits_),
+                          scope_.view->selection()->size() * traits_.columns.size()};
+    };
+    return scope_.view->cached<CachedBlocks>("blocks " + key_, start)->state;
   }
 
   RowOffsets even_layout() const {
@@ -138,12 +147,12 @@ class RenderedFile final : public GeneratedFile, public std::enable_shared_from_
     const uint64_t rows = scope_.view->selection()->size();
     RowOffsets whole{{Checkpoint{}}};
     for (uint64_t first = 0; first < rows;) {
-      const uint64_t end = own->members->stretch_end(first);
+      const uint64_t end = own->members.stretch_end(first);
       const uint64_t rows_per_task = std::max<uint64_t>(256, (end - first) / (core_count() * 8));
       std::vector<RowOffsets> parts((end - first + rows_per_task - 1) / rows_per_task);
       parallel_for(parts.size(), core_count(), [&](size_t task) {
         const uint64_t start = first + task * rows_per_task;
-        parts[task] = measure_rows(*own->members, start, std::min(start + rows_per_task, end));
+        parts[task] = measure_rows(own->members, start, std::min(start + rows_per_task, end));
       });
       for (const RowOffsets& part : parts) {
         const uint64_t start = whole.size();
@@ -177,8 +186,9 @@ class RenderedFile final : public GeneratedFile, public std::enable_shared_from_
   }
 
   // The rows from one checkpoint to a later one.
-  std::string render(const BatchedMembers& members, Checkpoint from, Checkpoint to) const {
-    std::string text;
+  void render(const BatchedMembers& members, Checkpoint from, Checkpoint to,
+              std::string& text) const {
+    text.clear();
     text.reserve(to.offset - from.offset);
     members.visit(scope_, from.position, to.position, [&](Cursor& cursor) {
       return [&, write = factory_(scope_, cursor)](uint64_t position, Member member) {
@@ -187,7 +197,6 @@ class RenderedFile final : public GeneratedFile, public std::enable_shared_from_
     });
     if (text.size() != to.offset - from.offset)
       damaged("{}: rows have changed", scope_.set().path());
-    return text;
   }
 
   std::string read_rows(uint64_t offset, uint64_t length) const {
@@ -200,18 +209,22 @@ class RenderedFile final : public GeneratedFile, public std::enable_shared_from_
     if (has_blocks_) {
       std::string text;
       for (size_t nth = first; nth < end; ++nth) {
-        if (own->last_read->exchange(nth) + 1 == nth) render_ahead(nth, marks.size() - 1);
+        if (own->last_read.exchange(nth) + 1 == nth) render_ahead(nth, marks.size() - 1);
         text.append(*block(nth), offset + text.size() - marks[nth].offset, length - text.size());
       }
       // What was gathered may be as large as the file, and the kernel has the file now.
-      if (offset + length == rows_size_ && marks.size() > kFewBlocks) own->members->release();
+      if (offset + length == rows_size_ && marks.size() > kFewBlocks) {
+        own->members.release();
+        own->blocks.clear();
+        own->texts.clear();
+      }
       return text;
     }
     const size_t threads = length < kWorthTwoThreads ? 1 : std::min<size_t>(core_count(), 2);
     std::array<std::string, 2> halves;
     parallel_for(threads, threads, [&](size_t nth) {
-      halves[nth] = render(*own->members, marks[first + (end - first) * nth / threads],
-                           marks[first + (end - first) * (nth + 1) / threads]);
+      render(own->members, marks[first + (end - first) * nth / threads],
+             marks[first + (end - first) * (nth + 1) / threads], halves[nth]);
     });
     (halves[0] += halves[1]).erase(0, offset - marks[first].offset).resize(length);
     return std::move(halves[0]);
@@ -219,10 +232,10 @@ class RenderedFile final : public GeneratedFile, public std::enable_shared_from_
 
   std::shared_ptr<const std::string> block(size_t nth) const {
     const auto own = state();
-    return own->blocks->get<std::string>(std::to_string(nth), [&] {
+    return own->blocks.get<std::string>(std::to_string(nth), [&] {
       const auto known = layout();
-      const auto text = std::make_shared<std::string>(
-          render(*own->members, known->checkpoints[nth], known->checkpoints[nth + 1]));
+      const auto text = own->texts.borrow();
+      render(own->members, known->checkpoints[nth], known->checkpoints[nth + 1], *text);
       return Cache::Item{text, text->size()};
     });
   }
@@ -231,7 +244,7 @@ class RenderedFile final : public GeneratedFile, public std::enable_shared_from_
   void render_ahead(size_t nth, size_t blocks) const {
     if (scope_.snapshot->root().overlay || core_count() < 2) return;
     for (size_t next = nth + 1; next <= nth + BlockState::kAhead && next < blocks; ++next) {
-      if (state()->blocks->contains(std::to_string(next))) continue;
+      if (state()->blocks.contains(std::to_string(next))) continue;
       scope_.set().context().threads().submit(
           this, [self = shared_from_this(), next] { self->block(next); });
     }
