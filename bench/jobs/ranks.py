@@ -19,9 +19,6 @@ RANKS = 8
 EPOCHS = 2
 HIDDEN = 128
 TRAINING, TESTING = "@fold=1..6of7", "@fold=0of7"
-DEALT = "@mix={seed}/@deal={batch}:{rank}of{ranks}"
-SHUFFLED = "@shuffle={seed}/@deal={batch}:{rank}of{ranks}"
-BLOCKS = "@even={batch}/@block={rank}of{ranks}/@mix={seed}"
 
 
 def fetched_share(space: Workspace) -> Figures:
@@ -30,7 +27,7 @@ def fetched_share(space: Workspace) -> Figures:
     with remote.served(space) as server, space.scratch() as cache:
         for seed, name in enumerate(("first", "second")):
             with remote.mounted(space, server, cache) as mount:
-                view = mount.path / DEALT.format(seed=seed, batch=BATCH, rank=3, ranks=RANKS)
+                view = mount.path / f"@mix={seed}/@deal={BATCH}:3of{RANKS}"
                 found, _ = data.read_tree(space, view / "lists/data.list", "given")
                 own = _samples(view)
             expect("the files of a rank", found.files, len(own))
@@ -89,17 +86,25 @@ def _accuracy(
     return float((scores.argmax(1) == y[tested]).float().mean())
 
 
-def batch_norm(space: Workspace, steps: str, ranks: int) -> Figures:
+def _epoch(view: Path, order: str, seed: int, ranks: int) -> np.ndarray:
+    """By step, rank and place. One rank's `@deal` has the parts of any number in a row."""
+    if order != "@block":
+        dealt = _samples(view / f"{order}={seed}/@deal={BATCH}:0of1")
+        return np.reshape(dealt, (-1, ranks, BATCH // ranks))
+    own = [f"@even={BATCH}/@block={rank}of{ranks}/@mix={seed}" for rank in range(ranks)]
+    blocks = [_samples(view / steps) for steps in own]
+    return np.reshape(blocks, (ranks, -1, BATCH // ranks)).swapaxes(0, 1)
+
+
+def batch_norm(space: Workspace, order: str, ranks: int) -> Figures:
     pixels, labels = fashion(space)
     accuracies = []
     with mounts.shardfs(space, data.packed(space, "small")) as mount:
         tested = _samples(mount.path / TESTING)
         for seed in SEEDS:
-            orders = [[] for _ in range(ranks)]
-            for epoch, rank in itertools.product(range(EPOCHS), range(ranks)):
-                own = steps.format(seed=EPOCHS * seed + epoch, batch=BATCH, rank=rank, ranks=ranks)
-                orders[rank] += _samples(mount.path / TRAINING / own)
-            batches = np.array(orders).T.reshape(-1, BATCH // ranks, ranks).copy()
+            seeds = range(EPOCHS * seed, EPOCHS * (seed + 1))
+            epochs = [_epoch(mount.path / TRAINING, order, each, ranks) for each in seeds]
+            batches = np.concatenate(epochs).swapaxes(1, 2).copy()
             expect("the samples trained on", len(np.unique(batches)), len(labels) - len(tested))
             accuracies.append(_accuracy(pixels, labels, batches, tested, seed))
     return {"percent": 100 * statistics.mean(accuracies)}
@@ -116,7 +121,7 @@ def remote_rows() -> Iterator[Row]:
 def accuracy_rows() -> Iterator[Row]:
     for ranks in (RANKS, 32):
         dealt, shuffled, blocks = (
-            job(batch_norm, steps, ranks).once() for steps in (DEALT, SHUFFLED, BLOCKS)
+            job(batch_norm, order, ranks).once() for order in ("@mix", "@shuffle", "@block")
         )
         name, work = f"deal-accuracy-{ranks}", f"Accuracy with batch norm on {ranks} ranks"
         yield Row(name, work, "`@shuffle`", at_least(0.98), dealt, shuffled, "percent", blocks)

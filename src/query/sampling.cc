@@ -36,6 +36,9 @@ Selection stored(const Selection& from) {
   return out;
 }
 
+// A formula with tables is quick only in order, so it is stored before a step jumps about in it.
+bool is_slow_at_random(const Selection& from) { return from.is_computed() && from.weight() > 0; }
+
 // The longer shares come first, so that block R is as long as part R.
 uint64_t share_size(uint64_t total, Share share) {
   return total / share.count + (share.rank < total % share.count ? 1 : 0);
@@ -45,6 +48,7 @@ uint64_t share_size(uint64_t total, Share share) {
 // alone under kNoCode.
 template <typename Test>
 Selection gather_values(const Selection& from, const CodedColumn& field, const Test& is_wanted) {
+  if (is_slow_at_random(from)) return gather_values(stored(from), field, is_wanted);
   const Partition values(from, field.value_count(),
                          [&](uint32_t sample) { return field.code(sample); });
   Selection out;
@@ -162,6 +166,7 @@ Selection take_intact(const Selection& from, const Dataset& set) {
 }
 
 Selection take_repeated(const Selection& from, const CodedColumn& field) {
+  if (is_slow_at_random(from)) return take_repeated(stored(from), field);
   // A repeat that @even made is not another sample.
   return gather_values(from, field, [&](const Partition& values, uint32_t code) {
     if (code == CodedColumn::kNoCode) return false;
@@ -172,6 +177,7 @@ Selection take_repeated(const Selection& from, const CodedColumn& field) {
 }
 
 Selection sort_by_value(const Selection& from, const CodedColumn& field, bool is_falling) {
+  if (is_slow_at_random(from)) return sort_by_value(stored(from), field, is_falling);
   const uint32_t values = field.value_count();
   // NaN has the last code. It is no greater than a number, so it stays behind them either way.
   const uint32_t ordered = field.type() != Type::kString && holds_nan(field) ? values - 1 : values;
@@ -199,8 +205,8 @@ Selection take_block(const MemberRuns& runs, Share share) {
 }
 
 Selection shuffle(const MemberRuns& runs, uint64_t seed) {
-  // A formula with tables is quick only in order.
-  if (const Selection* computed = runs.computed(); computed != nullptr && computed->weight() > 0)
+  if (const Selection* computed = runs.computed();
+      computed != nullptr && is_slow_at_random(*computed))
     return shuffle(MemberRuns(stored(*computed)), seed);
   std::vector<uint32_t> order(runs.size());
   std::iota(order.begin(), order.end(), 0);

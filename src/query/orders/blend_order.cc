@@ -21,15 +21,16 @@ BlendOrder::BlendOrder(const std::vector<uint32_t>& weights) {
   };
   const auto earliest = [&](Turn turn) { return turn.nth * period / weights[turn.source]; };
   const auto is_free_later = [&](Turn a, Turn b) { return earliest(a) > earliest(b); };
-  std::priority_queue<Turn, std::vector<Turn>, decltype(is_due_later)> free(is_due_later);
+  std::priority_queue<Turn, std::vector<Turn>, decltype(is_due_later)> ready(is_due_later);
   std::priority_queue<Turn, std::vector<Turn>, decltype(is_free_later)> ahead(is_free_later);
-  for (uint32_t source = 0; source < weights.size(); ++source) free.push({source, 0});
+  for (uint32_t source = 0; source < weights.size(); ++source) ready.push({source, 0});
   InterruptPoll poll;
   for (uint64_t position = 0; position < period; ++position) {
     poll();
-    for (; !ahead.empty() && earliest(ahead.top()) <= position; ahead.pop()) free.push(ahead.top());
-    const Turn turn = turns_.emplace_back(free.top());
-    free.pop();
+    for (; !ahead.empty() && earliest(ahead.top()) <= position; ahead.pop())
+      ready.push(ahead.top());
+    const Turn turn = turns_.emplace_back(ready.top());
+    ready.pop();
     positions_[starts_[turn.source] + turn.nth] = position;
     if (turn.nth + 1 < weights[turn.source]) ahead.push({turn.source, turn.nth + 1});
   }
