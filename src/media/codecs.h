@@ -54,6 +54,10 @@ StoredPicture load_picture(std::string_view file, ImageSize least);
 
 std::string encode_rgba_png(const Pixels& image);
 
+// Shrinks a JPEG's brightness and colours as they are stored, which is half the work of going by
+// way of RGB. Empty for any file but a whole JPEG in YCbCr.
+std::optional<std::string> shrunk_by_planes(std::string_view file, ImageSize size);
+
 // Lossy pictures are written at this quality, on libjpeg's scale.
 constexpr int kLossyQuality = 90;
 

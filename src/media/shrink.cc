@@ -1,17 +1,13 @@
 #include "media/shrink.h"
 
-#include <zimg.h>
-
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <limits>
-#include <memory>
-#include <new>
+#include <utility>
 #include <vector>
 
-#include "base/fail.h"
 #include "media/codecs.h"
+#include "media/plane_scaler.h"
 
 namespace shardfs {
 namespace {
@@ -56,81 +52,6 @@ void pick_upright(StoredPicture& picture, ImageSize upright) {
   image.rows = down.size();
 }
 
-// Rows that start where zimg's widest instructions want them.
-class AlignedRows {
- public:
-  AlignedRows(size_t row_bytes, size_t rows)
-      : stride_((row_bytes + kAlignment - 1) / kAlignment * kAlignment),
-        bytes_(
-            static_cast<uint8_t*>(::operator new (stride_* rows, std::align_val_t{kAlignment}))) {}
-  AlignedRows(const AlignedRows&) = delete;
-  AlignedRows& operator=(const AlignedRows&) = delete;
-  ~AlignedRows() { ::operator delete (bytes_, std::align_val_t{kAlignment}); }
-
-  template <typename Level>
-  Level* row(size_t nth) const {
-    return reinterpret_cast<Level*>(bytes_ + nth * stride_);
-  }
-
-  template <typename Buffer>
-  Buffer buffer() const {
-    Buffer one_plane{};
-    one_plane.version = ZIMG_API_VERSION;
-    one_plane.plane[0] = {bytes_, static_cast<ptrdiff_t>(stride_), ZIMG_BUFFER_MAX};
-    return one_plane;
-  }
-
- private:
-  static constexpr size_t kAlignment = 64;
-
-  size_t stride_;
-  uint8_t* bytes_;
-};
-
-// Scales one channel with a triangle filter that is as wide as the step, like Pillow's BILINEAR.
-class ChannelScaler {
- public:
-  ChannelScaler(const Pixels& from, ImageSize to, bool is_wide) {
-    zimg_image_format source;
-    zimg_image_format_default(&source, ZIMG_API_VERSION);
-    source.pixel_type = is_wide ? ZIMG_PIXEL_WORD : ZIMG_PIXEL_BYTE;
-    source.pixel_range = ZIMG_RANGE_FULL;
-    zimg_image_format target = source;
-    source.width = from.columns;
-    source.height = from.rows;
-    source.active_region = {0, 0, from.width, from.height};
-    target.width = to.width;
-    target.height = to.height;
-    zimg_graph_builder_params options;
-    zimg_graph_builder_params_default(&options, ZIMG_API_VERSION);
-    options.resample_filter = ZIMG_RESIZE_BILINEAR;
-    graph_.reset(zimg_filter_graph_build(&source, &target, &options));
-    size_t bytes = 0;
-    require(graph_ && zimg_filter_graph_get_tmp_size(graph_.get(), &bytes) == ZIMG_ERROR_SUCCESS);
-    scratch_.emplace(bytes, 1);
-  }
-
-  void scale(const AlignedRows& from, const AlignedRows& to) const {
-    const auto source = from.buffer<zimg_image_buffer_const>();
-    const auto target = to.buffer<zimg_image_buffer>();
-    require(zimg_filter_graph_process(graph_.get(), &source, &target, scratch_->row<uint8_t>(0),
-                                      nullptr, nullptr, nullptr, nullptr) == ZIMG_ERROR_SUCCESS);
-  }
-
- private:
-  static void require(bool is_done) {
-    if (is_done) return;
-    std::array<char, 200> reason{};
-    if (zimg_get_last_error(reason.data(), reason.size()) == ZIMG_ERROR_OUT_OF_MEMORY)
-      throw std::bad_alloc();
-    refuse("the picture cannot be scaled: {}", reason.data());
-  }
-
-  std::unique_ptr<zimg_filter_graph, void (*)(zimg_filter_graph*)> graph_{nullptr,
-                                                                          zimg_filter_graph_free};
-  std::optional<AlignedRows> scratch_;
-};
-
 // Colours are averaged by their opacity, so that those of hidden pixels do not bleed.
 template <typename Level>
 void weigh_by_alpha(Pixels& image, bool is_undone) {
@@ -147,11 +68,13 @@ void weigh_by_alpha(Pixels& image, bool is_undone) {
 }
 
 template <typename Level>
-void scale_smoothly(Pixels& image, ImageSize size, const ChannelScaler& scaler) {
+void scale_smoothly(Pixels& image, ImageSize size) {
   const size_t channels = image.channels;
   const size_t columns = size.width;
   const size_t rows = size.height;
   if (channels % 2 == 0) weigh_by_alpha<Level>(image, false);
+  const PlaneScaler scaler({image.columns, image.rows, image.width, image.height}, size,
+                           sizeof(Level) == 2);
   const AlignedRows large(image.columns * sizeof(Level), image.rows);
   const AlignedRows small(columns * sizeof(Level), rows);
   std::vector<uint8_t> scaled(columns * rows * channels * sizeof(Level));
@@ -186,16 +109,16 @@ std::string shrunk_image(std::string_view file, ImageSize upright, Sampling samp
   const auto header =
       read_image_header([&](size_t most) { return std::string(file.substr(0, most)); });
   const int orientation = header ? header->orientation : 1;
+  if (orientation == 1 && sampling != Sampling::kNearest) {
+    if (auto made = shrunk_by_planes(file, upright)) return std::move(*made);
+  }
   const ImageSize stored = ImageHeader{upright, orientation}.upright();
   const ImageSize whole = {INT32_MAX, INT32_MAX};
   StoredPicture picture = load_picture(file, sampling == Sampling::kNearest ? whole : stored);
   picture.pixels.orientation = orientation;
   const bool is_nearest = takes_nearest(picture, sampling);
-  if (!is_nearest) {
-    const ChannelScaler scaler(picture.pixels, stored, picture.is_wide);
-    (picture.is_wide ? scale_smoothly<uint16_t> : scale_smoothly<uint8_t>)(picture.pixels, stored,
-                                                                           scaler);
-  }
+  if (!is_nearest)
+    (picture.is_wide ? scale_smoothly<uint16_t> : scale_smoothly<uint8_t>)(picture.pixels, stored);
   if (is_nearest || orientation != 1) pick_upright(picture, upright);
   return picture.encode(picture.pixels);
 }

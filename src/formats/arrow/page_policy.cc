@@ -50,14 +50,14 @@ bool PagePolicy::is_worth_keeping(const DecodedPage& page, uint64_t row, const R
   if (demand.kind == RowDemand::kSamples) {
     // The pages at both ends of a dense read are only partly its own.
     const uint64_t span = demand.samples.back().sample - demand.samples.front().sample;
-    return before && !demand.is_dense(page.first_row, page.end_row) &&
+    return is_again && !demand.is_dense(page.first_row, page.end_row) &&
            (demand.samples.size() == 1 || span > 8 * demand.samples.size());
   }
   // A pass that makes a new cursor for each row meets a page near its start.
   if (row - page.first_row < std::min<uint64_t>(rows / kLeastRows, 32)) return false;
   // Someone who looks at a few samples causes no writing.
   jumped_bytes_ += page.bytes;
-  return before || jumped_bytes_ > memory_ / 4;
+  return is_again || jumped_bytes_ > memory_ / 4;
 }
 
 }  // namespace shardfs::columnar

@@ -132,8 +132,7 @@ NameTable::NameTable(const Scope& scope, size_t column) {
   members_.reserve(members->size());
   for (const Member member : *members) members_.push_back(member);
   std::ranges::sort(members_);
-  constexpr size_t kNoColumn = SIZE_MAX;
-  const size_t name_column = name_column_of(scope, column).value_or(kNoColumn);
+  const auto name_column = name_column_of(scope, column);
   const MediaKind kind = media_kind_in(scope, column);
   const auto cursor = scope.set().cursor();
   InterruptPoll poll;
@@ -142,10 +141,10 @@ NameTable::NameTable(const Scope& scope, size_t column) {
     poll();
     try {
       stored.clear();
-      if (name_column != kNoColumn && cursor->has(member.sample, name_column))
-        stored = last_part(std::get<std::string_view>(cursor->value(member.sample, name_column)));
+      if (name_column && cursor->has(member.sample, *name_column))
+        stored = last_part(std::get<std::string_view>(cursor->value(member.sample, *name_column)));
     } catch (const DataError& error) {
-      fail_at_damaged_value(error, scope.column(name_column).name);
+      fail_at_damaged_value(error, scope.column(name_column.value()).name);
     }
     auto [stem, extension] =
         choose_name(scope, *cursor, {member.sample, static_cast<uint32_t>(column)}, stored, kind);

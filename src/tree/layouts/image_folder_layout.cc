@@ -78,9 +78,9 @@ std::map<int64_t, std::string> names_of_labels(const Scope& scope, size_t column
   const auto& listed = scope.set().provenance().features.classes;
   const auto feature = std::ranges::find(listed, own, &ClassFeature::label_column);
   const ClassColumns usual(scope.set().schema());
-  auto name_column = feature != listed.end()
-                         ? find_string_column(scope.set().schema(), feature->name_column)
-                         : std::nullopt;
+  std::optional<size_t> name_column;
+  if (feature != listed.end())
+    name_column = find_string_column(scope.set().schema(), feature->name_column);
   const bool is_usual = !name_column && usual.label == column;
   if (is_usual) name_column = usual.name;
 
@@ -88,7 +88,7 @@ std::map<int64_t, std::string> names_of_labels(const Scope& scope, size_t column
   std::vector<std::optional<std::string>> found(labels->value_count());
   if (name_column) {
     scope.set().scan(
-        *name_column,
+        name_column.value_or(0),
         [&](uint64_t sample, const ValueView& value) {
           const uint32_t code = labels->code(sample);
           if (code == CodedColumn::kNoCode) return;

@@ -77,6 +77,19 @@ def test_each_kind_keeps_its_format_and_agrees_with_pillow(fs, side):
         assert difference(ours, by_pillow(content, side)) < most, name
 
 
+@pytest.mark.parametrize("side", [1, 33, 75, 200])
+def test_jpeg_of_any_subsampling_and_size(fs, side):
+    files = {
+        f"{kind}-{width}.jpg": encode(picture(kind, (width, height)), "jpg", subsampling=kind)
+        for kind in range(3)
+        for width, height in (SIZE, (256, 256), (217, 601))
+    }
+    for name, content in shrunk(fs, files, f"@resize={side}").items():
+        # Pillow's own JPEG of that size has lost as much.
+        wanted = opened(saved(by_pillow(files[name], side), "JPEG", quality=90))
+        assert difference(opened(content), wanted) < (2 if side > 100 else 4 if side > 1 else 20)
+
+
 @pytest.mark.parametrize("side", [100, 1000])
 def test_pictures_come_upright(fs, side):
     files = {
