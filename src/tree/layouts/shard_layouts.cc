@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/interrupt.h"
+#include "base/parallel.h"
 #include "base/scope_exit.h"
 #include "base/text.h"
 #include "dataset/batch.h"
@@ -75,6 +77,18 @@ std::string member_extension(const Scope& scope, uint32_t column) {
   return kind == MediaKind::kImage ? ".jpg" : kind == MediaKind::kAudio ? ".wav" : "";
 }
 
+// Values that have to be made for their sizes, as under @resize, are made on all cores, and kept.
+void make_costly_values(const Scope& shard, const TarOutline::TarRows& rows) {
+  for (const size_t column : rows.columns) {
+    if (!shard.catalog().is_costly(column)) continue;
+    parallel_for(rows.samples.size(), core_count(), [&](size_t row) {
+      check_interrupt();
+      const auto cursor = shard.set().cursor();
+      if (cursor->has(rows.samples[row], column)) cursor->stored_size(rows.samples[row], column);
+    });
+  }
+}
+
 class VirtualTar final : public GeneratedFile {
  public:
   VirtualTar(Scope shard, uint64_t first)
@@ -104,6 +118,7 @@ class VirtualTar final : public GeneratedFile {
       for (const Member member : *members) rows.samples.push_back(member.sample);
       for (const size_t column : rows.columns)
         rows.extensions.push_back(member_extension(shard_, column));
+      make_costly_values(shard_, rows);
       return TarOutline(shard_.set(), rows, {cell_size, cell_contents});
     });
   }

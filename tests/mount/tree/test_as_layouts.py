@@ -139,6 +139,15 @@ def test_renamed_columns_fit_a_layout(fs):
     assert samples_in(mount / "@rename=said:text/as/pairs") == wanted
 
 
+def test_layouts_hold_resized_images(fs):
+    files = {f"cat/{n}.png": png(n, side=32) for n in range(3)}
+    view = fs.mount(fs.pack(files)) / "@resize=8"
+    pictures = [data for _, data in members(view / "as/webdataset/train-00000.tar")[::3]]
+    small = read_tree(view / "files")
+    assert samples_in(view / "as/imagefolder/train") == small != files
+    assert pictures == [small[name] for name in files]
+
+
 def test_another_column_gives_the_classes(fs):
     rows = [{"data": png(n), "label": 0, "kind": kind} for n, kind in enumerate("ba")]
     top = fs.mount(rows_set(fs, rows)) / "@label=kind/as/imagefolder"
