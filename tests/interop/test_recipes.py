@@ -212,7 +212,9 @@ def test_three_ranks_finish_what_four_began_and_each_fetches_its_share(kitchen, 
     monkeypatch.setattr(kitchen, "dir", kitchen / "padded")
     kitchen.run("mkdir sets && shardfs pack photos sets/train.mindrecord")
     kitchen.cook("A PyTorch dataset from a view's list")
+    runs = [[], []]
     with S3Server(kitchen / "s3") as server, Proxy(server.url) as proxy:
+        proxy.fault = lambda request: runs[(kitchen / "state.pt").exists()].append(request)
         monkeypatch.setattr(kitchen, "env", kitchen.env | {"BUCKET": server.bucket().name})
         use_s3(kitchen, proxy.url)
         kitchen.cook("Several ranks that stop and resume")
@@ -220,12 +222,12 @@ def test_three_ranks_finish_what_four_began_and_each_fetches_its_share(kitchen, 
     assert (epoch, done) == (1, len(orders[1]))
     assert (weights["weight"] - unstopped).abs().max() < tolerance
 
-    stored, cached = sum(map(len, padded.values())), {}
+    stored = sum(map(len, padded.values()))
+    assert stored < sum(request.sent for request in runs[1]) < 1.25 * stored
     for rank, ranks in ((r, n) for n in (4, 3) for r in range(n)):
         files = (kitchen / f"rank{rank}of{ranks}.cache").rglob("*")
-        cached[rank, ranks] = sum(path.stat().st_blocks * 512 for path in files)
-        assert 0.25 < cached[rank, ranks] / (stored / ranks) < 1.25, (rank, ranks)
-    assert proxy.data_sent < 1.02 * sum(cached.values())  # Nothing was fetched twice.
+        cached = sum(path.stat().st_blocks * 512 for path in files)
+        assert 0.25 < cached / (stored / ranks) < 1.25, (rank, ranks)
 
 
 def test_dask_gives_a_fork_a_column(kitchen, fs):
