@@ -124,7 +124,8 @@ TEST_F(Gathering, RangesOfAnOrderShareOnePassThatSpillsAndLeavesNothing) {
     set_.is_encrypted = is_encrypted;
     set_.decodes = 0;
     auto rows = std::make_shared<OrderedRows>(set_, order());
-    parallel_for(4, 2, [&](size_t part) {
+    parallel_for(4, 2, [&](size_t nth) {
+      const size_t part = 3 - nth;
       BatchReader reader(rows, part * kSamples / 4, (part + 1) * kSamples / 4);
       expect_rows(reader, (part + 1) * kSamples / 4);
     });
@@ -171,6 +172,14 @@ TEST_F(Gathering, AFullDiskIsAnErrorThatNamesTheSetting) {
   Batch batch;
   EXPECT_ERROR(reader.next(batch), "No space left on device; rows wait there");
   EXPECT_ERROR(reader.next(batch), "disk_cache_dir");
+}
+
+TEST_F(Gathering, ACacheThatCannotBeWrittenOnlyCostsPasses) {
+  write_new_file(scratch_.path() + "/file", "");
+  context_.access().disk_cache_dir = scratch_.path() + "/file/below";
+  samples_.resize(kSamples / 4);
+  BatchReader reader(set_, order());
+  expect_rows(reader, samples_.size());
 }
 
 TEST_F(Gathering, RowsThatAreSuddenlyLargeMakeNoLargeBatch) {

@@ -114,28 +114,29 @@ void GatheredWindow::add_run(std::span<RowPlace> rows, const Batch& batch, std::
   }
   SortedRun run{rows, records.size()};
   Context& context = set_.context();
+  // Half is for the batches that are being read, and for a window that was misjudged.
+  const uint64_t memory = context.memory().share(MemoryUse::kGatheredRows);
   std::unique_lock lock(mutex_);
-  // The other half is for the batches that are being read.
-  const bool fits =
-      all_held_.count + run.bytes <= context.memory().share(MemoryUse::kGatheredRows) / 2;
-  if (fits || context.access().disk_cache == 0) {
-    held_ += run.bytes;
-    all_held_.count += run.bytes;
+  bool is_spilled = all_held_.count + run.bytes > memory / 2 && context.access().disk_cache > 0;
+  try {
+    if (is_spilled && !file_)
+      file_ = std::make_unique<ScratchFile>(context.disk(), may_be_secret(set_));
     lock.unlock();
-    run.records = records;
-  } else {
-    try {
-      if (!file_) file_ = std::make_unique<ScratchFile>(context.disk(), may_be_secret(set_));
-      lock.unlock();
-      run.offset = file_->add(records);
-    } catch (const Error& error) {
+    if (is_spilled) run.offset = file_->add(records);
+  } catch (const Error& error) {
+    if (!lock) lock.lock();
+    if (held_ + run.bytes > memory) {
       fail(error.code() == EFBIG ? ENOSPC : error.code(),
            "{}; rows wait there for their turn in this order, and disk_cache_dir names another "
            "place",
            error.what());
     }
+    is_spilled = false;
   }
-  lock.lock();
+  if (!is_spilled) run.records = records;
+  if (!lock) lock.lock();
+  held_ += run.records.size();
+  all_held_.count += run.records.size();
   total_bytes_ += run.bytes;
   runs_.push_back(std::move(run));
 }

@@ -64,16 +64,20 @@ RowWindowPtr OrderedRows::window_at(uint64_t row) {
   // By the system clock, as ThreadSanitizer does not know the call that takes another.
   while (!lock.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(50)))
     check_interrupt();
+  const auto add_window = [&](uint64_t first, uint64_t end) {
+    newest_ = make_window(first, end - first);
+    newest_rows_ = newest_->end() - first;
+    windows_[first] = newest_;
+  };
+  // All ranges are to share the first window, whichever of their readers comes first.
+  if (order_.pace == Pace::kWholeSoonest && newest_rows_ == 0) add_window(0, order_.size);
   std::erase_if(windows_, [](const auto& entry) { return entry.second.expired(); });
   const auto after = windows_.upper_bound(row);
   if (after != windows_.begin()) {
     if (RowWindowPtr known = std::prev(after)->second.lock(); known && row < known->end())
       return known;
   }
-  const uint64_t most_rows = (after == windows_.end() ? order_.size : after->first) - row;
-  newest_ = make_window(row, most_rows);
-  newest_rows_ = newest_->end() - row;
-  windows_[row] = newest_;
+  add_window(row, after == windows_.end() ? order_.size : after->first);
   return newest_;
 }
 
