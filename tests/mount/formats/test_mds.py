@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import math
+import os
 import pickle
 
 import numpy as np
@@ -134,6 +135,16 @@ def test_a_set_is_read_from_a_disk_and_from_a_server_that_lists_nothing(fs, comp
         next(folder.glob("shard.00002.*")).unlink()
         fs.env["XDG_CACHE_HOME"] = str(fs.fresh("cache"))
         assert "shard.00002.mds" in fs.error("copy", url, fs.dir / "new")
+
+
+def test_a_set_on_a_server_is_forked_though_its_index_is_newer_than_its_shards(fs):
+    folder = make(fs, three_shards())
+    for shard in folder.glob("*.mds"):
+        os.utime(shard, (1_700_000_000, 1_700_000_000))
+    reach_only_loopback(fs)
+    with WebServer(fs.dir / "nginx", root=folder.parent) as server:
+        fs.run("fork", f"{server.url}/{folder.name}", "set.shardfs")
+        assert fs.samples(fs.dir / "set.shardfs") == rows(0, 10)
 
 
 def test_a_file_opens_on_a_server_that_refuses_the_index_which_it_lacks(fs):

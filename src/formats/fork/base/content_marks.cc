@@ -275,7 +275,9 @@ std::vector<FoundPart> found_shards(const Dataset& set, ReadAtOpening known) {
                   [shard, known, &context](std::optional<uint64_t> probes) {
                     if (probes == 0U) return RunningDigest().text();
                     const auto file = open_bytes(shard.path, context);
-                    if (nanoseconds(file->status().modified) != nanoseconds(shard.modified))
+                    // An object is pinned, and a shard of MDS may have the time of its index.
+                    if (!is_url(shard.path) &&
+                        nanoseconds(file->status().modified) != nanoseconds(shard.modified))
                       fail(EIO, "{}: it changed while it was opened", shard.path);
                     return digest_of_shard(*file, probes, known);
                   }};
