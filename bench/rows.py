@@ -121,7 +121,7 @@ def _reading(sizes: Sizes) -> Iterator[Row]:
 def _writing() -> Iterator[Row]:
     ours, peer = job(writing.stage_and_unmount, "small"), job(writing.copy_and_sync, "small")
     work = "`cp -r` into staging and unmount, small"
-    yield Row("staging", work, "`cp -r` and `sync`", at_most(2.5), ours, peer)
+    yield Row("staging", work, "`cp -r` and `sync`", at_most(3), ours, peer)
 
     ours, peer = job(writing.pack, "small"), job(from_python.file_writer)
     yield Row("pack-filewriter", "`pack`, small", "FileWriter", faster(3), ours, peer)

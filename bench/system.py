@@ -75,11 +75,11 @@ class Meter:
 
 def _kill_with_children(process: psutil.Process) -> None:
     """Children first, so that their parent lives to add their CPU time to its own."""
-    for child in process.children():
-        with suppress(psutil.Error):
+    with suppress(psutil.NoSuchProcess):
+        for child in process.children():
             _kill_with_children(child)
             psutil.wait_procs([child], timeout=1)
-    process.kill()
+        process.kill()
 
 
 def run(*command: Word) -> str:
@@ -93,7 +93,8 @@ def run(*command: Word) -> str:
             try:
                 code = process.wait()
             except BaseException:
-                _kill_with_children(psutil.Process(process.pid))
+                if process.poll() is None:
+                    _kill_with_children(psutil.Process(process.pid))
                 raise
         if code != 0:
             errors.seek(0)

@@ -155,7 +155,7 @@ JOBS = [
     reading("@mix=1/@head=200/samples", "listing", "| images text tokens"),
     reading("@mix=1/@deal=256:1of4/lists/data.list", "given", "images", served=True),
     reading("@head=100/@resize=64/columns/data", "listing", "images", growth=CONSTANT),
-    cold_pass("as/imagefolder", "sorted", "images"),
+    cold_pass("as/imagefolder/train", "sorted", "images"),
     reading("@rename=file_name:text/as/pairs", "sorted", "images"),
     reading("@boxes=xywh/as/yolo/labels", "sorted", "boxes"),
     reading("@boxes=xywh/as/voc/Annotations", "sorted", "boxes"),
