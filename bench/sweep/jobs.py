@@ -95,7 +95,7 @@ FORMAT_LIMITS = [
     ("*", "text tokens", "jsonl csv", "*", 5),
     ("*", "arrays videos", "parquet fork", "*", 6),
     ("windows together fork", "arrays videos", "mindrecord tfrecord", "*", 5),
-    ("first?info label=* data.size=*", "*", "mds", "server", 4),
+    ("first?info label=* data.size=*", "*", "mds arrow", "server", 6),
     ("fork", "*", "*", "disk", 4),
     ("windows", "*", "*", "server", 4),
 ]
