@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "formats/resolve/file_roles.h"
 #include "ingest/folders/file_kind.h"
+#include "ingest/layouts/detection/image_finder.h"
 #include "ingest/plan.h"
 #include "ingest/setting_table.h"
 #include "store/set_files.h"
@@ -137,9 +138,13 @@ void FolderSet::account_for_files() {
   }
   set_provenance(std::move(chosen));
   if (!unfit.empty() && (size() == 0 || !settings_.skips_left_out)) {
-    refuse("{}: {}{}: {}{}", path_, unfit.begin()->first,
-           unfit.size() > 1 ? fmt::format(" and {} more", unfit.size() - 1) : "",
-           unfit.begin()->second,
+    // An image of a layout often only waits for the annotation file that has the fault.
+    auto named = std::ranges::find_if(unfit, [&](const auto& file) {
+      return settings_.published_layout.empty() || !is_image_name(file.first);
+    });
+    if (named == unfit.end()) named = unfit.begin();
+    refuse("{}: {}{}: {}{}", path_, named->first,
+           unfit.size() > 1 ? fmt::format(" and {} more", unfit.size() - 1) : "", named->second,
            size() > 0 ? "; left_out=skip opens the set without what does not fit" : "");
   }
   if (size() == 0) refuse("{}: no set is there, and none of its files is a sample", path_);

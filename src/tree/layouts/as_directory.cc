@@ -27,6 +27,19 @@ constexpr auto kToolLayouts = std::to_array<const ToolLayout*>({
     &kJsonLinesLayout,
 });
 
+// A tool takes a file whose lookup fails for one that is not there, and Ultralytics then takes the
+// image for a background. So such a file fails when it is read.
+class UnreadableFile final : public GeneratedFile {
+ public:
+  explicit UnreadableFile(Error error) : error_(std::move(error)) {}
+
+  uint64_t size() const override { return 1; }
+  std::string read(uint64_t /*offset*/, uint64_t /*length*/) const override { rethrow(error_); }
+
+ private:
+  Error error_;
+};
+
 // The samples' files of one folder, for one request.
 class SampleEntries {
  public:
@@ -42,7 +55,7 @@ class SampleEntries {
       for (const SampleFile& kind : files_.kinds) {
         if (!has(*member, kind) || name.substr(dot) != ending_of(*member, kind)) continue;
         if (kind.column) return cell_of(*member, *kind.column);
-        return text_file(kind.text(*files_.scope.catalog().cursor(), *member));
+        return text_of(kind, *member);
       }
     }
     return {};
@@ -64,6 +77,12 @@ class SampleEntries {
   }
 
  private:
+  FilePtr text_of(const SampleFile& kind, Member member) const try {
+    return text_file(kind.text(*files_.scope.catalog().cursor(), member));
+  } catch (const DataError& error) {
+    return std::make_shared<UnreadableFile>(error);
+  }
+
   static Cell cell_of(Member member, size_t column) {
     return {member.sample, static_cast<uint32_t>(column)};
   }

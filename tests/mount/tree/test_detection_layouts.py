@@ -55,7 +55,7 @@ def data_yaml(view):
 
 
 def instances(view, split="train", kind="instances"):
-    return json.loads((view / f"as/coco/annotations/{kind}_{split}.json").read_text())
+    return json.loads((view / f"as/coco/annotations/{kind}_{split}.json").read_text("ascii"))
 
 
 def objects(view, stem):
@@ -467,3 +467,29 @@ def test_numbers_that_cannot_be_of_that_convention_are_refused(fs):
     }.items():
         assert why in fs.run("copy", mount, "out", "--to=coco", "--steps", steps, code=None).stderr
         assert not (fs.dir / "out").exists()
+    # Ultralytics would take an image without the file for a background.
+    unreadable = mount / "@boxes=xyxy/as/yolo/labels/train/0.txt"
+    assert unreadable.is_file()
+    with pytest.raises(OSError, match="Invalid argument"):
+        unreadable.read_text()
+    assert "it would end before it starts" in mount.log
+
+
+def test_a_folder_that_does_not_open_names_the_annotation_file(fs):
+    files = coco_files({"a.jpg": [(1, [1, 2, None, 4])]})
+    line = fs.mount_error(write_tree(fs.fresh("source"), files), options="layout=coco")
+    assert "instances.json" in line and "its bbox is not four numbers" in line
+
+
+def test_sets_that_number_their_classes_differently_are_refused(fs):
+    rows = [
+        {
+            "data": IMAGE,
+            "boxes": np.array([[1, 1, 3, 3]] * 2, np.float32),
+            "box_labels": np.array([0, 0], np.int32),
+            "annotations": json.dumps({"names": [name, name]}),
+        }
+        for name in ("cat", "dog")
+    ]
+    said = fs.run("copy", fs.pack(sample_files(rows)), "out", "--to=yolo", code=1).stderr
+    assert "label 0 is both" in said

@@ -23,6 +23,24 @@ void append_members_except(std::string& out, std::string_view record,
   }
 }
 
+// pycocotools opens its file in the locale's encoding, so the text from `start` on becomes ASCII.
+void escape_beyond_ascii(std::string& json, size_t start = 0) {
+  const auto is_wide = [](char c) { return static_cast<unsigned char>(c) > 0x7f; };
+  char all_bits = 0;
+  for (const char c : std::string_view(json).substr(start)) all_bits |= c;
+  if (!is_wide(all_bits)) return;
+  const std::string rest = json.substr(start);
+  json.resize(start);
+  for (auto at = rest.begin(); at != rest.end();) {
+    const auto first = std::find_if(at, rest.end(), is_wide);
+    json.append(at, first);
+    at = std::find_if_not(first, rest.end(), is_wide);
+    const std::string quoted =
+        Json(std::string(first, at)).dump(-1, ' ', true, Json::error_handler_t::replace);
+    json.append(quoted, 1, quoted.size() - 2);
+  }
+}
+
 double area_of(const ImageObject& object, const std::vector<std::vector<double>>& polygons) {
   const auto [x1, y1, x2, y2] = object.corners;
   double area = polygons.empty() ? (x2 - x1) * (y2 - y1) : 0;
@@ -96,7 +114,14 @@ class CocoJson {
       return rendered_file(
           split_.scope, fmt::format("coco {} {}", kind_.name, list),
           fmt::format("{}\"{}\":[", start, list),
-          [*this, of](const Scope&, Cursor& cursor) { return (this->*of)(cursor); },
+          [*this, of](const Scope&, Cursor& cursor) {
+            return
+                [write = (this->*of)(cursor)](std::string& out, uint64_t position, Member member) {
+                  const size_t before = out.size();
+                  write(out, position, member);
+                  escape_beyond_ascii(out, before);
+                };
+          },
           view_.row_traits());
     };
     const FilePtr whole =
@@ -178,6 +203,7 @@ class CocoJson {
     std::string out = json_member_text(members, "info").empty() ? "{\"info\":{}" : "{";
     append_members_except(out, members, {"licenses", "categories", "images", "annotations"});
     append_records(out, "licenses", json_member_text(members, "licenses"), plan()->licenses);
+    escape_beyond_ascii(out);
     return out;
   }
 
@@ -189,6 +215,7 @@ class CocoJson {
     std::string out = "\n]";
     if (kind_.has_boxes()) append_classes(out, categories, *classes);
     if (!kind_.has_boxes()) append_records(out, "categories", categories, plan()->categories);
+    escape_beyond_ascii(out);
     return out + "}\n";
   }
 
