@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/source.h"
+#include "dataset/boxes/box_columns.h"
 #include "dataset/schema.h"
 #include "formats/fork/fork.h"
 #include "formats/resolve/path_columns.h"
@@ -275,7 +276,9 @@ void print_info(const Dataset& set, const Schema& schema, const Json& info) {
                            count_of(info["samples"], "sample")));
   }
   print_files(set);
-  if (!schema.description.empty()) print_line("description: " + schema.description);
+  // That of a detection set is long, and is for the layouts.
+  if (!schema.description.empty() && DetectionFacts::of(schema).description().empty())
+    print_line("description: " + schema.description);
   print_line("columns:");
   size_t width = 20;
   for (const Column& column : schema.columns) {

@@ -174,6 +174,7 @@ def test_coco_comes_out_with_nothing_lost(fs, to):
     }
     packed = fs.pack(source | {"val2017/a.jpg": IMAGE, "val2017/b.jpg": IMAGE})
     fs.run("copy", packed, "copied", "--to", to)
+    assert "licenses" not in fs.run("info", "copied").stdout
     fs.run("fork", "copied", "a.shardfs")
     mount = fs.mount("a.shardfs", options="ro")
     assert {kind: instances(mount, "val2017", kind) for kind in files} == files
