@@ -75,6 +75,8 @@ class Bench:
             seek = f"{sys.executable} -IS {Path(__file__).with_name('seek.py')}"
             path = f"{folder}:{self._space.tools}:{os.environ['PATH']}"
             variables |= {"NEW": folder / "new", "SEEK": seek, "PATH": path}
+            read = f"{sys.executable} {Path(__file__).with_name('read.py')}"
+            variables["READ"] = f"env PYTHONPATH={program.parent / 'python'} {read}"
             variables["XDG_CACHE_HOME"] = folder / "cache"
             earlier = os.environ.copy()
             os.environ.update({name: str(value) for name, value in variables.items()})

@@ -78,6 +78,10 @@ def command(words: str, kinds: str = ROWS, peer: Sql | str = "", **more: Any) ->
     return Job(name, f"shardfs {words} > /dev/null", kinds, peer, **more)
 
 
+def in_python(how: str, steps: str, kinds: str, **more: object) -> Job:
+    return Job(f"python {how} {steps}".strip(), f"$READ {how} '{steps}' $SET", kinds, **more)
+
+
 def exported(options: str, rows: str = "t") -> Sql:
     return Sql(f"COPY {rows} TO '$NEW' ({options})")
 
@@ -178,6 +182,13 @@ JOBS = [
     rendering("gallery/page-1.js", kinds="images text videos | tokens arrays", growth=CONSTANT),
     rendering("gallery/field-score.js", kinds="| text images"),
     rendering("README.txt", kinds="images text | tokens arrays videos", growth=CONSTANT),
+    # Python
+    in_python("samples", "", "images text | tokens arrays videos"),
+    in_python("samples", "@mix=1", "images | text tokens", served=True),
+    in_python("batches", "@shuffle=1", "tokens | images text", served=True),
+    in_python("worker", "@mix=1", "images | text tokens", served=True),
+    in_python("random", "", "images | text tokens", growth=CONSTANT),
+    in_python("arrow", "", "text | images tokens"),
     # Commands
     command("check $SET", "text videos | images tokens arrays", CAT),
     command("check $SET --decode", "| images"),
