@@ -62,7 +62,7 @@ def _shardfs(source: str) -> Any:
         return shardfs.open(source, "@mix=1")
     view = shardfs.open(source)
     image = "png" if "png" in view.schema else "jpg"
-    return view.steps(f"@rename={image}:data/@rename=cls:label/@columns=data,label/@mix=1")
+    return view.steps(f"@rename={image}:data/@columns=data,label/@mix=1")
 
 
 def _litdata(source: str) -> Any:

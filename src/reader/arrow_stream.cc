@@ -1,9 +1,11 @@
 #include "reader/arrow_stream.h"
 
+#include <algorithm>
 #include <memory>
 #include <new>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "reader/guarded_work.h"
 #include "reader/row_stream.h"
@@ -11,13 +13,22 @@
 namespace shardfs {
 namespace {
 
+// Where only the values tell a column's type, a small view of a large set reads only its own.
+std::shared_ptr<ArrowBatches> arrow_batches_of(const OpenedView& view) {
+  constexpr uint64_t kMostListed = 16 << 20;
+  std::vector<uint32_t> samples;
+  if (view.size() < std::min(view.set()->size(), kMostListed)) {
+    for (const Member member : view.members()) samples.push_back(member.sample);
+    std::ranges::sort(samples);
+  }
+  return make_guarded<ArrowBatches>(view.set(), view.columns(), samples);
+}
+
 class StreamOfView {
  public:
   StreamOfView(const OpenedViewPtr& view, WaitingRunner run)
       : view_(view),
-        batches_(guarded_result(
-            Expected::kLong,
-            [view] { return make_guarded<ArrowBatches>(view->set(), view->columns()); })),
+        batches_(guarded_result(Expected::kLong, [view] { return arrow_batches_of(*view); })),
         rows_(view, batches_->source().set, batches_->source().columns, Strides()),
         run_(run) {}
 

@@ -41,5 +41,5 @@ rm -rf "$scratch/clone"
 test_installed "$scratch/prefix" tests/package/test_installed.py
 
 say "The wheels"
-mount-scripts/make-wheel.sh "$scratch/wheels" "git+file://$checkout"
+mount-scripts/make-wheel.sh "$scratch/wheels" "git+file://$PWD"
 SHARDFS_WHEELS=$scratch/wheels debian_python -m pytest -q tests/package/test_wheel.py
