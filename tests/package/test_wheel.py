@@ -24,9 +24,6 @@ pytestmark = [
     pytest.mark.skipif("SHARDFS_WHEELS" not in os.environ, reason="run.sh runs these"),
     pytest.mark.alone,
 ]
-WRITE_PARQUET = """
-import pyarrow, pyarrow.parquet
-pyarrow.parquet.write_table(pyarrow.table({"n": [1, 2, 3]}), "rows.parquet")"""
 READ_PARQUET = "import shardfs; print(list(shardfs.open('rows.parquet', 'n=3')))"
 
 
@@ -78,7 +75,10 @@ class BareSystem:
 @pytest.fixture(scope="module")
 def bare(tmp_path_factory):
     system = BareSystem(tmp_path_factory.mktemp("root"))
-    system.python(WRITE_PARQUET)
+    (system.home / "rows.jsonl").write_text('{"n": 1}\n{"n": 2}\n{"n": 3}\n')
+    system.run("shardfs", "copy", "rows.jsonl", "copied", "--to", "parquet")
+    shutil.copy(next(system.home.glob("copied/*.parquet")), system.home / "rows.parquet")
+    (system.home / "rows.parquet").chmod(0o644)
     return system
 
 
