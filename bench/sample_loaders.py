@@ -93,7 +93,7 @@ def _webdataset(source: str) -> Any:
     import webdataset
 
     samples = webdataset.WebDataset(source, shardshuffle=SHARDS).shuffle(1000)
-    return samples.rename(data="png;jpg", label="cls")
+    return samples.map(lambda each: {"data": each.get("png") or each["jpg"], "label": each["cls"]})
 
 
 def _datasets(source: str) -> Any:
