@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
+#include <mutex>
 #include <utility>
 
 #include "base/bytes.h"
@@ -11,7 +12,36 @@
 #include "dataset/typed/exact_text.h"
 
 namespace shardfs {
+
+// Large buffers come back from those who have released them, since fresh pages cost more than
+// filling them does. Thread-safe.
+class SpareBuffers {
+ public:
+  static constexpr size_t kLeast = 1 << 20;
+
+  void keep(std::string& buffer) {
+    const std::lock_guard lock(mutex_);
+    if (buffer.size() >= kLeast && spares_.size() < 2) spares_.push_back(std::move(buffer));
+  }
+
+  // An empty one, which may have room.
+  std::string take() {
+    const std::lock_guard lock(mutex_);
+    if (spares_.empty()) return {};
+    std::string buffer = std::move(spares_.back());
+    spares_.pop_back();
+    buffer.clear();
+    return buffer;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::string> spares_;
+};
+
 namespace {
+
+constexpr uint64_t kLargestBlank = uint64_t{1} << 26;
 
 // What an exported ArrowArray or ArrowSchema owns. Its consumer may move a child away.
 template <typename Exported>
@@ -25,6 +55,9 @@ struct ExportedParts {
     for (Exported& child : children) {
       if (child.release != nullptr) child.release(&child);
     }
+    if (const auto kept = spares.lock()) {
+      for (std::string& buffer : texts) kept->keep(buffer);
+    }
   }
 
   static void release(Exported* exported) {
@@ -36,6 +69,7 @@ struct ExportedParts {
   std::vector<Exported*> child_pointers;
   std::vector<std::string> texts;
   std::vector<const void*> buffers;
+  std::weak_ptr<SpareBuffers> spares;
 };
 
 void append_bit(std::string& bits, uint64_t position, bool is_set) {
@@ -97,15 +131,17 @@ std::string_view family_example(const TypeLayout& layout) {
 
 ArrayBuilder::ArrayBuilder(const SourceType& type)
     : layout_(TypeLayout::of(type.index_format.empty() ? type.format : type.index_format)),
-      is_nullable_(type.is_nullable()),
+      is_nullable_(type.is_nullable() || type.format == "n"),
       permutation_(type.permutation),
       is_dictionary_(!type.index_format.empty()),
       categories_(type.categories) {
   if (is_dictionary_) children_.emplace_back(SourceType{"", type.format});
   for (const SourceType& child : type.children) {
     member_positions_.emplace(child.name, children_.size());
-    children_.emplace_back(child);
+    blank_size_ += children_.emplace_back(child).blank_size_;
   }
+  if (layout_.family == TypeFamily::kList && !layout_.length) blank_size_ = 1;
+  blank_size_ = std::min(blank_size_ * layout_.length.value_or(1), kLargestBlank);
   start_buffers();
 }
 
@@ -128,6 +164,7 @@ void ArrayBuilder::add_offset(std::string& buffer, uint64_t offset) const {
 
 void ArrayBuilder::add_null() {
   if (!is_nullable_) refuse("a value is absent where none may be");
+  if (blank_size_ == kLargestBlank) refuse("a null of its fixed size would take too much memory");
   add_blank(false);
 }
 
@@ -372,8 +409,11 @@ void ArrayBuilder::finish(ArrowArray* out) {
     const size_t size = buffer.size();
     // A short string would lie within the object, where it is not aligned.
     if (buffer.capacity() < sizeof buffer) buffer.reserve(sizeof buffer);
-    parts->texts.push_back(std::exchange(buffer, {}));
-    buffer.reserve(size + size / 16);
+    const bool is_large = size >= SpareBuffers::kLeast;
+    if (is_large && !spares_) spares_ = std::make_shared<SpareBuffers>();
+    parts->spares = spares_;
+    parts->texts.push_back(std::exchange(buffer, is_large ? spares_->take() : ""));
+    if (buffer.capacity() < size) buffer.reserve(size + size / 16);
   };
   const uint64_t data_size = data_.size();
   if (family != kNull) hand_over(validity_);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,6 +14,8 @@
 #include "dataset/value.h"
 
 namespace shardfs {
+
+class SpareBuffers;
 
 // Gathers values into an Arrow array of one type, with no help from Arrow's library. It refuses a
 // value that the type does not hold exactly, but for rounding a float, and is then of no more use.
@@ -62,6 +65,9 @@ class ArrayBuilder {
   bool is_dictionary_ = false;
   std::vector<std::string> categories_;
   std::unordered_map<std::string, int64_t> indexes_;
+
+  uint64_t blank_size_ = 1;  // How many values a null takes the place of, at all depths.
+  std::shared_ptr<SpareBuffers> spares_;
 
   uint64_t length_ = 0;
   uint64_t nulls_ = 0;
