@@ -36,6 +36,16 @@ constexpr std::string_view kAsBytesKey = "as_bytes";
          suggestion(key, known, "`shardfs query --help` lists them"));
 }
 
+// It is never destroyed, as a static Reader may outlive any static made after it.
+Context& plain_context() {
+  static Context* const context = [] {
+    auto* made = new Context;
+    add_ingest_formats(*made);
+    return made;
+  }();
+  return *context;
+}
+
 // The program may change its directory before a worker opens the set again.
 std::string lasting_location(const std::string& as_typed, Context& context) {
   if (as_typed.empty() || as_typed.find('\0') != std::string::npos)
@@ -114,6 +124,14 @@ OpenedSet::OpenedSet(const std::vector<std::string>& sets, const ReaderSettings&
   if (sets.empty()) refuse("no set is named");
   add_ingest_formats(context_);
   take_settings(settings);
+  open_named(sets);
+}
+
+OpenedSet::OpenedSet(const std::string& set) : own_context_(nullptr), context_(plain_context()) {
+  open_named({set});
+}
+
+void OpenedSet::open_named(const std::vector<std::string>& sets) {
   for (const std::string& set : sets) locations_.push_back(lasting_location(set, context_));
   const FoundSet found(locations_, texts_, context_);
   stored_ = found.open({.settings = texts_});

@@ -13,10 +13,13 @@ namespace shardfs {
 
 enum class Secrets : uint8_t { kLeftOut, kIncluded };
 
-// A snapshot that a program has opened, with a context of its own.
+// A snapshot that a program has opened. Its context is its own, so that it has its own secrets and
+// sees the latest of a remote set.
 class OpenedSet {
  public:
   OpenedSet(const std::vector<std::string>& sets, const ReaderSettings& settings);
+  // With no settings, in the one context of all that are opened so. They share their handles.
+  explicit OpenedSet(const std::string& set);
   // Opens the snapshot that description() gave, in any process. Throws if that is gone.
   explicit OpenedSet(const Json& description);
 
@@ -27,10 +30,12 @@ class OpenedSet {
   Json description(Secrets secrets) const;
 
  private:
+  void open_named(const std::vector<std::string>& sets);
   void take_settings(const ReaderSettings& settings);
   DatasetPtr open_as_described(const Json& description);
 
-  Context context_;
+  std::unique_ptr<Context> own_context_ = std::make_unique<Context>();
+  Context& context_ = *own_context_;
   std::vector<std::string> locations_;  // They hold no secret and no relative path.
   SettingTexts texts_;
   std::string as_bytes_;

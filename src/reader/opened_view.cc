@@ -26,13 +26,18 @@ struct SortedPositions {
 }  // namespace
 
 OpenedViewPtr OpenedView::open(const std::vector<std::string>& sets, const std::string& steps,
-                               const ReaderSettings& settings, Labels labels) {
+                               const ReaderSettings& settings) {
   const auto opened = guarded_result(Expected::kLong, [=] {
     const auto set = make_guarded<OpenedSet>(sets, settings);
-    if (labels == Labels::kCompared) set->require_agreed_labels();
+    set->require_agreed_labels();
     return set;
   });
   return guarded_result(Expected::kLong, [=] { return view_of_opened(opened, steps); });
+}
+
+OpenedViewPtr OpenedView::open_plain(const std::string& set) {
+  return guarded_result(Expected::kLong,
+                        [=] { return view_of_opened(make_guarded<OpenedSet>(set), ""); });
 }
 
 OpenedViewPtr OpenedView::open_described(const std::string& description) {

@@ -18,10 +18,10 @@ using OpenedViewPtr = std::shared_ptr<const OpenedView>;
 // functions that make one are guarded work, and so are description() and what reads its rows.
 class OpenedView : public std::enable_shared_from_this<OpenedView> {
  public:
-  enum class Labels : uint8_t { kCompared, kAsTheyAre };
-
   static OpenedViewPtr open(const std::vector<std::string>& sets, const std::string& steps,
-                            const ReaderSettings& settings, Labels labels = Labels::kCompared);
+                            const ReaderSettings& settings);
+  // All of one set, with its labels as they are.
+  static OpenedViewPtr open_plain(const std::string& set);
   // The view that description() gave, in any process.
   static OpenedViewPtr open_described(const std::string& description);
   OpenedView(std::shared_ptr<const OpenedSet> opened, std::shared_ptr<const View> view);

@@ -24,8 +24,7 @@ size_t column_in_set(const OpenedView& view, std::string_view column) {
 
 }  // namespace
 
-Reader::Reader(const std::filesystem::path& set)
-    : view_(OpenedView::open({set.string()}, "", {}, OpenedView::Labels::kAsTheyAre)) {}
+Reader::Reader(const std::filesystem::path& set) : view_(OpenedView::open_plain(set.string())) {}
 
 Reader Reader::open(const std::vector<std::string>& sets, const std::string& steps,
                     const ReaderSettings& settings) {
