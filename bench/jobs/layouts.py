@@ -14,8 +14,9 @@ from bench.system import Figures, Stopwatch, expect, run, run_measured
 from bench.workspace import Workspace
 
 BOXES_PER_IMAGE = 7.29
-# The start of a JPEG of 640 by 480 pixels, up to and with its size.
+# The start of a JPEG of 640 by 480 pixels, up to its scan, after which no marker counts.
 JPEG_START = b"\xff\xd8\xff\xc0" + struct.pack(">HBHHB3B", 11, 8, 480, 640, 1, 1, 0x11, 0)
+JPEG_START += b"\xff\xda" + struct.pack(">H6B", 8, 1, 1, 0, 0, 63, 0)
 LOAD_COCO = """
 import sys, time
 from pycocotools.coco import COCO
