@@ -73,9 +73,9 @@ pip_wheel() { compgen -G '/usr/share/python-wheels/pip-*.whl' || echo "$unpacked
 need_pypi() {
   say "Installing what $venv lacks of ${1#"$checkout"/}"
   [[ -x $venv/bin/python ]] || debian_python -m venv --without-pip "$venv"
-  local pip=("$venv/bin/python" "$(pip_wheel)/pip" install --quiet --no-compile) bare=${1%.txt}-no-deps.txt
-  "${pip[@]}" --requirement "$1" || return
-  [[ ! -e $bare ]] || "${pip[@]}" --no-deps --requirement "$bare"
+  local install=("$venv/bin/python" "$(pip_wheel)/pip" install --quiet --no-compile) bare=${1%.txt}-no-deps.txt
+  "${install[@]}" --requirement "$1" || return
+  [[ ! -e $bare ]] || "${install[@]}" --no-deps --requirement "$bare"
 }
 
 # from_pypi NAME==VERSION: unpacks it by itself into .deps/NAME-VERSION, and sets `package`.

@@ -78,7 +78,7 @@ def command(words: str, kinds: str = ROWS, peer: Sql | str = "", **more: Any) ->
     return Job(name, f"shardfs {words} > /dev/null", kinds, peer, **more)
 
 
-def in_python(how: str, steps: str, kinds: str, **more: object) -> Job:
+def in_python(how: str, steps: str, kinds: str, **more: Any) -> Job:
     return Job(f"python {how} {steps}".strip(), f"$READ {how} '{steps}' $SET", kinds, **more)
 
 
