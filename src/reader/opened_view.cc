@@ -28,7 +28,7 @@ struct SortedPositions {
 OpenedViewPtr OpenedView::open(const std::vector<std::string>& sets, const std::string& steps,
                                const ReaderSettings& settings) {
   const auto opened = guarded_result(Expected::kLong, [=] {
-    const auto set = make_guarded<OpenedSet>(sets, settings);
+    auto set = make_guarded<OpenedSet>(sets, settings);
     set->require_agreed_labels();
     return set;
   });

@@ -143,8 +143,7 @@ def test_rows_are_found_in_pages_of_every_shape(fs, shape):
     for n in (2999, 1500, 1, 2000):
         assert (mount / f"samples/{n:08}/data.bin").read_bytes() == rows[n]["data"]
     fs.run("copy", fs.dir / "table", "out", "--to", "parquet")
-    copied = pq.read_table(fs.dir / "out").to_pylist()
-    assert [row | {"marks": json.loads(row["marks"])} for row in copied] == rows
+    assert pq.read_table(fs.dir / "out").to_pylist() == rows
 
 
 def test_a_page_of_very_many_values_is_decoded_in_parts(fs):

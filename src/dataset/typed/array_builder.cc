@@ -408,7 +408,8 @@ void ArrayBuilder::finish(ArrowArray* out) {
   const auto hand_over = [&](std::string& buffer) {
     const size_t size = buffer.size();
     // A short string would lie within the object, where it is not aligned.
-    if (buffer.capacity() < sizeof buffer) buffer.reserve(sizeof buffer);
+    constexpr size_t kPastShortStrings = 32;
+    if (buffer.capacity() < kPastShortStrings) buffer.reserve(kPastShortStrings);
     const bool is_large = size >= SpareBuffers::kLeast;
     if (is_large && !spares_) spares_ = std::make_shared<SpareBuffers>();
     parts->spares = spares_;

@@ -56,6 +56,15 @@ void Wrapper::replace_only(const std::vector<size_t>& columns) {
   for (const size_t column : columns) columns_[column].may_be_own = true;
 }
 
+std::unique_ptr<OwnValues> Wrapper::own_values(Cursor& /*base*/) const {
+  struct NoValues final : OwnValues {
+    bool touches(uint32_t /*sample*/) override { return false; }
+    bool covers(uint32_t /*sample*/, size_t /*column*/) override { return false; }
+    ValueView value(uint32_t /*sample*/, size_t /*column*/) override { return {}; }
+  };
+  return std::make_unique<NoValues>();
+}
+
 std::unique_ptr<Cursor> Wrapper::cursor() const { return std::make_unique<WrapperCursor>(*this); }
 
 void Wrapper::read_values(std::span<const WantedSample> samples,

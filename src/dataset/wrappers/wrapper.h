@@ -88,8 +88,8 @@ class Wrapper : public Dataset {
     bool may_be_own = false;  // For a sample that the base has.
   };
 
-  // The result may keep the reference to the base's cursor.
-  virtual std::unique_ptr<OwnValues> own_values(Cursor& base) const = 0;
+  // The result may keep the reference to the base's cursor. By default it covers no cell.
+  virtual std::unique_ptr<OwnValues> own_values(Cursor& base) const;
 
   void merge_values(std::span<const WantedSample> samples, std::span<const WantedColumn> columns,
                     const DamageSink& on_damage) const;

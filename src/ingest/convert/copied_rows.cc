@@ -399,6 +399,7 @@ void CopiedRows::require_all_values() const {
     if (first_rows[i] < size()) gaps.emplace(first_rows[i], i);
   }
   std::vector<std::string> lacking;
+  lacking.reserve(gaps.size());
   for (const auto& gap : gaps) lacking.push_back(schema_.columns[gap.second].name);
   if (lacking.empty()) return;
   const std::vector<std::string> others(lacking.begin() + 1, lacking.end());

@@ -35,10 +35,11 @@ CodedColumn number_texts(const Catalog& catalog, size_t column, const RisingSamp
                  });
     ranks.resize(samples.size(), CodedColumn::kNoCode);
     std::vector<uint32_t> firsts(slots, kFree);  // Places, by open addressing.
+    constexpr TextDigest kNoText = {};
     InterruptPoll poll;
     for (uint32_t place = 0; place < digests.size(); ++place) {
       poll();
-      if (digests[place] == TextDigest()) continue;
+      if (digests[place] == kNoText) continue;
       uint64_t slot = digests[place][0] * slots >> 32;
       while (firsts[slot] != kFree && digests[firsts[slot]] != digests[place])
         slot = slot + 1 < slots ? slot + 1 : 0;

@@ -24,7 +24,7 @@ class ChunkCache {
     std::unique_lock lock(mutex_);
     if (const Chunk* known = chunks_.find(number)) return *known;
     lock.unlock();
-    const Chunk chunk = std::make_shared<const std::vector<T>>(build());
+    Chunk chunk = std::make_shared<const std::vector<T>>(build());
     lock.lock();
     chunks_.put(number, chunk, chunk->size() * sizeof(T) + kOverhead);
     return chunk;

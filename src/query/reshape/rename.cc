@@ -41,15 +41,6 @@ class RenamedSet final : public Wrapper {
   }
 
  private:
-  struct NoValues final : OwnValues {
-    bool touches(uint32_t /*sample*/) override { return false; }
-    bool covers(uint32_t /*sample*/, size_t /*column*/) override { return false; }
-    ValueView value(uint32_t /*sample*/, size_t /*column*/) override { return {}; }
-  };
-
-  std::unique_ptr<OwnValues> own_values(Cursor& /*base*/) const override {
-    return std::make_unique<NoValues>();
-  }
   const std::string& new_name() const { return schema().columns[column_].name; }
 
   size_t column_;

@@ -31,6 +31,7 @@ constexpr auto kToolLayouts = std::to_array<const ToolLayout*>({
 // image for a background. So such a file fails when it is read.
 class UnreadableFile final : public GeneratedFile {
  public:
+  // NOLINTNEXTLINE(bugprone-throw-keyword-missing): each read throws it.
   explicit UnreadableFile(Error error) : error_(std::move(error)) {}
 
   uint64_t size() const override { return 1; }

@@ -133,7 +133,8 @@ ClassFolders folders_of_labels(const Scope& scope, size_t column) {
     for (const auto& [label, unused] : named) {
       const std::string own = number(label, place);
       std::string& name = folders.names[place++];
-      name = fmt::format("{:0>{}}{}", own, width, name == own ? "" : "_" + name);
+      name = name == own ? fmt::format("{:0>{}}", own, width)
+                         : fmt::format("{:0>{}}_{}", own, width, name);
     }
   }
   const auto field = scope.catalog().field(column);

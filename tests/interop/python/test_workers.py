@@ -137,6 +137,8 @@ def test_a_pickle_keeps_the_commit_of_a_hub_repository(fs, monkeypatch):
     with Hub() as hub:
         use_hub(fs, hub)
         monkeypatch.setenv("HF_ENDPOINT", hub.url)
+        for name in ("HF_HUB_OFFLINE", "HF_DATASETS_OFFLINE"):  # Other modules set them.
+            monkeypatch.delenv(name, raising=False)
         hub.commit("owner/name", {"train.jsonl": b'{"n": 1}\n'})
         pickled = pickle.dumps(shardfs.open("hf://datasets/owner/name", "@columns=n"))
         hub.commit("owner/name", {"train.jsonl": b'{"n": 22}\n'})

@@ -64,16 +64,6 @@ class PinnedSet final : public Wrapper {
   DatasetPtr at_commit(uint64_t commit) const override { refuse_commit(commit); }
 
  private:
-  struct NoValues final : OwnValues {
-    bool touches(uint32_t /*sample*/) override { return false; }
-    bool covers(uint32_t /*sample*/, size_t /*column*/) override { return false; }
-    ValueView value(uint32_t /*sample*/, size_t /*column*/) override { return {}; }
-  };
-
-  std::unique_ptr<OwnValues> own_values(Cursor& /*base*/) const override {
-    return std::make_unique<NoValues>();
-  }
-
   uint64_t names_;
   std::vector<std::string> lines_;
 };

@@ -82,7 +82,7 @@ void append_object(std::string& out, const ImageObject& object, ImageSize size,
     begin_json_member(out, "difficult") += '1';
 
   const auto is_plain = [](std::string_view numbers) {
-    return numbers.size() > 0 && numbers.find_first_of("\"nN") == std::string_view::npos &&
+    return !numbers.empty() && numbers.find_first_of("\"nN") == std::string_view::npos &&
            numbers != "[]";
   };
   begin_json_member(out, "bbox");

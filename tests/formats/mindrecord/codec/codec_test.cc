@@ -92,7 +92,7 @@ TEST(BlobRecord, OnlyVersion3PacksIntegers) {
   EXPECT_EQ(BlobCodec(schema, true).encode({array}, packed), 18);
   EXPECT_EQ(packed, "\0\0\0\5\x1b\0\xff\0\1\0\0\1\0\0\0\0\0\1\0\0\0\5"s);
   EXPECT_EQ(BlobCodec(schema, true).decode(0, packed), array);
-  EXPECT_ERROR(BlobCodec(schema, true).decode(0, "\xff\xff\xff\xff"), "ends in the middle");
+  EXPECT_ERROR(BlobCodec(schema, true).decode(0, "\xff\xff\xff\xff"), "counts more elements");
   std::string plain;
   BlobCodec(schema, false).encode({array}, plain);
   EXPECT_EQ(plain, array);
