@@ -1,5 +1,7 @@
 #include "query/reshape/resize.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <initializer_list>
 #include <iterator>
@@ -41,6 +43,28 @@ bool is_named_as_positions(const Column& column) {
                                 "polygons", "segmentation", "xmin", "xmax", "ymin", "ymax"}) ||
          (column.is_number() && has_word(column.name, {"x1", "x2", "y1", "y2"})) ||
          (column.type == Type::kString && column.name == "objects");
+}
+
+// Whether one of the first samples has JSON or XML there, with a key such as "bbox".
+bool has_positions_in_text(Cursor& cursor, size_t column) try {
+  constexpr uint64_t kProbedSamples = 16;
+  constexpr uint64_t kProbedBytes = 64 << 10;
+  static const RE2 kPositions(
+      R"re("(b?box(es)?|keypoints|landmarks|points|polygons?|segmentation)"\s*:\s*[\[{]|<bndbox>)re");
+  const Column& probed = cursor.set().schema().columns[column];
+  if (probed.is_number()) return false;
+  for (uint64_t sample = 0; sample < std::min(kProbedSamples, cursor.set().size()); ++sample) {
+    if (!cursor.has(sample, column)) continue;
+    const std::string_view text = probed.is_blob()
+                                      ? cursor.peek(sample, column, kProbedBytes)
+                                      : std::get<std::string_view>(cursor.value(sample, column));
+    const size_t start = text.find_first_of("{[<");
+    if (start > 8) return false;  // Past spaces and a byte order mark, it is something else.
+    if (RE2::PartialMatch({text.data(), text.size()}, kPositions)) return true;
+  }
+  return false;
+} catch (const DataError&) {
+  return false;  // Whoever reads that value gets the error.
 }
 
 // The column that sizes and boxes are about, and whose pictures are no masks.
@@ -100,19 +124,22 @@ std::vector<size_t> ResizePlan::changed_columns() const {
   return columns;
 }
 
-void require_all_to_follow(const Schema& schema, const ResizePlan& plan,
+void require_all_to_follow(const Dataset& set, const ResizePlan& plan,
                            std::span<const size_t> shown) {
   if (!plan.geometry.image) return;
+  const Schema& schema = set.schema();
+  const auto cursor = set.cursor();
   const std::vector<size_t> changed = plan.changed_columns();
   for (const size_t nth : shown) {
     const Column& column = schema.columns[nth];
     const bool follows = column.type != Type::kBytes && std::ranges::count(changed, nth) > 0;
-    if (follows || nth == plan.geometry.labels || !is_named_as_positions(column)) continue;
+    if (follows || nth == plan.geometry.labels || nth == plan.geometry.image) continue;
+    if (!is_named_as_positions(column) && !has_positions_in_text(*cursor, nth)) continue;
     if (std::ranges::count(foreign_box_columns(schema), nth) > 0)
       refuse("for the boxes in {} to follow, it needs before it {}", column.name, kBoxesStepAdvice);
     refuse(
-        "column {} seems to hold positions in pixels, which would no longer fit. Leave it out with "
-        "@columns first, or @rename it if it holds none",
+        "column {} seems to hold positions in pixels, which would no longer fit; leave it out with "
+        "@columns first",
         column.name);
   }
 }
@@ -306,7 +333,7 @@ std::unique_ptr<OwnValues> ResizedSet::own_values(Cursor& base) const {
 std::shared_ptr<const Wrapper> with_resized_pictures(const DatasetPtr& set, Resizing resizing,
                                                      std::span<const size_t> shown) {
   ResizePlan plan(set->schema(), resizing);
-  require_all_to_follow(set->schema(), plan, shown);
+  require_all_to_follow(*set, plan, shown);
   return std::make_shared<ResizedSet>(set, std::move(plan));
 }
 

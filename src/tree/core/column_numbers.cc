@@ -13,7 +13,9 @@ uint32_t ColumnNumbers::number_of(const Catalog& catalog, size_t column) {
   const auto [source, there] = is_frozen ? std::pair(&catalog, column) : catalog.source_of(column);
   if (source->shape().empty()) return there;
 
-  std::string key = source->shape();
+  // A commit may add columns, which need numbers of their own.
+  const size_t columns = std::max<size_t>(source->set().schema().columns.size(), 1);
+  std::string key = fmt::format("{}/{}", source->shape(), columns);
   if (is_frozen) {
     const Catalog* edited = source;
     while (edited->reshaped_from() != nullptr) edited = edited->reshaped_from();
@@ -22,7 +24,6 @@ uint32_t ColumnNumbers::number_of(const Catalog& catalog, size_t column) {
   std::unique_lock lock(mutex_);
   auto known = first_by_key_.find(key);
   if (known == first_by_key_.end()) {
-    const size_t columns = std::max<size_t>(source->set().schema().columns.size(), 1);
     if (next_ + columns > CellName::kLooseColumn)
       fail(ENFILE, "{}: this mount has shown too many versions of it; mount it again",
            catalog.set().path());

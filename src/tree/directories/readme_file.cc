@@ -56,6 +56,9 @@ and they chain from left to right.
   @deal=B:RofN                               rank R's part of each batch of B samples
   @intact                                    all but the damaged ones; it reads them all
   @columns=a,b                               only those columns
+  @rename=old:new                            a column under another name
+  @resize=N   @resize=C:N:nearest            pictures upright, with a shorter side of at most N
+  @boxes=xywh                                Hugging Face's objects as boxes, for as/
   @label=c @weight=c @group=c @init=c        roles for tables/
   @bins=N                                    the most bins in bins/
   @names                                     tables/ gain a sample column

@@ -194,6 +194,17 @@ def test_positions_that_cannot_follow_are_refused(fs):
 
 
 @pytest.mark.parametrize(
+    ("text", "is_refused"),
+    [('{"bbox": [1, 2, 3, 4]}', True), ("<a><bndbox>", True), ('{"caption": "a box"}', False)],
+)
+def test_positions_in_a_text_are_refused(fs, text, is_refused):
+    members = {"0.jpg": encode(picture(1, SIZE), "jpg"), "0.json": text}
+    path = write_tar(fs.fresh("set") / "a.tar", members)
+    result = fs.run("query", path, "@resize=100", code=int(is_refused))
+    assert ("column json seems to hold positions" in result.stderr) == is_refused
+
+
+@pytest.mark.parametrize(
     ("step", "cause"),
     [
         ("@resize=0", "from 1 to 65535"),
