@@ -18,7 +18,8 @@ def packed(module_fs):
 
 @pytest.fixture(scope="module", params=["ro", "edit"])
 def mount(module_fs, packed, request):
-    return module_fs.mount(packed, options=request.param)
+    with module_fs.mount(packed, options=request.param) as mounted:
+        yield mounted
 
 
 @pytest.mark.parametrize(
