@@ -56,6 +56,7 @@ cd "$checkout"
 export SHARDFS=$folder/shardfs
 # By default so much freed memory is held back that a test spends its time on fresh pages.
 export ASAN_OPTIONS=quarantine_size_mb=32:${ASAN_OPTIONS:-}
+export TSAN_OPTIONS="suppressions='$checkout/tests/support/races.supp':${TSAN_OPTIONS:-}"
 halves=()
 for half in 0 1; do
   start_background "$logs/units$half" env GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=$half \

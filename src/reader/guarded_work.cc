@@ -5,6 +5,7 @@
 #include <atomic>
 #include <chrono>
 #include <csignal>
+#include <exception>
 #include <future>
 #include <mutex>
 #include <set>
@@ -82,12 +83,20 @@ bool attempt_here(const std::function<void()>& work) {
 }
 
 // The thread inherits a mask that leaves all signals to the program's own threads.
+// The failure is handed over whole, and not by the future, which the thread might be the last to
+// hold: ThreadSanitizer does not see how the references to an exception are counted.
 std::future<bool> start_aside(const std::function<void()>& work,
-                              const std::shared_ptr<std::atomic<bool>>& is_abandoned) {
+                              const std::shared_ptr<std::atomic<bool>>& is_abandoned,
+                              const std::shared_ptr<std::exception_ptr>& failure) {
   // The work is destroyed inside the gate too, as it may be the last to hold a set.
-  std::packaged_task<bool()> task([own = work, is_abandoned]() mutable {
-    const ForkGuard guard;
-    return attempt_guarded(std::exchange(own, nullptr), [&] { return is_abandoned->load(); });
+  std::packaged_task<bool()> task([own = work, is_abandoned, failure]() mutable {
+    try {
+      const ForkGuard guard;
+      return attempt_guarded(std::exchange(own, nullptr), [&] { return is_abandoned->load(); });
+    } catch (...) {
+      *failure = std::current_exception();
+      return false;
+    }
   });
   std::future<bool> outcome = task.get_future();
   sigset_t all;
@@ -102,9 +111,12 @@ std::future<bool> start_aside(const std::function<void()>& work,
 bool attempt_aside(const std::function<void()>& work) {
   const auto is_abandoned = std::make_shared<std::atomic<bool>>(false);
   const ScopeExit abandon([&] { *is_abandoned = true; });
-  std::future<bool> outcome = start_aside(work, is_abandoned);
+  const auto failure = std::make_shared<std::exception_ptr>();
+  std::future<bool> outcome = start_aside(work, is_abandoned, failure);
   while (outcome.wait_for(kBriefWork) != std::future_status::ready) check_interrupt();
-  return outcome.get();
+  const bool is_done = outcome.get();
+  if (*failure) std::rethrow_exception(std::exchange(*failure, nullptr));
+  return is_done;
 }
 
 }  // namespace
