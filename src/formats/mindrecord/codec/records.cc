@@ -8,6 +8,7 @@
 #include "dataset/schema.h"
 #include "dataset/value.h"
 #include "formats/mindrecord/codec/header.h"
+#include "formats/mindrecord/codec/packing.h"
 
 namespace shardfs {
 namespace {
