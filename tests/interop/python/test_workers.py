@@ -11,7 +11,7 @@ import shardfs
 from support.data import CHECKOUT, png, write_tree
 from support.hub import Hub
 from support.machine import PATIENCE, wait_until
-from support.servers import S3Server, use_hub, use_s3
+from support.servers import S3Server, WebServer, use_hub, use_s3
 from support.servers_proxy import Reply, Stall
 
 TARS = "webdataset/data-{00000..00003}-of-00004.tar"
@@ -131,6 +131,17 @@ def test_a_pickle_of_several_sets_opens_while_they_stay_the_same(fs, photos, num
     fs.run("edit", photos, "--drop-steps", "@head=1")
     with pytest.raises(shardfs.Error, match="has changed since the view was opened"):
         pickle.loads(pickle.dumps(view))
+
+
+def test_a_pickle_of_a_file_that_a_server_has_just_got_opens_until_it_changes(fs):
+    folder = write_tree(fs.fresh("www"), {"rows.jsonl": '{"n": 1}\n'})
+    with WebServer(fs.fresh("nginx"), folder) as server:
+        (folder / "rows.jsonl").touch()
+        pickled = pickle.dumps(shardfs.open(f"{server.url}/rows.jsonl"))
+        assert list(pickle.loads(pickled)) == [{"n": 1}]
+        (folder / "rows.jsonl").write_text('{"n": 22}\n')
+        with pytest.raises(shardfs.Error, match="has changed"):
+            pickle.loads(pickled)
 
 
 def test_a_pickle_keeps_the_commit_of_a_hub_repository(fs, monkeypatch):
