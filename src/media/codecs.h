@@ -42,6 +42,9 @@ size_t pixel_bytes_of(const StoredPicture& picture);
 // Whether it has so few that it may be a mask.
 bool has_few_values(const StoredPicture& picture);
 
+// As the least size, it keeps a JPEG from being scaled.
+constexpr ImageSize kWholeSize = {INT32_MAX, INT32_MAX};
+
 // A JPEG may come scaled down, but to no less than `least`, which is as it is stored.
 StoredPicture load_jpeg(std::string_view file, ImageSize least);
 StoredPicture load_png(std::string_view file, ImageSize least);

@@ -326,8 +326,7 @@ std::optional<FoundHeader> jpeg_header(std::string_view start) {
 }
 
 Pixels decode_jpeg(std::string_view file, Detail detail) {
-  const ImageSize whole = {INT32_MAX, INT32_MAX};
-  return JpegReader(file).decode(detail, detail == Detail::kRough ? kLeastRoughSize : whole);
+  return JpegReader(file).decode(detail, detail == Detail::kRough ? kLeastRoughSize : kWholeSize);
 }
 
 StoredPicture load_jpeg(std::string_view file, ImageSize least) {

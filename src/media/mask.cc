@@ -16,7 +16,6 @@ namespace {
 
 // A lossless picture with no more colours than this is taken for a mask.
 constexpr size_t kMostMaskValues = 64;
-constexpr ImageSize kWholeSize = {INT32_MAX, INT32_MAX};
 
 // The pixel's first channel.
 uint16_t index_at(const StoredPicture& picture, size_t pixel) {

@@ -113,8 +113,7 @@ std::string shrunk_image(std::string_view file, ImageSize upright, Sampling samp
     if (auto made = shrunk_by_planes(file, upright)) return std::move(*made);
   }
   const ImageSize stored = ImageHeader{upright, orientation}.upright();
-  const ImageSize whole = {INT32_MAX, INT32_MAX};
-  StoredPicture picture = load_picture(file, sampling == Sampling::kNearest ? whole : stored);
+  StoredPicture picture = load_picture(file, sampling == Sampling::kNearest ? kWholeSize : stored);
   picture.pixels.orientation = orientation;
   const bool is_nearest = takes_nearest(picture, sampling);
   if (!is_nearest)

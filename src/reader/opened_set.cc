@@ -69,9 +69,7 @@ std::string files_digest(const Dataset& set) {
   // A disk's fingerprint also changes with chmod, which should not end a training run.
   // That of a file which a web server has just changed differs in each process.
   const std::vector<ShardFacts> shards = set.shard_facts();
-  const bool is_on_web = std::ranges::any_of(shards, [](const ShardFacts& shard) {
-    return shard.path.starts_with("http://") || shard.path.starts_with("https://");
-  });
+  const bool is_on_web = std::ranges::any_of(shards, is_web_url, &ShardFacts::path);
   std::string facts = set.is_remote() && !is_on_web ? set.fingerprint() : "";
   for (const ShardFacts& shard : shards) {
     facts += fmt::format("{} {} {} {}\n", shard.path, shard.samples, shard.bytes,
