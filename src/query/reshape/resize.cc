@@ -59,7 +59,7 @@ bool has_positions_in_text(Cursor& cursor, size_t column) try {
                                       ? cursor.peek(sample, column, kProbedBytes)
                                       : std::get<std::string_view>(cursor.value(sample, column));
     const size_t start = text.find_first_of("{[<");
-    if (start > 8) return false;  // Past spaces and a byte order mark, it is something else.
+    if (start > 8) continue;  // Past spaces and a byte order mark, it is something else.
     if (RE2::PartialMatch({text.data(), text.size()}, kPositions)) return true;
   }
   return false;

@@ -204,6 +204,15 @@ def test_positions_in_a_text_are_refused(fs, text, is_refused):
     assert ("column json seems to hold positions" in result.stderr) == is_refused
 
 
+def test_positions_after_a_text_without_any_are_refused(fs):
+    texts = ["", "none", '{"bbox": [1, 2, 3, 4]}']
+    members = {}
+    for n, text in enumerate(texts):
+        members |= {f"{n}.jpg": encode(picture(n), "jpg"), f"{n}.txt": text}
+    path = write_tar(fs.fresh("set") / "a.tar", members)
+    assert "column txt seems to hold positions" in fs.error("query", path, "@resize=32")
+
+
 @pytest.mark.parametrize(
     ("step", "cause"),
     [
