@@ -2,9 +2,6 @@
 
 #include "base/interrupt.h"
 
-#include <chrono>
-#include <tuple>
-
 namespace shardfs {
 
 std::shared_ptr<void> Cache::get_object(const std::string& key,
@@ -25,13 +22,7 @@ std::shared_ptr<void> Cache::get_object(const std::string& key,
     if (slot->item.object) return slot->item.object;
   }
 
-  std::unique_lock building(slot->building, std::try_to_lock);
-  while (!building) {
-    check_interrupt();
-    // By the system clock, as ThreadSanitizer does not know the call that takes another.
-    std::ignore =
-        building.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(50));
-  }
+  auto building = lock_interruptibly(slot->building);
   if (slot->item.object) return slot->item.object;
   if (slot->has_failed) {
     // The slot has left the cache, so whatever was built in it would not be kept.

@@ -31,6 +31,13 @@ void check_interrupt() {
   }
 }
 
+std::unique_lock<std::timed_mutex> lock_interruptibly(std::timed_mutex& mutex,
+                                                      const std::function<void()>& check) {
+  // By the system clock, as ThreadSanitizer does not know the call that takes another.
+  while (!mutex.try_lock_until(std::chrono::system_clock::now() + kWaitSlice)) check();
+  return {mutex, std::adopt_lock};
+}
+
 InterruptScope::InterruptScope(std::function<bool()> should_stop)
     : should_stop_(std::move(should_stop)), outer_(std::exchange(current_scope, this)) {}
 

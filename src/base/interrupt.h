@@ -1,8 +1,10 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <exception>
 #include <functional>
+#include <mutex>
 #include <utility>
 
 namespace shardfs {
@@ -19,6 +21,13 @@ void interrupt_process();
 // Throws Interrupted if this thread's work should stop. File's reads and listings and parallel_for
 // call it; a long loop that uses none of them must.
 void check_interrupt();
+
+// How often a thread that waits checks whether it should stop.
+constexpr std::chrono::milliseconds kWaitSlice(50);
+
+// Waits for the mutex, and calls `check` meanwhile, which may throw.
+std::unique_lock<std::timed_mutex> lock_interruptibly(
+    std::timed_mutex& mutex, const std::function<void()>& check = check_interrupt);
 
 // For a loop whose rounds are too short to check in each: call it in each instead.
 class InterruptPoll {

@@ -1,19 +1,18 @@
 #include "base/log.h"
 
-#include <pthread.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/rotating_file_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
 #include <chrono>
 #include <condition_variable>
-#include <csignal>
 #include <mutex>
 #include <system_error>
 
 #include "base/fail.h"
 #include "base/files/file.h"
 #include "base/files/path.h"
+#include "base/system/threads.h"
 #include "base/text.h"
 
 namespace shardfs {
@@ -36,10 +35,6 @@ spdlog::logger& logger() {
 }
 
 void log_unless_stopped(const std::stop_token& stop, const std::string& line) {
-  // A signal has to wake the thread that waits.
-  sigset_t signals;
-  ::sigfillset(&signals);
-  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any().wait_for(lock, stop, std::chrono::seconds(1), [] { return false; });
@@ -68,6 +63,7 @@ void log_to_file(const std::string& path) {
 void log_line(std::string_view message) { logger().info(harmless(message)); }
 
 WaitNotice::WaitNotice(std::string line) {
+  const SignalsBlocked blocked;  // A signal has to wake the thread that waits.
   try {
     timer_ = std::jthread(log_unless_stopped, std::move(line));
   } catch (const std::system_error&) {

@@ -1,7 +1,6 @@
 #include "daemon/mount_committer.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "base/fail.h"
 #include "base/interrupt.h"
@@ -87,10 +86,7 @@ void MountCommitter::set_busy(bool busy) const {
 
 const SettingTexts& MountCommitter::take_set() {
   if (is_held_) return texts_;
-  std::unique_lock lock(taking_, std::defer_lock);
-  // By the system clock, as ThreadSanitizer does not know the call that takes another.
-  while (!lock.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(10)))
-    check_interrupt();
+  const auto lock = lock_interruptibly(taking_);
   if (is_held_) return texts_;
   // A copy goes on after a refusal, and need not open the set for each of its files.
   if (const auto other = SetLock::holder(last_set_->name()); other.is_present && !other.is_busy)

@@ -1,20 +1,16 @@
 #include "reader/guarded_work.h"
 
-#include <pthread.h>
-
 #include <atomic>
 #include <chrono>
-#include <csignal>
 #include <exception>
 #include <future>
-#include <mutex>
-#include <set>
 #include <thread>
 
 #include "base/fail.h"
 #include "base/interrupt.h"
 #include "base/scope_exit.h"
 #include "base/system/forking.h"
+#include "base/system/threads.h"
 
 namespace shardfs {
 namespace {
@@ -28,21 +24,11 @@ std::atomic<bool> is_process_ending = false;
 std::atomic<int> threads_inside = 0;
 thread_local int guard_depth = 0;
 
-struct ThreadOwners {
-  std::mutex mutex;
-  std::set<ThreadOwner*> all;
-};
-
-ThreadOwners& thread_owners() {
-  static auto* const owners = new ThreadOwners;
-  return *owners;
-}
-
 void close_gate() {
   while (is_gate_closed.exchange(true)) std::this_thread::sleep_for(kGatePoll);
   while (threads_inside > 0) std::this_thread::sleep_for(kGatePoll);
   ++guard_depth;
-  for (ThreadOwner* owner : thread_owners().all) owner->end_threads();
+  LiveObjects<ThreadOwner>::for_each([](ThreadOwner& owner) { owner.end_threads(); });
   --guard_depth;
 }
 
@@ -82,7 +68,6 @@ bool attempt_here(const std::function<void()>& work) {
   return attempt_guarded(work, [&] { return std::chrono::steady_clock::now() > deadline; });
 }
 
-// The thread inherits a mask that leaves all signals to the program's own threads.
 // The failure is handed over whole, and not by the future, which the thread might be the last to
 // hold: ThreadSanitizer does not see how the references to an exception are counted.
 std::future<bool> start_aside(const std::function<void()>& work,
@@ -99,11 +84,7 @@ std::future<bool> start_aside(const std::function<void()>& work,
     }
   });
   std::future<bool> outcome = task.get_future();
-  sigset_t all;
-  sigset_t before;
-  ::sigfillset(&all);
-  ::pthread_sigmask(SIG_BLOCK, &all, &before);
-  const ScopeExit unblock([&] { ::pthread_sigmask(SIG_SETMASK, &before, nullptr); });
+  const SignalsBlocked blocked;
   std::thread(std::move(task)).detach();
   return outcome;
 }
@@ -129,15 +110,9 @@ ForkGuard::~ForkGuard() {
   if (--guard_depth == 0) --threads_inside;
 }
 
-ThreadOwner::ThreadOwner() {
-  const std::lock_guard lock(thread_owners().mutex);
-  thread_owners().all.insert(this);
-}
+ThreadOwner::ThreadOwner() { LiveObjects<ThreadOwner>::add(this); }
 
-ThreadOwner::~ThreadOwner() {
-  const std::lock_guard lock(thread_owners().mutex);
-  thread_owners().all.erase(this);
-}
+ThreadOwner::~ThreadOwner() { LiveObjects<ThreadOwner>::remove(this); }
 
 void end_guarded_work() {
   is_process_ending = true;

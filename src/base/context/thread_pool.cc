@@ -1,12 +1,10 @@
-#include <pthread.h>
 
-#include <csignal>
 #include <cstdlib>
-#include <set>
 
 #include "base/context/context.h"
 #include "base/interrupt.h"
 #include "base/system/forking.h"
+#include "base/system/threads.h"
 
 namespace shardfs {
 namespace {
@@ -14,38 +12,23 @@ namespace {
 constexpr size_t kPoolThreads = 32;
 constexpr size_t kMostWaitingTasks = 1 << 16;
 
-// A fork and the exit concern every pool of the process.
-struct LivePools {
-  std::mutex mutex;
-  std::set<ThreadPool*> all;
-};
-
-LivePools& live_pools() {
-  static auto* const pools = new LivePools;
-  return *pools;
-}
+using LivePools = LiveObjects<ThreadPool>;
 
 }  // namespace
 
-ThreadPool::ThreadPool() {
-  const std::lock_guard lock(live_pools().mutex);
-  live_pools().all.insert(this);
-}
+ThreadPool::ThreadPool() { LivePools::add(this); }
 
 ThreadPool::~ThreadPool() {
-  const std::lock_guard lock(live_pools().mutex);
-  live_pools().all.erase(this);
+  const auto no_fork = LivePools::remove(this);
   stop();
 }
 
 void ThreadPool::stop_all() {
-  const std::lock_guard lock(live_pools().mutex);
-  for (ThreadPool* pool : live_pools().all) pool->stop();
+  LivePools::for_each([](ThreadPool& pool) { pool.stop(); });
 }
 
 void ThreadPool::resume_all() {
-  const std::lock_guard lock(live_pools().mutex);
-  for (ThreadPool* pool : live_pools().all) pool->is_stopping_ = false;
+  LivePools::for_each([](ThreadPool& pool) { pool.is_stopping_ = false; });
 }
 
 void ThreadPool::submit(const void* group, std::function<void()> task) {
@@ -64,19 +47,14 @@ void ThreadPool::submit(const void* group, std::function<void()> task) {
   has_work_.notify_one();
 }
 
-// The thread inherits a mask that leaves all signals to the program's own threads.
 void ThreadPool::add_thread() {
-  sigset_t all;
-  sigset_t before;
-  ::sigfillset(&all);
-  ::pthread_sigmask(SIG_BLOCK, &all, &before);
+  const SignalsBlocked blocked;
   try {
     threads_.emplace_back([this] { work(); });
     ++idle_;
   } catch (const std::exception&) {
     if (threads_.empty()) queue_.clear();
   }
-  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 void ThreadPool::stop() {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <utility>
 
 #include "base/context/context.h"
@@ -60,10 +59,7 @@ size_t OrderedRows::thread_count() const {
 }
 
 RowWindowPtr OrderedRows::window_at(uint64_t row) {
-  std::unique_lock lock(making_, std::defer_lock);
-  // By the system clock, as ThreadSanitizer does not know the call that takes another.
-  while (!lock.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(50)))
-    check_interrupt();
+  const auto lock = lock_interruptibly(making_);
   const auto add_window = [&](uint64_t first, uint64_t end) {
     newest_ = make_window(first, end - first);
     newest_rows_ = newest_->end() - first;

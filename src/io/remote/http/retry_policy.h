@@ -75,6 +75,5 @@ void abandon_remote_reads(Context& context);
 void resume_remote_reads(Context& context);
 // Throws if they are abandoned, or this thread is interrupted. Call it every kWaitSlice of a wait.
 void check_still_wanted(Context& context);
-constexpr std::chrono::milliseconds kWaitSlice(50);
 
 }  // namespace shardfs

@@ -13,6 +13,7 @@
 #include "base/fail.h"
 #include "base/files/file.h"
 #include "base/files/path.h"
+#include "base/interrupt.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "io/remote/s3/s3_client.h"
@@ -274,9 +275,7 @@ AwsKeys look_up_keys(Context& context) {
 
 AwsKeys aws_keys(Context& context, const AwsKeys& refused) {
   auto& [mutex, keys, renew_at] = context.state<KeysInUse>();
-  std::unique_lock lock(mutex, std::defer_lock);
-  while (!lock.try_lock_until(std::chrono::system_clock::now() + kWaitSlice))
-    check_still_wanted(context);
+  const auto lock = lock_interruptibly(mutex, [&] { check_still_wanted(context); });
   const int64_t now = std::time(nullptr);
   if (now >= renew_at || keys == refused) {
     keys = look_up_keys(context);
