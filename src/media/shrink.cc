@@ -105,10 +105,8 @@ ImageSize shrunk_size(ImageSize size, int64_t side) {
   return {size.width * side / shorter, size.height * side / shorter};
 }
 
-std::string shrunk_image(std::string_view file, ImageSize upright, Sampling sampling) {
-  const auto header =
-      read_image_header([&](size_t most) { return std::string(file.substr(0, most)); });
-  const int orientation = header ? header->orientation : 1;
+std::string shrunk_image(std::string_view file, int orientation, ImageSize upright,
+                         Sampling sampling) {
   if (orientation == 1 && sampling != Sampling::kNearest) {
     if (auto made = shrunk_by_planes(file, upright)) return std::move(*made);
   }

@@ -14,7 +14,7 @@
 namespace shardfs {
 namespace {
 
-constexpr uint64_t kSealedFrame = FileSeal::kFrameBytes + sizeof(AesBlock);
+constexpr uint64_t kSealedFrame = FileSeal::kFrameBytes + FileSeal::kTagBytes;
 
 AesBlock frame_checksum(std::span<const char> bytes, uint64_t seed) {
   const uint64_t hash = XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
@@ -68,15 +68,15 @@ bool FileSeal::read(const File& file, uint64_t offset, std::span<char> buffer) c
 }
 
 void FileSeal::seal(uint64_t number, std::span<char> frame) const {
-  const std::span bytes = frame.first(kFrameBytes);
+  const std::span bytes = frame.first(frame.size() - kTagBytes);
   const AesBlock tag = key_.empty() ? frame_checksum(bytes, name_hash_ + number)
                                     : seal_block(key_, nonce_of(number), bytes);
-  std::ranges::copy(tag, frame.begin() + kFrameBytes);
+  std::ranges::copy(tag, frame.end() - kTagBytes);
 }
 
 bool FileSeal::unseal(uint64_t number, std::span<char> frame) const {
-  const std::span bytes = frame.first(kFrameBytes);
-  const auto tag = load_little<AesBlock>(&frame[kFrameBytes]);
+  const std::span bytes = frame.first(frame.size() - kTagBytes);
+  const auto tag = load_little<AesBlock>(&frame[bytes.size()]);
   if (key_.empty()) return tag == frame_checksum(bytes, name_hash_ + number);
   return unseal_block(key_, nonce_of(number), tag, bytes.size(), [&](uint64_t) { return bytes; });
 }

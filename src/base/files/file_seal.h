@@ -13,8 +13,9 @@ namespace shardfs {
 // The file is frames of a disk's page, each with a checksum, or under AES-GCM. Thread-safe.
 class FileSeal {
  public:
+  static constexpr uint64_t kTagBytes = 16;
   // The bytes that a frame holds. Offsets count only those.
-  static constexpr uint64_t kFrameBytes = 4096 - 16;
+  static constexpr uint64_t kFrameBytes = 4096 - kTagBytes;
 
   // Frames pass only under the same name and key. Without a key they are not encrypted. Never
   // write other bytes at the same offset under the same name and key.
@@ -31,9 +32,12 @@ class FileSeal {
   // False if the file lacks some of the bytes, or if they are not as they were written.
   bool read(const File& file, uint64_t offset, std::span<char> buffer) const;
 
- private:
+  // These two are for one who lays out frames of other sizes, each with a number of its own. A
+  // frame is its bytes and then kTagBytes more, and is changed in place.
   void seal(uint64_t number, std::span<char> frame) const;
   bool unseal(uint64_t number, std::span<char> frame) const;
+
+ private:
   std::string nonce_of(uint64_t number) const;
 
   uint64_t name_hash_;

@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "base/json_parts.h"
 #include "base/text.h"
+#include "query/fields/computed_field.h"
 
 namespace shardfs {
 namespace {
@@ -59,9 +60,8 @@ std::string_view AnnotatedImage::value_of(std::optional<size_t> column) const {
 
 const std::optional<ImageHeader>& AnnotatedImage::header() {
   if (header_) return *header_;
-  if (!columns_.image || !cursor_.has(sample_, *columns_.image)) return header_.emplace();
-  return header_.emplace(read_image_header(
-      [&](size_t most) { return std::string(cursor_.peek(sample_, *columns_.image, most)); }));
+  if (!columns_.image) return header_.emplace();
+  return header_.emplace(MeasuredFile(cursor_, sample_, *columns_.image).header());
 }
 
 ImageSize AnnotatedImage::size() {
@@ -166,7 +166,8 @@ void AnnotatedImage::turn_upright() {
   }
 }
 
-void AnnotatedImage::fit(ImageSize upright) {
+void AnnotatedImage::fit(const ImageHeader& picture, ImageSize upright) {
+  header_ = picture;
   turn_upright();
   if (size() != upright) move({size(), upright});
   if (parts_.exif_orientation.empty()) return;

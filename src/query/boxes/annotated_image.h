@@ -39,8 +39,8 @@ class AnnotatedImage {
   // If the objects were drawn on pixels that EXIF turns, this moves them to the upright picture.
   // It may read the image's header.
   void turn_upright();
-  // Moves them to an upright copy of this size, which has no EXIF orientation.
-  void fit(ImageSize upright);
+  // Moves them from the picture with this header to an upright copy of this size.
+  void fit(const ImageHeader& picture, ImageSize upright);
 
   // The values of `boxes` and `annotations` for the objects as they are now.
   std::string stored_boxes() const;

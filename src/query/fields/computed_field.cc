@@ -161,9 +161,9 @@ std::optional<Value> MeasuredFile::measure(Measure what) {
     case Measure::kType:
       return std::string(extension_for(start(kContentProbe))).substr(1);
     case Measure::kWidth:
-      return side(&ImageSize::width);
+      return header() ? std::optional<Value>(header_->upright().width) : std::nullopt;
     case Measure::kHeight:
-      return side(&ImageSize::height);
+      return header() ? std::optional<Value>(header_->upright().height) : std::nullopt;
     case Measure::kSeconds:
       return audio_seconds(size(),
                            [&](uint64_t offset, uint64_t length) { return part(offset, length); });
@@ -183,13 +183,11 @@ std::string_view MeasuredFile::part(uint64_t offset, uint64_t length) {
   return head.substr(std::min<uint64_t>(offset, head.size()));
 }
 
-std::optional<Value> MeasuredFile::side(int64_t ImageSize::*which) {
-  if (!has_read_header_) {
+std::optional<ImageHeader> MeasuredFile::header() {
+  if (!has_read_header_ && cursor_.has(sample_, column_))
     header_ = read_image_header([&](size_t length) { return std::string(start(length)); });
-    has_read_header_ = true;
-  }
-  if (!header_) return std::nullopt;
-  return header_->upright().*which;
+  has_read_header_ = true;
+  return header_;
 }
 
 std::string MeasuredFile::content_hash() {

@@ -75,12 +75,14 @@ class MeasuredFile {
 
   // Empty if the measure does not apply, or the cell is absent. Throws as the cursor does.
   std::optional<Value> measure(Measure what);
+  // Likewise empty unless it is a picture.
+  std::optional<ImageHeader> header();
 
  private:
   uint64_t size() { return cursor_.stored_size(sample_, column_); }
   std::string_view start(uint64_t length) { return cursor_.peek(sample_, column_, length); }
   std::string_view part(uint64_t offset, uint64_t length);
-  std::optional<Value> side(int64_t ImageSize::*which);
+
   std::string content_hash();
   std::optional<Value> picture_hash();
 

@@ -1,15 +1,12 @@
 #include "query/reshape/kept_pictures.h"
 
-#include <fcntl.h>
-#include <xxhash.h>
-
 #include <array>
 #include <bit>
 
-#include "base/aes.h"
 #include "base/bytes.h"
 #include "base/context/context.h"
 #include "base/fail.h"
+#include "base/files/file_seal.h"
 #include "base/files/path.h"
 #include "base/text.h"
 #include "query/fields/field_store.h"
@@ -21,20 +18,13 @@ namespace {
 
 constexpr uint32_t kPicturesInFile = 512;
 // Raise it whenever the same picture would give other bytes, or they are kept in another way.
-constexpr int kPicturesVersion = 1;
-
-uint64_t picture_hash(std::string_view bytes, uint32_t sample) {
-  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), sample);
-}
+constexpr int kPicturesVersion = 2;
 
 }  // namespace
 
 struct KeptPictures::PictureEntry {
   uint64_t offset = 0;
-  uint64_t length = 0;  // 0 until the picture is there.
-  uint64_t hash = 0;
-  AesBlock nonce = {};  // These two are for an encrypted picture.
-  AesBlock tag = {};
+  uint64_t length = 0;  // With its seal. It is 0 until the picture is there.
 };
 
 KeptPictures::~KeptPictures() {
@@ -47,10 +37,7 @@ std::string KeptPictures::file_name(uint32_t sample) {
   std::call_once(naming_, [&] {
     head_ = head_of_kept_file(set_);
     const std::string fingerprint = set_.fingerprint();
-    if (fingerprint.empty()) {
-      const AesBlock key = random_block();
-      key_.assign(key.begin(), key.end());
-    }
+    if (fingerprint.empty()) key_ = FileSeal::private_key();
     name_ = fmt::format("pictures{}-{}{}", kPicturesVersion,
                         key_.empty() ? hash_text(head_ + fingerprint) : random_token(),
                         hash_text(recipe_));
@@ -80,17 +67,13 @@ std::optional<std::string> KeptPictures::load(uint32_t sample) {
   const PictureEntry entry = entry_in(file, sample);
   std::string picture;
   try {
-    if (entry.length == 0 || entry.length > file.size()) return std::nullopt;
+    if (entry.length < FileSeal::kTagBytes || entry.length > file.size()) return std::nullopt;
     picture = file.read(entry.offset, entry.length);
   } catch (const Error&) {
     return std::nullopt;
   }
-  if (picture_hash(picture, sample) != entry.hash) return std::nullopt;
-  const auto piece_at = [&](uint64_t at) { return std::span(picture).subspan(at); };
-  if (!key_.empty() && !unseal_block(key_, {entry.nonce.data(), entry.nonce.size()}, entry.tag,
-                                     picture.size(), piece_at)) {
-    return std::nullopt;
-  }
+  if (!FileSeal(name_, key_).unseal(sample, picture)) return std::nullopt;
+  picture.resize(picture.size() - FileSeal::kTagBytes);
   return picture;
 }
 
@@ -98,12 +81,9 @@ void KeptPictures::save(uint32_t sample, std::string picture) {
   constexpr uint64_t kEntryBytes = kPicturesInFile * sizeof(PictureEntry);
   DiskCache& disk = set_.context().disk();
   const std::string name = file_name(sample);
+  picture.resize(picture.size() + FileSeal::kTagBytes);
+  FileSeal(name_, key_).seal(sample, picture);
   PictureEntry entry{.length = picture.size()};
-  if (!key_.empty()) {
-    entry.nonce = random_block();
-    entry.tag = seal_block(key_, {entry.nonce.data(), entry.nonce.size()}, picture);
-  }
-  entry.hash = picture_hash(picture, sample);
   has_saved_ = true;
   try {
     const File known = disk.open(DiskUse::kFields, name);

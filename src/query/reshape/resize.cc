@@ -19,6 +19,7 @@
 #include "media/shrink.h"
 #include "query/boxes/annotated_image.h"
 #include "query/boxes/converted_boxes.h"
+#include "query/fields/computed_field.h"
 #include "query/reshape/kept_pictures.h"
 
 namespace shardfs {
@@ -87,12 +88,12 @@ std::optional<size_t> main_picture_column(const Schema& schema) {
 struct ResizePlan {
   ResizePlan(const Schema& schema, const Resizing& wanted);
 
-  std::vector<size_t> changed_columns() const;
   bool has_boxes() const { return geometry.boxes && geometry.labels; }
 
   Resizing resizing;
   BoxColumns geometry;  // Its `image` is empty if that column stays as it is.
   std::map<size_t, Sampling> pictures;
+  std::vector<size_t> changed;  // Those of `pictures`, and the ones that follow them.
 };
 
 ResizePlan::ResizePlan(const Schema& schema, const Resizing& wanted)
@@ -107,21 +108,15 @@ ResizePlan::ResizePlan(const Schema& schema, const Resizing& wanted)
                            ? Sampling::kNearestIfLossless
                        : wanted.column ? Sampling::kSmooth
                                        : Sampling::kNearestIfFewValues;
+    changed.push_back(column);
   }
   if (pictures.empty()) refuse("pictures are in columns of bytes, and this is none");
   if (geometry.image && !pictures.contains(*geometry.image)) geometry.image.reset();
-}
-
-std::vector<size_t> ResizePlan::changed_columns() const {
-  std::vector<size_t> columns;
-  columns.reserve(pictures.size());
-  for (const auto& [column, sampling] : pictures) columns.push_back(column);
-  if (!geometry.image) return columns;
+  if (!geometry.image) return;
   if (geometry.width && geometry.height)
-    columns.insert(columns.end(), {*geometry.width, *geometry.height});
-  if (has_boxes()) columns.push_back(*geometry.boxes);
-  if (has_boxes() && geometry.annotations) columns.push_back(*geometry.annotations);
-  return columns;
+    changed.insert(changed.end(), {*geometry.width, *geometry.height});
+  if (has_boxes()) changed.push_back(*geometry.boxes);
+  if (has_boxes() && geometry.annotations) changed.push_back(*geometry.annotations);
 }
 
 void require_all_to_follow(const Dataset& set, const ResizePlan& plan,
@@ -129,10 +124,9 @@ void require_all_to_follow(const Dataset& set, const ResizePlan& plan,
   if (!plan.geometry.image) return;
   const Schema& schema = set.schema();
   const auto cursor = set.cursor();
-  const std::vector<size_t> changed = plan.changed_columns();
   for (const size_t nth : shown) {
     const Column& column = schema.columns[nth];
-    const bool follows = column.type != Type::kBytes && std::ranges::count(changed, nth) > 0;
+    const bool follows = column.type != Type::kBytes && std::ranges::count(plan.changed, nth) > 0;
     if (follows || nth == plan.geometry.labels || nth == plan.geometry.image) continue;
     if (!is_named_as_positions(column) && !has_positions_in_text(*cursor, nth)) continue;
     if (std::ranges::count(foreign_box_columns(schema), nth) > 0)
@@ -149,7 +143,7 @@ class ResizedValues;
 class ResizedSet final : public Wrapper {
  public:
   ResizedSet(const DatasetPtr& set, ResizePlan plan)
-      : Wrapper(set, std::nullopt, plan.changed_columns()), plan_(std::move(plan)) {
+      : Wrapper(set, std::nullopt, plan.changed), plan_(std::move(plan)) {
     for (const auto& [column, sampling] : plan_.pictures)
       kept_.try_emplace(column, *set, recipe_of(column));
   }
@@ -235,12 +229,6 @@ class ResizedValues final : public OwnValues {
     return set_.is_costly(column) && picture(sample, column).empty();
   }
 
-  std::optional<ImageHeader> header_of(uint32_t sample, size_t column) {
-    if (!base_.has(sample, column)) return std::nullopt;
-    return read_image_header(
-        [&](size_t length) { return std::string(base_.peek(sample, column, length)); });
-  }
-
   // Empty for a value that stays as it is.
   const std::string& picture(uint32_t sample, size_t column) {
     const Cell cell{sample, static_cast<uint32_t>(column)};
@@ -259,7 +247,7 @@ class ResizedValues final : public OwnValues {
   }
 
   std::string make(uint32_t sample, size_t column) {
-    const auto header = header_of(sample, column);
+    const auto header = MeasuredFile(base_, sample, column).header();
     const ImageSize size =
         header ? shrunk_size(header->upright(), plan_.resizing.side) : ImageSize();
     if (header ? header->orientation == 1 && size == header->size
@@ -268,7 +256,7 @@ class ResizedValues final : public OwnValues {
     }
     const auto file = std::get<std::string_view>(base_.value(sample, column));
     try {
-      return shrunk_image(file, size, plan_.pictures.at(column));
+      return shrunk_image(file, header ? header->orientation : 1, size, plan_.pictures.at(column));
     } catch (const DataError& error) {
       reword(error, "{}: sample {:08}, column {} cannot be resized: {}", set_.path(),
              set_.name_of(sample), set_.schema().columns[column].name, error.what());
@@ -287,11 +275,11 @@ class ResizedValues final : public OwnValues {
   std::map<size_t, Value> geometry_of(uint32_t sample) {
     const BoxColumns& columns = plan_.geometry;
     std::map<size_t, Value> values;
-    for (const size_t column : plan_.changed_columns()) {
+    for (const size_t column : plan_.changed) {
       if (!set_.is_costly(column) && base_.has(sample, column))
         values[column] = copy_of(base_.value(sample, column));
     }
-    const auto header = header_of(sample, columns.image.value_or(0));
+    const auto header = MeasuredFile(base_, sample, columns.image.value_or(0)).header();
     if (!header) return values;
     const ImageSize size = shrunk_size(header->upright(), plan_.resizing.side);
     const auto number = [&](std::optional<size_t> column) {
@@ -309,7 +297,7 @@ class ResizedValues final : public OwnValues {
     }
     if (!plan_.has_boxes()) return values;
     AnnotatedImage image(base_, sample, columns);
-    image.fit(size);
+    image.fit(*header, size);
     values[columns.boxes.value_or(0)] = image.stored_boxes();
     if (columns.annotations) values[*columns.annotations] = image.annotations();
     return values;

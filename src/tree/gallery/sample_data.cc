@@ -99,8 +99,7 @@ void add_thumbnails(const Scope& scope, Cursor& cursor, uint32_t sample, uint64_
     const Column& column = scope.column(columns[nth]);
     if (column.type != Type::kBytes || file["kind"] == "gif" || file["kind"] == "tif") continue;
     try {
-      const auto header = read_image_header(
-          [&](size_t length) { return std::string(cursor.peek(sample, columns[nth], length)); });
+      const auto header = MeasuredFile(cursor, sample, columns[nth]).header();
       if (!header || std::min(header->size.width, header->size.height) <= kThumbnailSide) continue;
       // With the page's rows, the work ahead of the browser stays within the page.
       file["thumbnail"] = {
