@@ -1,4 +1,4 @@
-"""MindSpore and edited sets: the example in docs/guides/edit.md, random edits and appends."""
+"""MindSpore and edited sets: the example in docs/edit.md, random edits and appends."""
 
 import contextlib
 import re
@@ -18,7 +18,7 @@ from support.machine import mount_table, require_fuse, shell
 def test_the_walk_of_the_manual(fs, monkeypatch):
     require_fuse()
     monkeypatch.setattr("interop.test_recipes.COUNT", 300)
-    page = (CHECKOUT / "docs/guides/edit.md").read_text()
+    page = (CHECKOUT / "docs/edit.md").read_text()
     example = page.split("\n## A worked example\n")[1]
     by_mount, by_table, reading, back = re.findall(r"```\w+\n(.*?)```", example, re.DOTALL)
     kitchen = Kitchen(fs)

@@ -1,4 +1,4 @@
-"""Runs docs/guides/fork.md as printed, on Parquet in a bucket, and checks each step's result."""
+"""Runs docs/fork.md as printed, on Parquet in a bucket, and checks each step's result."""
 
 import contextlib
 import random
@@ -13,7 +13,7 @@ from support.machine import mount_table, require_fuse, shell
 from support.servers import SECRET_KEY, Bucket, S3Server, use_s3
 from support.servers_proxy import Proxy
 
-PAGE = (CHECKOUT / "docs/guides/fork.md").read_text()
+PAGE = (CHECKOUT / "docs/fork.md").read_text()
 TRAIN, TEST = 400, 60
 MISLABELLED = 7
 COPIES = {100: 20, TRAIN + 5: 30}  # Each is a copy of an earlier sample.

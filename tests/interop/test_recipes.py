@@ -1,4 +1,4 @@
-"""Runs the scripts of docs/guides/train.md and tools.md as printed, and checks what they leave."""
+"""Runs the scripts of docs/train.md and tools.md as printed, and checks what they leave."""
 
 import contextlib
 import os
@@ -18,6 +18,7 @@ from PIL import Image
 from support.data import CHECKOUT, image_files, read_tree, write_tree
 from support.layouts import coco
 from support.machine import PATIENCE, mount_table, require_fuse, shell, unavailable
+from support.manual import examples
 from support.program import PROGRAM
 from support.servers import S3Server, use_s3
 from support.servers_proxy import Proxy
@@ -25,11 +26,7 @@ from support.servers_proxy import Proxy
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 COUNT = 3001  # No number of ranks in the recipes divides it.
 
-RECIPES = {
-    section.splitlines()[0]: re.search(r"```sh\n(.*?)```", section, re.DOTALL)[1]
-    for page in ("train.md", "tools.md")
-    for section in (CHECKOUT / "docs/guides" / page).read_text().split("\n## ")[1:]
-}
+RECIPES = examples("train.md") | examples("tools.md")
 
 
 def write_fashion(folder):
@@ -68,7 +65,7 @@ class Kitchen:
         return self.dir / name
 
     def cook(self, title):
-        return self.run(RECIPES[title])
+        return self.run(RECIPES[title][1])
 
     def run(self, script):
         """Returns the script's output and error output."""
@@ -286,7 +283,7 @@ def test_ffmpeg_makes_a_frame_of_each_image(kitchen):
 
 @pytest.mark.tools("rsync")
 def test_everyday_tools(kitchen):
-    assert kitchen.cook("Everyday tools") == ""
+    assert kitchen.cook("Shell tools") == ""
     with tarfile.open(kitchen / "sample.tar") as archive:
         files = {item.name: archive.extractfile(item).read() for item in archive if item.isfile()}
     assert len(files) == 100
@@ -300,6 +297,6 @@ def test_everyday_tools(kitchen):
 
 
 def test_subset_and_relabel(kitchen, fs):
-    kitchen.cook("Subset and relabel")
+    kitchen.run(examples("copy.md")["Subset and relabel"][1])
     labels = [sample["label"] for sample in fs.samples(kitchen / "small.mindrecord")]
     assert labels == [9] + [0] * 17 + [label for label in range(1, 10) for _ in range(20)]

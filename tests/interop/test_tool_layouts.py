@@ -1,4 +1,4 @@
-"""Runs each section of docs/guides/layouts.md as printed, and checks what the tool then has."""
+"""Runs each section of docs/layouts.md as printed, and checks what the tool then has."""
 
 import io
 import json

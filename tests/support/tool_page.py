@@ -1,20 +1,15 @@
-"""The sections of docs/guides/layouts.md, to be run as they are printed."""
+"""The sections of docs/layouts.md, to be run as they are printed."""
 
 import contextlib
 import os
-import re
 import sys
 from pathlib import Path
 
-from support.data import CHECKOUT
 from support.machine import shell
+from support.manual import examples
 from support.program import PROGRAM
 
-PAGE = (CHECKOUT / "docs/guides/layouts.md").read_text()
-SECTIONS = {
-    section.splitlines()[0]: re.search(r"```(\w+)\n(.*?)```", section, re.DOTALL).groups()
-    for section in PAGE.split("\n## ")[1:]
-}
+SECTIONS = examples("layouts.md")
 
 
 def mount_as(fs, name, source):

@@ -202,6 +202,6 @@ def test_the_example_of_the_manual_runs(fs, run_python):
     with zipfile.ZipFile(fs.dir / "photos.zip", "w") as archive:
         for path, content in image_files().items():
             archive.writestr(path, content)
-    page = (CHECKOUT / "docs/guides/python.md").read_text()
+    page = (CHECKOUT / "docs/python.md").read_text()
     lines = run_python(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]).splitlines()
     assert lines[0].startswith("8 {") and lines[9] == "0.5" and lines[10].count(".png") == 4

@@ -2,15 +2,15 @@
 
 import json
 import pickle
-import re
 import shutil
 import signal
 
 import pytest
 import shardfs
-from support.data import CHECKOUT, png, write_tree
+from support.data import png, write_tree
 from support.hub import Hub
 from support.machine import PATIENCE, wait_until
+from support.manual import examples
 from support.servers import S3Server, WebServer, use_hub, use_s3
 from support.servers_proxy import Reply, Stall
 
@@ -219,7 +219,7 @@ def test_threads_share_a_view_and_may_still_read_at_the_exit(run_python, numbere
     assert run_python(script, numbered / "parquet") == "0 []\n"
 
 
-def test_the_lines_of_the_readme_train_from_a_bucket_and_resume(fs, run_python, numbered):
+def test_the_lines_of_the_manual_train_from_a_bucket_and_resume(fs, run_python, numbered):
     script = """
         import json, sys, shardfs
         from torch.utils.data import DataLoader
@@ -245,7 +245,7 @@ def test_the_lines_of_the_readme_train_from_a_bucket_and_resume(fs, run_python, 
         before, done = batches_of(2, 0, 768)
         print(json.dumps([before + batches_of(4, done, None)[0], batches_of(1, 0, None)[0]]))
         """
-    lines = re.search(r"```python\n(.*?)```", (CHECKOUT / "README.md").read_text(), re.DOTALL)[1]
+    _, lines = examples("python.md")["With a DataLoader"]
     with S3Server(fs.fresh("minio")) as server:
         use_s3(fs, server.url)
         bucket = server.bucket()

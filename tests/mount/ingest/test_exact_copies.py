@@ -8,8 +8,9 @@ import subprocess
 import tarfile
 
 import pytest
-from support.data import CHECKOUT, png, read_tree
+from support.data import png, read_tree
 from support.machine import shell
+from support.manual import examples
 from support.program import PROGRAM
 from support.streams import put, tar_bytes
 
@@ -123,8 +124,7 @@ def test_flat_writes_the_columns_of_a_mount(fs):
 
 
 def test_the_recipe_for_a_corpus_of_chats(fs):
-    page = (CHECKOUT / "docs/guides/copy.md").read_text()
-    recipe = page.split("## Clean a text corpus")[1].split("```sh\n")[1].split("```")[0]
+    _, recipe = examples("copy.md")["Clean a text corpus"]
     chats = [
         {
             "messages": [{"role": "user", "content": f"Question {i % 300}"}],

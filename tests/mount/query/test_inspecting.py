@@ -1,4 +1,4 @@
-"""Runs the recipes of docs/guides/clean.md."""
+"""Runs the recipes of docs/clean.md."""
 
 import os
 import re
@@ -42,7 +42,7 @@ def run(fs):
 
 
 def test_each_recipe_drops_what_it_says(fs, run):
-    page = (CHECKOUT / "docs/guides/clean.md").read_text()
+    page = (CHECKOUT / "docs/clean.md").read_text()
     start, tiny, overlap, exact, near, broken, arrays = re.findall(r"```sh\n(.*?)```", page, re.S)
     write_tree(fs.dir / "photos", PHOTOS)
     left = set(PHOTOS)
