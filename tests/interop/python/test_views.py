@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import errno
+import json
 import os
 import random
 import re
@@ -16,6 +17,7 @@ import shardfs
 from support import kinds
 from support.data import CHECKOUT, image_files, noise, png, read_tree, sample_files, write_tree
 from support.machine import mount_table, require_fuse
+from support.manual import examples
 from support.mds import mds_files
 
 FORMATS = ["set.mindrecord", "parquet", "webdataset", "tfrecord"]
@@ -205,3 +207,17 @@ def test_the_example_of_the_manual_runs(fs, run_python):
     page = (CHECKOUT / "docs/python.md").read_text()
     lines = run_python(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]).splitlines()
     assert lines[0].startswith("8 {") and lines[9] == "0.5" and lines[10].count(".png") == 4
+
+
+def test_the_query_of_the_manual_counts_each_good_text_once(fs, run_python):
+    rows = [
+        ("a", "en", 0.9),
+        ("a", "en", 0.8),
+        ("b", "en", 0.5),
+        ("c", "fr", 0.7),
+        ("d", "fr", 0.1),
+    ]
+    lines = [json.dumps(dict(zip(("text", "lang", "score"), row, strict=True))) for row in rows]
+    write_tree(fs.dir / "corpus", {"part-0.jsonl": "\n".join(lines).encode()})
+    _, code = examples("python.md")["With DuckDB"]
+    assert run_python(code) == "[('en', 2), ('fr', 1)]\n"
