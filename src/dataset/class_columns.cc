@@ -1,5 +1,6 @@
 #include "dataset/class_columns.h"
 
+#include <algorithm>
 #include <cmath>
 #include <set>
 
@@ -17,6 +18,12 @@ std::optional<int64_t> whole_number(const ValueView& number) {
 }
 
 }  // namespace
+
+bool has_folder_names(const ShardFacts& shard) {
+  return std::ranges::any_of(shard.details, [](const auto& detail) {
+    return std::string_view(detail.first) == kFolderNamesDetail;
+  });
+}
 
 ClassColumns::ClassColumns(const Schema& schema)
     : name(find_string_column(schema, "class_name")),

@@ -22,6 +22,7 @@ struct ClassKey {
 // The key of a detail of a shard whose `class_name` is only the folder of each file, while its
 // labels come from elsewhere. The two need not agree.
 constexpr const char* kFolderNamesDetail = "class_name_from";
+bool has_folder_names(const ShardFacts& shard);
 
 // Where a schema keeps those. MindSpore's converters keep the name only as the folder in file_name.
 struct ClassColumns {

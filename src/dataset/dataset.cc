@@ -126,6 +126,16 @@ std::vector<std::string> shard_paths(const Dataset& set) {
   return paths;
 }
 
+uint64_t usual_sample_bytes(const Dataset& set) {
+  uint64_t bytes = 0;
+  uint64_t samples = 0;
+  for (const ShardFacts& shard : set.shard_facts()) {
+    bytes += shard.stored_bytes;
+    samples += shard.samples;
+  }
+  return std::max<uint64_t>(bytes / std::max<uint64_t>(samples, 1), 1);
+}
+
 void require_position(const Dataset& set, uint64_t sample) {
   if (sample >= set.size())
     fail(ERANGE, "{}: no sample {}; the set has {}", set.path(), sample, set.size());

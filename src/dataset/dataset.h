@@ -228,6 +228,8 @@ class Dataset {
 using DatasetPtr = std::shared_ptr<const Dataset>;
 
 std::vector<std::string> shard_paths(const Dataset& set);
+// About what a sample takes in the shards, and at least 1. It reads none.
+uint64_t usual_sample_bytes(const Dataset& set);
 // Throws ERANGE unless the set has a sample at this position.
 void require_position(const Dataset& set, uint64_t sample);
 

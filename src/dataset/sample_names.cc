@@ -73,8 +73,8 @@ NameRuns sample_runs(const Dataset& set) {
 
 timespec time_from_nanoseconds(int64_t time) {
   constexpr int64_t kSecond = 1'000'000'000;
-  time = std::max<int64_t>(time, 0);
-  return {time / kSecond, time % kSecond};
+  const int64_t rest = time % kSecond;
+  return rest < 0 ? timespec{time / kSecond - 1, rest + kSecond} : timespec{time / kSecond, rest};
 }
 
 SampleNames::SampleNames(NameRuns runs) : runs_(std::move(runs)) {

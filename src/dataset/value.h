@@ -18,6 +18,10 @@ Value copy_of(const ValueView& value);
 // Of a string, bytes or an array. It is short at the end.
 std::string_view part_of_bytes(const ValueView& whole, uint64_t offset, uint64_t length);
 double as_double(const ValueView& number);
+// Whether a double holds it, and every integer nearer to 0.
+constexpr bool is_exact_as_double(int64_t integer) {
+  return integer >= -(int64_t{1} << 53) && integer <= int64_t{1} << 53;
+}
 // Like ==, but NaN equals NaN.
 bool same_value(const Value& a, const Value& b);
 

@@ -7,6 +7,7 @@
 #include "base/files/path.h"
 #include "base/interrupt.h"
 #include "base/text.h"
+#include "dataset/sample_names.h"
 #include "formats/resolve/file_roles.h"
 #include "ingest/folders/file_kind.h"
 #include "ingest/layouts/detection/image_finder.h"
@@ -28,12 +29,6 @@ Settings folder_settings(const OpenOptions& options, const Dataset& no_set) {
   settings.is_in_place = true;
   settings.is_recorded = options.has_recorded_settings;
   return settings;
-}
-
-timespec time_of(int64_t nanoseconds) {
-  constexpr int64_t kPerSecond = 1'000'000'000;
-  const int64_t rest = (nanoseconds % kPerSecond + kPerSecond) % kPerSecond;
-  return {(nanoseconds - rest) / kPerSecond, rest};
 }
 
 // It keeps no values. A sample's are made from its paths and metadata whenever they are read.
@@ -68,7 +63,7 @@ class FolderSet final : public FormatSet {
   uint64_t size() const override { return plan_.rows.size(); }
   timespec modified(uint64_t sample) const override {
     const FileSpan files = files_of(sample);
-    return time_of(files.empty() ? newest_ : listing_.files[files[0]].modified);
+    return time_from_nanoseconds(files.empty() ? newest_ : listing_.files[files[0]].modified);
   }
   std::unique_ptr<Cursor> cursor() const override;
   std::function<void()> will_read(std::span<const Cell> cells) const override;
@@ -168,7 +163,7 @@ std::vector<ShardFacts> FolderSet::shard_facts() const {
     const ByteSource::Status status = archive->status();
     facts.push_back({archive->path(), 0, status.size, status.stored_size, status.modified});
   }
-  if (facts.empty()) facts.push_back({path_, 0, bytes_, bytes_, time_of(newest_)});
+  if (facts.empty()) facts.push_back({path_, 0, bytes_, bytes_, time_from_nanoseconds(newest_)});
   facts[0].samples = size();
   return facts;
 }

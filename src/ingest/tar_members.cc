@@ -58,7 +58,7 @@ bool is_json_field(const Column& column) {
 }
 
 std::string with_json_field(std::string_view contents, const Dataset& set, size_t column,
-                            const std::optional<Value>& value) {
+                            const Value& value) {
   const Column& described = set.schema().columns[column];
   JsonTree tree;
   const JsonNode* object = tree.parse(without_bom(contents));
@@ -75,10 +75,10 @@ std::string with_json_field(std::string_view contents, const Dataset& set, size_
   });
 
   std::string text;
-  if (value) append_json_value(text, described.type, view_of(*value));
+  append_json_value(text, described.type, view_of(value));
   if (old != nullptr && old->kind == JsonKind::kBoolean && (text == "0" || text == "1"))
     text = text == "1" ? "true" : "false";
-  if (!value) text = "null";
+
   std::string changed(contents);
   if (old != nullptr)
     return changed.replace(old->text.data() - contents.data(), old->text.size(), text);

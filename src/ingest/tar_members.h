@@ -25,9 +25,9 @@ std::vector<std::pair<size_t, std::optional<Value>>> stated_values(const Schema&
                                                                    std::string_view contents);
 // Whether the column holds a field of the member `json`, going by its name and type.
 bool is_json_field(const Column& column);
-// The member `json` with another value, or null, for that column's field. All its other bytes stay.
+// The member `json` with another value for that column's field. All its other bytes stay.
 std::string with_json_field(std::string_view contents, const Dataset& set, size_t column,
-                            const std::optional<Value>& value);
+                            const Value& value);
 inline bool states_values(const Schema& schema, size_t column) {
   return column == class_member(schema) || column == member_column(schema, "json");
 }

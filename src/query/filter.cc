@@ -72,15 +72,9 @@ struct Terms {
   std::vector<TextTerm> texts;
 };
 
-std::string decode(std::string_view text) {
-  auto decoded = percent_decode(text);
-  if (!decoded) refuse("{} has a % without two hex digits; write % itself as %25", quote(text));
-  return std::move(*decoded);
-}
-
 // Rounds as the column did, so that 0.1 finds the float32 that is shown as 0.1.
 Exact parse_number(const Column& column, std::string_view encoded) {
-  const std::string text = decode(encoded);
+  const std::string text = decoded_term(encoded);
   if (const auto integer = parse_integer(text); integer && column.is_integer()) return *integer;
   if (const auto real = parse_float(text); real && column.type == Type::kFloat32) return *real;
   if (const auto real = parse_double(text)) return *real;
@@ -102,7 +96,7 @@ NumberTerm number_term(const Column& column, std::string_view text) {
 TextTerm text_term(std::string_view text) {
   TextTerm term;
   for (const std::string_view piece : split(text == "%" ? "" : text, '*'))
-    term.pieces.push_back(decode(piece));
+    term.pieces.push_back(decoded_term(piece));
   return term;
 }
 
@@ -110,7 +104,7 @@ TextTerm text_term(std::string_view text) {
 void refuse_range_of_text(const Catalog& catalog, size_t column, std::string_view text) {
   if (text.find('*') != std::string_view::npos || text.find(kRangeMark) == std::string_view::npos)
     return;
-  const Value wanted = decode(text);
+  const Value wanted = decoded_term(text);
   if (!any_value(catalog, column, [&](const ValueView& value) { return value == view_of(wanted); }))
     refuse("{} holds strings, and a range needs numbers", catalog.column(column).name);
 }
@@ -173,6 +167,12 @@ Selection filter_by_codes(const Selection& from, const CodedColumn& field, const
 }
 
 }  // namespace
+
+std::string decoded_term(std::string_view text) {
+  auto decoded = percent_decode(text);
+  if (!decoded) refuse("{} has a % without two hex digits; write % itself as %25", quote(text));
+  return std::move(*decoded);
+}
 
 std::vector<uint8_t> judge_samples(const Catalog& catalog, const ValueTest& test,
                                    const RisingSamples& samples) {

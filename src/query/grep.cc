@@ -15,12 +15,10 @@ StepEffect parse_grep(const Catalog& catalog, size_t column, std::string_view pa
   if (described.is_number())
     refuse("{0} holds numbers, and @grep needs text; write a filter like {0}=1..9", described.name);
   if (pattern.empty()) refuse("the regular expression is missing, as in @grep=text:colou?r");
-  const auto decoded = percent_decode(pattern);
-  if (!decoded) refuse("{} has a % without two hex digits; write % itself as %25", quote(pattern));
   RE2::Options options;
   options.set_log_errors(false);
   options.set_never_capture(true);
-  const auto expression = std::make_shared<const RE2>(*decoded, options);
+  const auto expression = std::make_shared<const RE2>(decoded_term(pattern), options);
   if (!expression->ok())
     refuse("it is no regular expression of RE2's syntax: {}", harmless(expression->error()));
   return filter_by(catalog, {column, [expression](const ValueView& value) {

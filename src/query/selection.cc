@@ -35,6 +35,19 @@ std::optional<Member> parse_member_name(const Dataset& set, std::string_view nam
   return Member{*sample, *copy};
 }
 
+uint64_t position_from(const Members& members, uint64_t sample) {
+  uint64_t low = 0;
+  for (uint64_t high = members.size(); low < high;) {
+    const uint64_t middle = low + (high - low) / 2;
+    if (members.at(middle).sample < sample) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return low;
+}
+
 bool Selection::contains(Member member) const {
   if (is_computed()) return position_of(member).has_value();
   if (member.copy != 0) return std::ranges::binary_search(sorted_repeats_, member);

@@ -44,6 +44,9 @@ class Members {
   virtual bool contains(Member member) const = 0;
 };
 
+// Of members in the set's order, the position of the first that is not before the sample.
+uint64_t position_from(const Members& members, uint64_t sample);
+
 // Works out a selection's members, and finds them again. The selection cuts it to its size.
 struct Formula {
   std::function<Member(uint64_t position)> at;

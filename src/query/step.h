@@ -16,6 +16,9 @@ std::optional<uint64_t> commit_of_step(std::string_view step);
 // The result keeps a reference to `before`. Throws if the step is malformed.
 StepEffect parse_step(const View& before, std::string_view step, ViewSettings& settings);
 
+// A term of a step without its %XX. Throws if one is malformed.
+std::string decoded_term(std::string_view text);
+
 // `terms` is what follows `=`: values, ranges and patterns, joined by commas. A sample is kept if
 // any term matches, or when negated, if none does. An absent value matches no term, and a damaged
 // one fails the step.

@@ -44,7 +44,7 @@ class StreamOfView {
     return code_of([&] {
       run_([&] { batch_ = rows_.next(std::move(batch_)); });
       out->release = nullptr;  // That ends the stream.
-      if (batch_) batches_->export_rows(*batch_, batch_->rows(), out);
+      if (batch_) batches_->export_rows(*batch_, out);
     });
   }
 

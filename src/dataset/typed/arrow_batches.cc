@@ -83,16 +83,10 @@ ArrowBatches::ArrowBatches(const DatasetPtr& set, std::vector<size_t> columns,
 
 void ArrowBatches::export_schema(ArrowSchema* out) const { export_type(fields_.whole_type(), out); }
 
-void ArrowBatches::export_rows(std::span<const uint32_t> samples, ArrowArray* out) const {
-  Batch batch;
-  batch.read(*source_.set, samples, source_.columns);
-  export_rows(batch, samples.size(), out);
-}
-
-void ArrowBatches::export_rows(const Batch& batch, size_t rows, ArrowArray* out) const {
+void ArrowBatches::export_rows(const Batch& batch, ArrowArray* out) const {
   ArrowRowWriter writer(source_.sources, fields_);
   std::vector<std::optional<ValueView>> cells(source_.columns.size());
-  for (size_t row = 0; row < rows; ++row) {
+  for (size_t row = 0; row < batch.rows(); ++row) {
     for (size_t i = 0; i < cells.size(); ++i) cells[i] = batch.value(row, i);
     writer.add(cells);
   }

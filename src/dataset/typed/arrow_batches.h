@@ -40,10 +40,9 @@ class ArrowBatches {
                std::span<const uint32_t> all_samples = {});
 
   void export_schema(ArrowSchema* out) const;
-  // One record batch. A column's values in it must take less than 2 GiB.
-  void export_rows(std::span<const uint32_t> samples, ArrowArray* out) const;
-  // The same for a batch of that many rows, which was read as source() says.
-  void export_rows(const Batch& batch, size_t rows, ArrowArray* out) const;
+  // One record batch, from rows that were read as source() says. A column's values in it must take
+  // less than 2 GiB.
+  void export_rows(const Batch& batch, ArrowArray* out) const;
   const SpelledColumns& source() const { return source_; }
 
  private:

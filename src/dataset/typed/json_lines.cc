@@ -6,7 +6,6 @@
 #include "base/fail.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "dataset/batch.h"
 
 namespace shardfs {
 namespace {
@@ -97,17 +96,6 @@ void refuse_bytes_as_text(const Column& column) {
       "{} holds bytes that are no UTF-8 text, which JSON Lines and CSV cannot hold; write parquet "
       "or webdataset, or leave the column out of a copy with --steps @columns=...",
       column.name);
-}
-
-void JsonLines::append_lines(std::string& out, std::span<const uint32_t> samples) const {
-  Batch batch;
-  batch.read(*source_.set, samples, source_.columns);
-  JsonRowWriter writer(source_.sources);
-  std::vector<std::optional<ValueView>> cells(source_.columns.size());
-  for (size_t row = 0; row < samples.size(); ++row) {
-    for (size_t i = 0; i < cells.size(); ++i) cells[i] = batch.value(row, i);
-    writer.append_line(out, cells);
-  }
 }
 
 }  // namespace shardfs

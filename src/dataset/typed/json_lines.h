@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <string>
 #include <vector>
 
@@ -36,20 +35,5 @@ class JsonRowWriter {
 
 // In Base64 such bytes would be strings to every reader, and no loader would give a picture.
 [[noreturn]] void refuse_bytes_as_text(const Column& column);
-
-// Some columns of a set as JSON Lines. Thread-safe.
-class JsonLines {
- public:
-  JsonLines(const DatasetPtr& set, std::vector<size_t> columns)
-      : source_(set, std::move(columns)) {}
-
-  // What to read for a JsonRowWriter of its `sources`.
-  const SpelledColumns& source() const { return source_; }
-  // A line for each sample.
-  void append_lines(std::string& out, std::span<const uint32_t> samples) const;
-
- private:
-  SpelledColumns source_;
-};
 
 }  // namespace shardfs

@@ -58,14 +58,13 @@ class JsonTypeGuess {
 
  private:
   void observe_number(std::string_view text) {
-    constexpr int64_t kMostExact = int64_t{1} << 53;
     if (text.find_first_not_of("-0123456789") != std::string_view::npos) {
       has_fraction_ = true;
       return;
     }
     const auto integer = parse_integer(text);
     has_none_ |= !integer;
-    has_wide_integer_ |= integer > kMostExact || integer < -kMostExact;
+    has_wide_integer_ |= !is_exact_as_double(integer.value_or(0));
   }
 
   JsonKind kind_ = JsonKind::kNull;

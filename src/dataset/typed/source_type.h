@@ -55,7 +55,7 @@ struct TypeLayout {
 // A field's name and type, in the terms of Arrow's C data interface.
 struct SourceType {
   // As ArrowSchema's.
-  enum Flag : uint8_t { kOrdered = 1, kNullable = 2, kSortedKeys = 4 };
+  enum Flag : uint8_t { kOrdered = 1, kNullable = 2 };
 
   TypeLayout layout() const { return TypeLayout::of(format); }
   bool is_nullable() const { return (flags & kNullable) != 0; }

@@ -56,7 +56,7 @@ DatasetPtr with_spellings(const DatasetPtr& set, const std::vector<ColumnSource>
         return std::make_unique<SpellingValues>(spelled, base);
       }};
   columns.schema.columns.push_back({"(spellings)", Type::kBytes});  // No other can have the name.
-  return std::make_shared<WithColumns>(set, [columns](const Dataset&) { return columns; });
+  return std::make_shared<WithColumns>(set, columns);
 }
 
 void append_spelling(std::string& cell, std::string_view column, const Spelling& spelling) {

@@ -9,7 +9,7 @@
 #include "dataset/column_names.h"
 #include "dataset/schema.h"
 #include "dataset/typed/column_source.h"
-#include "dataset/wrappers/with_columns.h"
+#include "dataset/wrappers/other_types.h"
 
 namespace shardfs {
 namespace {
@@ -32,14 +32,13 @@ struct ColumnGroup {
 // column of whole numbers in each shard that lacks one.
 bool fits_double(const PartColumn& source) {
   if (source.column().type != Type::kInt64) return true;
-  constexpr int64_t kMostExact = int64_t{1} << 53;
-  const auto fits = [](const ValueView& number) {
-    return std::get<int64_t>(number) >= -kMostExact && std::get<int64_t>(number) <= kMostExact;
-  };
   if (!is_single_valued(source.column())) return false;
   bool all_fit = true;
   source.set->scan(
-      source.position, [&](uint64_t, const ValueView& value) { all_fit = all_fit && fits(value); },
+      source.position,
+      [&](uint64_t, const ValueView& value) {
+        all_fit = all_fit && is_exact_as_double(std::get<int64_t>(value));
+      },
       IfDamaged::kSkip);
   return all_fit;
 }
@@ -142,35 +141,6 @@ SourceFeatures united_features(const std::vector<DatasetPtr>& parts,
   return features;
 }
 
-// A part's values in the wider types that the union gives their columns.
-class WidenedValues final : public OwnValues {
- public:
-  WidenedValues(const Dataset& set, Cursor& part) : columns_(set.schema().columns), part_(part) {}
-
-  bool has(uint32_t sample, size_t column) override { return part_.has(sample, column); }
-
-  ValueView value(uint32_t sample, size_t column) override {
-    const ValueView own = part_.value(sample, column);
-    const Column& wanted = columns_[column];
-    if (!wanted.is_array()) return wanted.is_float() ? as_double(own) : own;
-    const Column& stored = part_.set().schema().columns[column];
-    elements_.clear();
-    if (!stored.is_array()) {
-      append_element(elements_, wanted.type, own);
-      return elements_;
-    }
-    const auto bytes = std::get<std::string_view>(own);
-    for (size_t i = 0; i < bytes.size() / element_size(stored.type); ++i)
-      append_element(elements_, wanted.type, element_at(stored.type, bytes, i));
-    return elements_;
-  }
-
- private:
-  const std::vector<Column>& columns_;
-  Cursor& part_;
-  std::string elements_;
-};
-
 // `positions` says where the union has each of the part's columns.
 DatasetPtr with_types_of(const Schema& whole, const DatasetPtr& part,
                          const std::vector<uint32_t>& positions) {
@@ -182,15 +152,12 @@ DatasetPtr with_types_of(const Schema& whole, const DatasetPtr& part,
       widened.push_back(i);
   }
   if (widened.empty()) return part;
-  const auto open = [](const Dataset& set, Cursor& base) {
-    return std::make_unique<WidenedValues>(set, base);
-  };
-  WithColumns::Columns columns{part->schema(), widened, open, "widened"};
+  Schema schema = part->schema();
   for (const size_t i : widened) {
-    columns.schema.columns[i] = whole.columns[positions[i]];
-    columns.schema.columns[i].name = stored[i].name;
+    schema.columns[i] = whole.columns[positions[i]];
+    schema.columns[i].name = stored[i].name;
   }
-  return std::make_shared<WithColumns>(part, [columns](const Dataset&) { return columns; });
+  return with_other_types(part, std::move(schema), std::move(widened), "widened");
 }
 
 }  // namespace

@@ -22,6 +22,9 @@ class WithColumns final : public Wrapper {
 
   WithColumns(const DatasetPtr& base, const Recipe& recipe)
       : WithColumns(base, recipe, recipe(*base)) {}
+  // For a base that has the same columns at each commit.
+  WithColumns(const DatasetPtr& base, const Columns& columns)
+      : WithColumns(base, [columns](const Dataset&) { return columns; }) {}
 
   std::vector<ShardFacts> shard_facts() const override;
   std::string fingerprint() const override;

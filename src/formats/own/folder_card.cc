@@ -6,7 +6,7 @@
 #include "base/files/path.h"
 #include "base/text.h"
 #include "dataset/schema.h"
-#include "dataset/wrappers/with_columns.h"
+#include "dataset/wrappers/other_types.h"
 #include "formats/own/own_shards.h"
 #include "formats/resolve/found_file.h"
 
@@ -28,51 +28,6 @@ Json data_files_of(const std::vector<std::string>& shards) {
   }
   return splits;
 }
-
-class RecordedValues final : public OwnValues {
- public:
-  RecordedValues(const Dataset& set, Cursor& base) : columns_(set.schema().columns), base_(base) {}
-
-  bool has(uint32_t sample, size_t column) override { return base_.has(sample, column); }
-
-  ValueView value(uint32_t sample, size_t column) override {
-    const ValueView read = base_.value(sample, column);
-    const Column& wanted = columns_[column];
-    if (!wanted.is_number()) return read;
-    try {
-      if (!wanted.is_array()) return convert_number(read, wanted.type);
-      const Type stored = base_.set().schema().columns[column].type;
-      const auto bytes = std::get<std::string_view>(read);
-      elements_.clear();
-      if (stored == Type::kString) append_listed(wanted.type, bytes);
-      for (size_t i = 0; stored != Type::kString && i < bytes.size() / element_size(stored); ++i)
-        append_element(elements_, wanted.type, element_at(stored, bytes, i));
-      array_shape(wanted, elements_.size());
-      return elements_;
-    } catch (const DataError& error) {
-      damaged("{}: sample {}, column {}: {}", base_.set().path(), sample, wanted.name,
-              error.what());
-    }
-  }
-
- private:
-  // Lists that are nested or empty are read as text, in which NaN is null.
-  void append_listed(Type type, std::string_view text) {
-    constexpr std::string_view kBetween = "[], ";
-    for (size_t at = 0; (at = text.find_first_not_of(kBetween, at)) != std::string_view::npos;) {
-      const std::string_view word = text.substr(at, text.find_first_of(kBetween, at) - at);
-      at += word.size();
-      const auto real = parse_double(word == "null" ? "nan" : word);
-      if (!real) refuse("{} is no number", quote(word));
-      const auto whole = parse_integer(word);
-      append_element(elements_, type, whole ? ValueView(*whole) : ValueView(*real));
-    }
-  }
-
-  const std::vector<Column>& columns_;
-  Cursor& base_;
-  std::string elements_;
-};
 
 bool has_no_value(const Dataset& set, size_t column) {
   const auto cursor = set.cursor();
@@ -117,12 +72,10 @@ std::string FolderCard::text(const std::vector<std::string>& shards) const {
 }
 
 DatasetPtr with_recorded_types(const DatasetPtr& set, const Schema& recorded) {
-  const auto open = [](const Dataset& whole, Cursor& base) {
-    return std::make_unique<RecordedValues>(whole, base);
-  };
-  WithColumns::Columns columns{set->schema(), {}, open, json_text(schema_to_json(recorded))};
-  for (size_t i = 0; i < columns.schema.columns.size(); ++i) {
-    Column& column = columns.schema.columns[i];
+  Schema schema = set->schema();
+  std::vector<size_t> retyped;
+  for (size_t i = 0; i < schema.columns.size(); ++i) {
+    Column& column = schema.columns[i];
     const auto found = recorded.find(column.name);
     if (!found || recorded.columns[*found] == column) continue;
     const Column& wanted = recorded.columns[*found];
@@ -131,13 +84,13 @@ DatasetPtr with_recorded_types(const DatasetPtr& set, const Schema& recorded) {
         (wanted.is_number() == column.is_number() && wanted.is_array() == column.is_array());
     if (!is_alike && !has_no_value(*set, i)) continue;
     column = wanted;
-    columns.made.push_back(i);
+    retyped.push_back(i);
   }
-  columns.schema.index =
-      indexable(columns.schema,
-                columns.schema.columns == recorded.columns ? recorded.index : set->schema().index);
-  if (columns.schema.columns == recorded.columns) columns.schema.description = recorded.description;
-  return std::make_shared<WithColumns>(set, [columns](const Dataset&) { return columns; });
+  schema.index =
+      indexable(schema, schema.columns == recorded.columns ? recorded.index : set->schema().index);
+  if (schema.columns == recorded.columns) schema.description = recorded.description;
+  return with_other_types(set, std::move(schema), std::move(retyped),
+                          json_text(schema_to_json(recorded)));
 }
 
 }  // namespace shardfs

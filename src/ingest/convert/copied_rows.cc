@@ -109,7 +109,7 @@ DatasetPtr with_copied_columns(const Dataset& source, const Schema& schema,
   columns.open = [defaults, &request](const Dataset&, Cursor& base) {
     return std::make_unique<DefaultValues>(defaults, request.columns, base);
   };
-  return std::make_shared<WithColumns>(whole, [columns](const Dataset&) { return columns; });
+  return std::make_shared<WithColumns>(whole, columns);
 }
 
 // Gives the samples of each listed class that class's label.

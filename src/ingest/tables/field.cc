@@ -40,14 +40,13 @@ constexpr unsigned kFractional = kGap | kFloat | kInfinity;
 constexpr unsigned kNumeric = kInteger | kWideInteger | kFloat | kInfinity;
 constexpr size_t kSafeDigits = 15;
 constexpr size_t kFewWords = 4;
-constexpr int64_t kLargestExactInteger = int64_t{1} << 53;
 
 Look integer_look(std::string_view text) {
   if (text == "-0") return kFloat;
   if (text.size() <= kSafeDigits) return kInteger;
   const auto value = parse_integer(text);
   if (!value) return kWord;
-  return *value > kLargestExactInteger || *value < -kLargestExactInteger ? kWideInteger : kInteger;
+  return is_exact_as_double(*value) ? kInteger : kWideInteger;
 }
 
 bool is_gap_mark(std::string_view text) { return text == "?" || text == "\\N" || text == "<NA>"; }
@@ -165,7 +164,7 @@ ValueView to_number(std::string_view text, Type type) {
   if ((look & kFractional) == 0) return convert_number(*parse_integer(text), type);
   const double value = *parse_double(text);
   if (is_float) return value;
-  if (std::abs(value) >= static_cast<double>(kLargestExactInteger)) {
+  if (std::abs(value) >= 0x1p53) {
     refuse("{} is not an exact {}", quote(text), type_name(type));
   }
   return convert_number(value, type);

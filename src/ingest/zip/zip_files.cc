@@ -354,8 +354,7 @@ std::optional<std::string> zip_obstacle(const ZipMember& member) {
   if (!method.compression) {
     return fmt::format(
         "it is compressed with {} (method {}), which shardfs does not read; unpack the zip first, "
-        "as "
-        "with `7z x`",
+        "as with `7z x`",
         method.name, method.number);
   }
   if (method.compression == Compression::kNone && member.size != member.packed_size)

@@ -7,9 +7,7 @@
 #include <vector>
 
 #include "base/fail.h"
-#include "base/interrupt.h"
 #include "base/json_parts.h"
-#include "base/parallel.h"
 #include "base/text.h"
 #include "media/unicode.h"
 #include "query/boxes/object_record.h"
@@ -229,19 +227,6 @@ uint64_t BoxClasses::weight() const {
   for (const auto& [name, record] : categories) bytes += record.size();
   for (const auto& file : facts.coco_files) bytes += file.members.size();
   return bytes;
-}
-
-void visit_in_tasks(const RisingSamples& samples, const PieceVisitor& visit) {
-  constexpr uint64_t kSamplesPerTask = 4096;
-  parallel_for((samples.size() + kSamplesPerTask - 1) / kSamplesPerTask, core_count(),
-               [&](size_t task) {
-                 check_interrupt();
-                 const uint64_t first = task * kSamplesPerTask;
-                 std::vector<WantedSample> own(std::min(kSamplesPerTask, samples.size() - first));
-                 for (uint32_t nth = 0; nth < own.size(); ++nth)
-                   own[nth] = {samples[first + nth], nth};
-                 visit(task, first, own);
-               });
 }
 
 }  // namespace shardfs

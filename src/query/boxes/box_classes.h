@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -39,11 +38,5 @@ struct BoxClasses {
   size_t point_count = 0;
   size_t numbers_per_point = 3;  // In YOLO's lines.
 };
-
-// Gives the samples in pieces for Dataset::read_values(), on all cores. Each piece has its number
-// and the place of its first sample, and its tags count from 0.
-using PieceVisitor =
-    std::function<void(size_t task, uint64_t first, const std::vector<WantedSample>&)>;
-void visit_in_tasks(const RisingSamples& samples, const PieceVisitor& visit);
 
 }  // namespace shardfs

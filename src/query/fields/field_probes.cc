@@ -76,9 +76,8 @@ Type type_at_json_path(const Catalog& catalog, const ComputedField& field) {
   std::atomic<bool> has_floats = false;
   std::atomic<bool> has_long_integers = false;
   const auto is_text = [&](const ValueView& value) {
-    constexpr int64_t kMostExact = int64_t{1} << 53;
     if (const auto* integer = std::get_if<int64_t>(&value)) {
-      if (*integer < -kMostExact || *integer > kMostExact) has_long_integers = true;
+      if (!is_exact_as_double(*integer)) has_long_integers = true;
     } else if (std::holds_alternative<double>(value) && !has_floats) {
       has_floats = true;
     }

@@ -8,7 +8,6 @@
 #include "base/interrupt.h"
 #include "base/parallel.h"
 #include "base/system/limits.h"
-#include "query/fields/coded_column.h"
 
 namespace shardfs {
 namespace {
@@ -20,68 +19,7 @@ size_t reading_threads(uint64_t memory_of_each = 64 << 20) {
                             std::max(core_count(), kReadsInFlight));
 }
 
-uint64_t mean_sample_bytes(const Dataset& set) {
-  uint64_t bytes = 0;
-  for (const ShardFacts& shard : set.shard_facts()) bytes += shard.stored_bytes;
-  return bytes / std::max<uint64_t>(set.size(), 1) + 1;
-}
-
-bool is_rising(const Selection& members) {
-  int64_t last = -1;
-  for (const Member member : members) {
-    if (std::exchange(last, member.sample) >= member.sample) return false;
-  }
-  return true;
-}
-
 }  // namespace
-
-RisingSamples::RisingSamples(std::vector<uint32_t> rising)
-    : size_(rising.size()), list_(std::make_shared<std::vector<uint32_t>>(std::move(rising))) {}
-
-RisingSamples::RisingSamples(const Selection& members, const Dataset& set) : size_(members.size()) {
-  if (size_ == set.size() && !members.may_have_repeats()) return;
-  if (is_rising(members)) {
-    members_ = &members;
-    return;
-  }
-  std::vector<uint32_t> samples;
-  samples.reserve(std::min(size_, set.size()));
-  constexpr uint64_t kBitsWorthSorting = 64;
-  if (size_ > set.size() / kBitsWorthSorting) {
-    std::vector<bool> is_member(set.size());
-    for (const Member member : members) is_member[member.sample] = true;
-    for (uint32_t sample = 0; sample < is_member.size(); ++sample) {
-      if (is_member[sample]) samples.push_back(sample);
-    }
-  } else {
-    for (const Member member : members) samples.push_back(member.sample);
-    std::ranges::sort(samples);
-    samples.erase(std::unique(samples.begin(), samples.end()), samples.end());
-  }
-  *this = RisingSamples(std::move(samples));
-}
-
-Selection RisingSamples::members_with(const Selection& members,
-                                      const std::vector<uint8_t>& flags) const {
-  const uint64_t count = flags.size() - std::ranges::count(flags, 0);
-  require_field_memory("a step's samples", count * sizeof(uint32_t));
-  Selection kept;
-  uint64_t position = 0;
-  for (const Member member : members) {
-    uint64_t place = members_ != nullptr ? position++ : member.sample - first_;
-    if (list_) place = std::ranges::lower_bound(*list_, member.sample) - list_->begin();
-    if (flags[place] != 0) kept.add(member);
-  }
-  return kept;
-}
-
-std::shared_ptr<const std::vector<uint32_t>> RisingSamples::as_list() const {
-  if (list_) return list_;
-  const auto list = std::make_shared<std::vector<uint32_t>>(size_);
-  for (uint64_t place = 0; place < size_; ++place) (*list)[place] = (*this)[place];
-  return list;
-}
 
 FieldReading::FieldReading(const Dataset& set, size_t column, const RisingSamples& samples,
                            const Progress& progress)
@@ -111,7 +49,7 @@ FieldReading::FieldReading(const Dataset& set, const ComputedField& field,
 void FieldReading::plan_for_files(Reach reach) {
   constexpr uint64_t kMemoryPerDecoder = 512 << 20;
   constexpr uint64_t kShortestStretch = 16;
-  const uint64_t sample_bytes = mean_sample_bytes(set_);
+  const uint64_t sample_bytes = usual_sample_bytes(set_);
   // Below this, skipping from header to header saves less than long reads gain.
   const uint64_t worth_skipping = set_.is_remote() ? 1 << 20 : 32 << 10;
   if (reach != Reach::kNothing && (reach != Reach::kHeader || sample_bytes < worth_skipping)) {
@@ -135,7 +73,7 @@ void FieldReading::plan_for_values() {
   shortest_stretch_ = kManyValues;
   if (may_be_long && samples_.size() > 1)
     shortest_stretch_ =
-        std::clamp<uint64_t>(kStretchBytes / mean_sample_bytes(set_), 1, kManyValues);
+        std::clamp<uint64_t>(kStretchBytes / usual_sample_bytes(set_), 1, kManyValues);
   if (samples_.size() < 2 * shortest_stretch_) return;
   // A table's pages are fetched ahead, so its threads seldom wait for a disk.
   const bool is_bound_by_cores = set_.prefers_batches() && !set_.is_remote();

@@ -62,6 +62,10 @@ void MemberValues::read(uint64_t first, uint64_t end, const ValueSink& sink) con
   }
 }
 
+void MemberValues::read_all(const ValueSink& sink) const {
+  reading_.in_stretches([&](uint64_t first, uint64_t end) { read(first, end, sink); });
+}
+
 void stream_field(const Catalog& catalog, size_t column, const RisingSamples& samples,
                   const ValueSink& sink, const RangeTest& matters) {
   const FieldReading reading = catalog.reading(column, samples, catalog.progress());

@@ -27,6 +27,8 @@ class MemberValues {
   const FieldReading& reading() const { return reading_; }
   // Gives the values from place `first` to before `end`, in order, less the absent ones.
   void read(uint64_t first, uint64_t end, const ValueSink& sink) const;
+  // Gives all of them, from several threads.
+  void read_all(const ValueSink& sink) const;
 
  private:
   const Column& column_;

@@ -104,13 +104,7 @@ Selection stored_blend(const Selection& from, const CodedColumn& field,
 std::optional<std::map<uint32_t, std::pair<uint64_t, uint64_t>>> stretches_of_sets(
     const Dataset& set, const Selection& items, const BlendSources& sources) {
   const auto start_of = [&](const OriginRun& run) {
-    const uint32_t sample = set.count_below(run.first_name);
-    uint64_t low = 0;
-    for (uint64_t high = items.size(); low < high;) {
-      const uint64_t middle = (low + high) / 2;
-      items.at(middle).sample < sample ? low = middle + 1 : high = middle;
-    }
-    return low;
+    return position_from(items, set.count_below(run.first_name));
   };
   std::map<uint32_t, std::pair<uint64_t, uint64_t>> stretches;
   const std::vector<OriginRun> runs = runs_of_sets(set);

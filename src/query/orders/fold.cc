@@ -189,19 +189,13 @@ Selection fold_by_field(const Catalog& catalog, const Selection& from, size_t co
   const auto judge = [&](uint64_t place, const ValueView& value) {
     verdicts[place] = folds.hold(fold_key(value)) ? kIn : kOut;
   };
-  const auto field =
-      catalog.is_worth_coding(column, from.size()) ? catalog.field_of(column, from) : nullptr;
-  if (!field) stream_field(catalog, column, samples, judge);
+  MemberValues(catalog, column, from, samples).read_all(judge);
   const auto names = OwnNames::in(catalog);
   InterruptPoll poll;
   for (uint64_t place = 0; place < verdicts.size(); ++place) {
     poll();
-    if (verdicts[place] != kAbsent) continue;
-    const uint32_t sample = samples[place];
-    const uint32_t code = field ? field->code(sample) : CodedColumn::kNoCode;
-    judge(place, code != CodedColumn::kNoCode
-                     ? field->value(code)
-                     : ValueView(int64_t{names->of(catalog.set().name_of(sample))}));
+    if (verdicts[place] == kAbsent)
+      judge(place, int64_t{names->of(catalog.set().name_of(samples[place]))});
   }
   return samples.members_with(from, verdicts);
 }

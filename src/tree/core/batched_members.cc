@@ -7,6 +7,16 @@
 namespace shardfs {
 namespace {
 
+// The set's own cursor is faster, where no computed field can be asked for.
+std::unique_ptr<Cursor> cursor_for_view(const Scope& scope) {
+  const ViewSettings& settings = scope.view->settings();
+  bool is_stored = settings.computed.empty();
+  for (const auto& role : {settings.roles.label, settings.roles.weight, settings.roles.init}) {
+    if (role && scope.catalog().is_computed(*role)) is_stored = false;
+  }
+  return is_stored ? scope.set().cursor() : scope.catalog().cursor();
+}
+
 // Answers from one row of a batch, and from a cursor of the set for all else.
 class BatchRowCursor final : public Cursor {
  public:
@@ -95,15 +105,6 @@ class BatchRowCursor final : public Cursor {
 };
 
 }  // namespace
-
-std::unique_ptr<Cursor> cursor_for_view(const Scope& scope) {
-  const ViewSettings& settings = scope.view->settings();
-  bool is_stored = settings.computed.empty();
-  for (const auto& role : {settings.roles.label, settings.roles.weight, settings.roles.init}) {
-    if (role && scope.catalog().is_computed(*role)) is_stored = false;
-  }
-  return is_stored ? scope.set().cursor() : scope.catalog().cursor();
-}
 
 BatchedMembers::BatchedMembers(const Scope& scope, const std::vector<size_t>& columns)
     : set_(scope.catalog().shared_set()), members_(scope.view->selection()) {

@@ -41,7 +41,4 @@ class BatchedMembers {
   mutable std::shared_ptr<OrderedRows> rows_;
 };
 
-// The set's own is faster, where no computed field can be asked for.
-std::unique_ptr<Cursor> cursor_for_view(const Scope& scope);
-
 }  // namespace shardfs

@@ -5,23 +5,6 @@
 #include "query/step.h"
 
 namespace shardfs {
-namespace {
-
-// Of members in the set's order, the position of the first that is not before the sample.
-uint64_t position_from(const Members& members, uint64_t sample) {
-  uint64_t low = 0;
-  for (uint64_t high = members.size(); low < high;) {
-    const uint64_t middle = low + (high - low) / 2;
-    if (members.at(middle).sample < sample) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
-  }
-  return low;
-}
-
-}  // namespace
 
 bool EditedMembers::would_contain(Member member) const {
   const auto edit = edits_.find(member.sample);

@@ -61,16 +61,6 @@ ClassFolders folders_of_texts(const CodedColumn& field) {
   return folders;
 }
 
-bool are_names_only_folders(const Dataset& set, const ClassColumns& columns) {
-  const auto says_so = [](const auto& detail) {
-    return std::string_view(detail.first) == kFolderNamesDetail;
-  };
-  return columns.name_is_path ||
-         std::ranges::any_of(set.shard_facts(), [&](const ShardFacts& shard) {
-           return std::ranges::any_of(shard.details, says_so);
-         });
-}
-
 // Each label, with its name if its samples agree on one. Among other negative numbers, -1 is a
 // label like them.
 std::map<int64_t, std::string> names_of_labels(const Scope& scope, size_t column) {
@@ -98,7 +88,8 @@ std::map<int64_t, std::string> names_of_labels(const Scope& scope, size_t column
         IfDamaged::kSkip);
   }
   // Files that lie in folders such as images/ do not call all their classes so.
-  if (is_usual && are_names_only_folders(scope.set(), usual) &&
+  if (is_usual &&
+      (usual.name_is_path || std::ranges::any_of(scope.set().shard_facts(), has_folder_names)) &&
       std::set(found.begin(), found.end()).size() < found.size())
     std::ranges::fill(found, std::nullopt);
   std::map<int64_t, std::string> names;

@@ -7,11 +7,10 @@
 
 #include "base/fail.h"
 #include "base/files/path.h"
-#include "base/interrupt.h"
-#include "base/parallel.h"
 #include "base/text.h"
 #include "dataset/schema.h"
 #include "media/content_type.h"
+#include "query/rising_samples.h"
 #include "query/sampling.h"
 #include "tree/layouts/file_names.h"
 
@@ -107,16 +106,6 @@ std::optional<size_t> media_column(const Scope& scope, MediaKind kind) {
   return mask;
 }
 
-uint64_t usual_sample_bytes(const Dataset& set) {
-  uint64_t bytes = 0;
-  uint64_t samples = 0;
-  for (const ShardFacts& shard : set.shard_facts()) {
-    bytes += shard.stored_bytes;
-    samples += shard.samples;
-  }
-  return std::max<uint64_t>(bytes / std::max<uint64_t>(samples, 1), 1);
-}
-
 // It goes by the set's column, so that @columns never mixes a test split into `train`.
 std::vector<ViewSplit> splits_of(const Scope& scope) {
   const auto column = find_string_column(scope.set().schema(), "split");
@@ -161,24 +150,14 @@ std::vector<std::string> splits_not_held(const Scope& scope) {
 Scope part_where(const Scope& scope, std::string_view key,
                  std::function<bool(Cursor&, uint32_t sample)> passes) {
   const auto select = [scope, passes = std::move(passes)](const Selection& all) {
-    constexpr uint64_t kPerTask = 1024;
     // In the set's order, each page is decoded once.
-    std::vector<std::pair<uint32_t, uint32_t>> samples;  // Each with its position.
-    samples.reserve(all.size());
-    for (const Member member : all) samples.emplace_back(member.sample, samples.size());
-    std::ranges::sort(samples);
-    std::vector<uint8_t> kept(all.size());
-    parallel_for((all.size() + kPerTask - 1) / kPerTask, core_count(), [&](size_t task) {
-      check_interrupt();
+    const RisingSamples samples(all, scope.set());
+    std::vector<uint8_t> kept(samples.size());
+    visit_in_tasks(samples, [&](size_t /*task*/, uint64_t first, const auto& own) {
       const auto cursor = scope.catalog().cursor();
-      for (uint64_t nth = task * kPerTask; nth < std::min(all.size(), (task + 1) * kPerTask); ++nth)
-        kept[samples[nth].second] = passes(*cursor, samples[nth].first) ? 1 : 0;
+      for (const auto [sample, nth] : own) kept[first + nth] = passes(*cursor, sample) ? 1 : 0;
     });
-    Selection members;
-    for (uint64_t at = 0; at < all.size(); ++at) {
-      if (kept[at] != 0) members.add(all.at(at));
-    }
-    return members;
+    return samples.members_with(all, kept);
   };
   return {scope.snapshot, scope.view->part(key, select)};
 }

@@ -27,9 +27,6 @@ MediaKind media_kind_in(const Scope& scope, size_t column);
 // else the first that is not named like a mask.
 std::optional<size_t> media_column(const Scope& scope, MediaKind kind);
 
-// About what a sample takes in the shards, and at least 1. It reads none.
-uint64_t usual_sample_bytes(const Dataset& set);
-
 struct ViewSplit {
   std::string name;  // Safe as a file's name, and as a line.
   Scope scope;

@@ -70,11 +70,9 @@ Selection examples_of_categories(const Catalog& catalog, const Feature& feature,
   const RisingSamples samples(members, catalog.set());
   const MemberValues values(catalog, feature.column, members, samples);
   std::vector<std::atomic<uint32_t>> examples(feature.categories->size());  // Each a sample + 1.
-  values.reading().in_stretches([&](uint64_t first, uint64_t end) {
-    values.read(first, end, [&](uint64_t place, const ValueView& value) {
-      const auto code = feature.code_of(value);
-      if (code && examples[*code] == 0) examples[*code] = samples[place] + 1;
-    });
+  values.read_all([&](uint64_t place, const ValueView& value) {
+    const auto code = feature.code_of(value);
+    if (code && examples[*code] == 0) examples[*code] = samples[place] + 1;
   });
   Selection chosen;
   for (const uint32_t example : examples) {

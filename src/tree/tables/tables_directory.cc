@@ -30,9 +30,7 @@ uint64_t text_bytes(const Scope& scope) {
   const Dataset& set = scope.set();
   if (set.size() == 0 || std::ranges::count(set.schema().columns, Type::kBytes, &Column::type) > 0)
     return 0;
-  uint64_t bytes = 0;
-  for (const ShardFacts& shard : set.shard_facts()) bytes += shard.stored_bytes;
-  return bytes / set.size() * scope.view->selection()->size();
+  return usual_sample_bytes(set) * scope.view->selection()->size();
 }
 
 bool are_tables_costly(const Scope& scope) {
