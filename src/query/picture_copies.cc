@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <deque>
-#include <numeric>
 #include <unordered_map>
 
+#include "base/fail.h"
 #include "base/interrupt.h"
 #include "base/parallel.h"
 #include "base/system/limits.h"
@@ -60,8 +60,7 @@ class LookAlikes {
 };
 
 // The largest come first, so that each copy is held against the picture with the most detail.
-std::vector<uint32_t> by_area(const Dataset& set, size_t column, std::span<const uint32_t> group) {
-  std::vector samples(group.begin(), group.end());
+std::vector<uint32_t> by_area(const Dataset& set, size_t column, std::vector<uint32_t> samples) {
   const auto cursor = set.cursor();
   std::unordered_map<uint32_t, int64_t> areas;
   for (const uint32_t sample : samples) {
@@ -75,30 +74,29 @@ std::vector<uint32_t> by_area(const Dataset& set, size_t column, std::span<const
   return samples;
 }
 
-// Gives each picture the position of its original.
-CodedColumn find_originals(const Catalog& catalog, size_t column, size_t source) {
-  const Dataset& set = catalog.set();
-  const auto hashes = catalog.field(column);
-  CodedColumn::Builder builder(catalog.column(column).name, Type::kInt64, set.size());
-  const Partition groups(Selection(set.size()), hashes->value_count(),
-                         [&](uint32_t sample) { return hashes->code(sample); });
-  std::vector<uint32_t> originals(set.size());
-  std::iota(originals.begin(), originals.end(), 0);
+// By place among the samples, which rise, the place of each picture's original.
+CodedColumn find_originals(const Dataset& set, size_t source, const CodedColumn& hashes,
+                           const std::vector<uint32_t>& samples) {
+  const Partition groups(Selection(samples.size()), hashes.value_count(),
+                         [&](uint32_t place) { return hashes.code(samples[place]); });
+  const auto place_of = [&](uint32_t sample) {
+    return std::ranges::lower_bound(samples, sample) - samples.begin();
+  };
+  std::vector<uint32_t> originals(samples.size(), CodedColumn::kNoCode);
   const size_t threads = std::clamp<size_t>(usable_memory() / kMemoryPerComparer, 1, core_count());
-  parallel_for(hashes->value_count(), threads, [&](size_t hash) {
-    if (groups.positions(hash).size() < 2) return;
+  parallel_for(hashes.value_count(), threads, [&](size_t hash) {
+    const std::span<const uint32_t> places = groups.positions(hash);
+    if (places.size() == 1) originals[places[0]] = places[0];
+    if (places.size() < 2) return;
+    std::vector<uint32_t> group;
+    for (const uint32_t place : places) group.push_back(samples[place]);
     LookAlikes look_alikes(set, source);
-    for (const uint32_t sample : by_area(set, source, groups.positions(hash))) {
+    for (const uint32_t sample : by_area(set, source, std::move(group))) {
       check_interrupt();
-      originals[sample] = look_alikes.original_of(sample);
+      originals[place_of(sample)] = place_of(look_alikes.original_of(sample));
     }
   });
-  CodedColumn::Feeder batch(builder);
-  for (uint32_t sample = 0; sample < set.size(); ++sample) {
-    if (hashes->code(sample) != CodedColumn::kNoCode) batch.add(sample, int64_t{originals[sample]});
-  }
-  batch.flush();
-  return builder.finish();
+  return CodedColumn::of_ranks(originals, samples.size());
 }
 
 }  // namespace
@@ -108,9 +106,15 @@ std::shared_ptr<const CodedColumn> field_of_repeats(const Catalog& catalog, size
   const ComputedField* computed = catalog.computed(column);
   if (computed == nullptr || computed->measure != Measure::kDhash)
     return codes_among(catalog, column, members, CodeUse::kLikeness);
-  catalog.field_of(column, members);  // It throws at a member that is damaged.
-  return catalog.cached<CodedColumn>("originals " + std::to_string(column), [&] {
-    return find_originals(catalog, column, computed->source);
+  const auto samples = RisingSamples(members, catalog.set()).as_list();
+  // Views with the same samples share the result, whatever their order.
+  const std::string listed = hash_text(
+      {reinterpret_cast<const char*>(samples->data()), samples->size() * sizeof(uint32_t)});
+  return catalog.cached<CodedColumn>(fmt::format("originals {} {}", column, listed), [&] {
+    const auto hashes = codes_among(catalog, column, members, CodeUse::kLikeness);
+    CodedColumn originals = find_originals(catalog.set(), computed->source, *hashes, *samples);
+    if (samples->size() < catalog.set().size()) originals.number_by(samples);
+    return originals;
   });
 }
 

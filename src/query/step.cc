@@ -93,7 +93,7 @@ Selector keeping_groups(const Call& call, Selector order) {
   const auto group = gathered_group(call);
   if (!group) return order;
   return [&catalog = call.catalog, group, order = std::move(order)](const Selection& from) {
-    return gather_groups(order(from), *catalog.field_of(*group, from));
+    return gather_groups(order(from), *codes_among(catalog, *group, from, CodeUse::kLikeness));
   };
 }
 
@@ -101,7 +101,8 @@ Selector keeping_groups(const Call& call, Selector order) {
 Selector moving_runs(const Call& call, std::function<Selection(const MemberRuns&)> move) {
   const auto group = gathered_group(call);
   return [&catalog = call.catalog, group, move = std::move(move)](const Selection& from) {
-    return move(group ? MemberRuns(from, *catalog.field_of(*group, from)) : MemberRuns(from));
+    return move(group ? MemberRuns(from, *codes_among(catalog, *group, from, CodeUse::kLikeness))
+                      : MemberRuns(from));
   };
 }
 
@@ -300,7 +301,7 @@ Selector parse_group(const Call& call) {
   call.settings.is_grouped = group.has_value();
   if (!group) return {};
   return [&catalog = call.catalog, column = *group](const Selection& from) {
-    return gather_groups(from, *catalog.field_of(column, from));
+    return gather_groups(from, *codes_among(catalog, column, from, CodeUse::kLikeness));
   };
 }
 

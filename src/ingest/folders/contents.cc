@@ -231,9 +231,12 @@ KindCounts stored_kinds(const Dataset& set) {
     const uint64_t sample = (2 * probe + 1) * set.size() / (2 * probes);
     // A damaged sample does not count.
     refusal_of([&] {
+      const size_t content = bytes - columns.begin();
+      if (!cursor->has(sample, content)) return;
       const std::string_view kind =
-          names ? media_kind(value_text(Type::kString, cursor->value(sample, *names)))
-                : kind_of_content(cursor->peek(sample, bytes - columns.begin(), kContentProbe));
+          names && cursor->has(sample, *names)
+              ? media_kind(value_text(Type::kString, cursor->value(sample, *names)))
+              : kind_of_content(cursor->peek(sample, content, kContentProbe));
       counts[kind] += set.size() / probes;
     });
   }

@@ -61,6 +61,14 @@ KeyReader names_among(const Listing& listing, const FileKeys& keys, const Settin
   };
 }
 
+// A gap stands for a value that the sample lacks.
+bool says_as_stored(const TableField& field, Cursor& cursor, uint64_t sample, size_t column) {
+  if (!cursor.has(sample, column)) return is_gap(field);
+  Value value;
+  return !refusal_of([&] { value = to_value(cursor.set().schema().columns[column], field); }) &&
+         same_value(value, copy_of(cursor.value(sample, column)));
+}
+
 // What the rows say of files that are not listed, and the set does not; empty if nothing.
 std::string unstored(const RowsByPath& rows, const Dataset& set) {
   std::unordered_set<std::string_view> paths;
@@ -74,11 +82,7 @@ std::string unstored(const RowsByPath& rows, const Dataset& set) {
     }
     for (size_t i = 0; i < row.fields.size(); ++i) {
       const auto column = find_ignoring_case(set.schema(), (*row.names)[i]);
-      const TableField& field = row.fields[i];
-      Value value;
-      if (column && !refusal_of([&] { value = to_value(set.schema().columns[*column], field); }) &&
-          same_value(value, copy_of(reader->value(named->second, *column))))
-        continue;
+      if (column && says_as_stored(row.fields[i], *reader, named->second, *column)) continue;
       return fmt::format(
           "it gives {} another {} than the set has, and adding files changes no sample; "
           "`shardfs copy --update` does",

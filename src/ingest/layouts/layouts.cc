@@ -48,12 +48,17 @@ const LayoutSample& sample_of(const LayoutFolder& folder, uint32_t listed) {
   return *std::ranges::lower_bound(folder.samples, listed, {}, position);
 }
 
+// A sample of a fork may lack any value, which then counts as empty.
+ValueView value_or_empty(Cursor& cursor, uint64_t sample, size_t column) {
+  return cursor.has(sample, column) ? cursor.value(sample, column) : std::string_view();
+}
+
 bool is_stored_alike(const LayoutFolder& folder, const LayoutSample& sample) {
   const auto reader = folder.set.cursor();
   for (size_t i = 1; i < sample.values.size(); ++i) {
     const auto column = folder.set.schema().find(folder.schema.columns[i].name);
     const bool is_late = sample.late_text && i + 1 == sample.values.size();
-    if (!column || copy_of(reader->value(folder.files[sample.file].position, *column)) !=
+    if (!column || copy_of(value_or_empty(*reader, folder.files[sample.file].position, *column)) !=
                        (is_late ? Value(sample.late_text()) : sample.values[i]))
       return false;
   }
@@ -200,15 +205,15 @@ std::string LayoutFolder::read_start(size_t file, size_t most) const {
   if (!files[file].obstacle.empty()) refuse("{}", files[file].obstacle);
   if (!files[file].is_stored) return listing.read_start(files[file].position, most);
   const auto reader = set.cursor();
-  const ValueView value = reader->value(files[file].position, *set.schema().find("data"));
+  const ValueView value = value_or_empty(*reader, files[file].position, *set.schema().find("data"));
   const auto* bytes = std::get_if<std::string_view>(&value);
   return bytes != nullptr ? std::string(bytes->substr(0, most)) : "";
 }
 
 std::string LayoutFolder::stored_split(size_t file) const {
   const auto column = find_string_column(set.schema(), "split");
-  return column ? value_text(Type::kString, set.cursor()->value(files[file].position, *column))
-                : "";
+  if (!column) return "";
+  return value_text(Type::kString, value_or_empty(*set.cursor(), files[file].position, *column));
 }
 
 bool LayoutFolder::attempt(size_t file, const std::function<void()>& step) {

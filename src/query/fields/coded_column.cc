@@ -199,7 +199,8 @@ std::optional<uint32_t> CodedColumn::find(const ValueView& value) const {
 }
 
 uint64_t CodedColumn::weight() const {
-  return keys_.weight() + sorted_ids_.size() * sizeof(uint32_t) + codes_.size();
+  const uint64_t numbers = sorted_ids_.size() + (samples_ ? samples_->size() : 0);
+  return keys_.weight() + numbers * sizeof(uint32_t) + codes_.size();
 }
 
 void CodedColumn::save(const std::function<void(std::string_view block)>& write) const {

@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "query/fields/member_codes.h"
 #include "query/fields/sample_fields.h"
 #include "query/orders/blend_order.h"
 #include "query/orders/mix_stretch.h"
@@ -44,7 +45,6 @@ class BlendSources {
         terms_, [&](const BlendTerm& term) { return term.test.passes(value); });
     return found != terms_.end() && found->weight > 0 ? found - terms_.begin() : kNoSource;
   }
-  uint32_t count(uint32_t values) const { return terms_.empty() ? values : terms_.size(); }
 
   // The order of the turns among the sources that the view has. Throws if it lacks one.
   BlendOrder order_of(const std::vector<uint32_t>& present) const {
@@ -66,16 +66,32 @@ class BlendSources {
   const std::vector<BlendTerm>& terms_;
 };
 
-Selection stored_blend(const Selection& from, const CodedColumn& field,
-                       const BlendSources& sources) {
-  std::vector<uint32_t> by_code(field.value_count());
-  for (uint32_t code = 0; code < by_code.size(); ++code)
-    by_code[code] = sources.of(field.value(code), code);
-  const uint32_t count = sources.count(field.value_count());
-  const Partition members(from, count, [&](uint32_t sample) {
-    const uint32_t code = field.code(sample);
-    return code == CodedColumn::kNoCode ? kNoSource : by_code[code];
+// Gives each member's source by its sample. It never holds bulky text.
+Partition::BucketOf sources_by_terms(const Catalog& catalog, size_t field, const Selection& from,
+                                     const BlendSources& sources) {
+  if (catalog.is_worth_coding(field, from.size(), true)) {
+    const auto codes = catalog.field_of(field, from);
+    std::vector<uint32_t> by_code(codes->value_count());
+    for (uint32_t code = 0; code < by_code.size(); ++code)
+      by_code[code] = sources.of(codes->value(code), code);
+    return [codes, by_code = std::move(by_code)](uint32_t sample) {
+      const uint32_t code = codes->code(sample);
+      return code == CodedColumn::kNoCode ? kNoSource : by_code[code];
+    };
+  }
+  const RisingSamples samples(from, catalog.set());
+  std::vector<uint32_t> by_place(samples.size(), kNoSource);
+  stream_field(catalog, field, samples, [&](uint64_t place, const ValueView& value) {
+    by_place[place] = sources.of(value, 0);
   });
+  return [list = samples.as_list(), by_place = std::move(by_place)](uint32_t sample) {
+    return by_place[std::ranges::lower_bound(*list, sample) - list->begin()];
+  };
+}
+
+Selection stored_blend(const Selection& from, const BlendSources& sources, uint32_t count,
+                       const Partition::BucketOf& source_of) {
+  const Partition members(from, count, source_of);
   std::vector<uint32_t> present;
   for (uint32_t source = 0; source < count; ++source) {
     if (!members.positions(source).empty()) present.push_back(source);
@@ -223,7 +239,12 @@ Selector blend_step(const View& before, size_t field, std::vector<BlendTerm> ter
     if (catalog.is_computed(field) && catalog.computed(field)->measure == Measure::kSet) {
       if (auto computed = computed_blend(before, from, sources)) return std::move(*computed);
     }
-    return stored_blend(from, *catalog.field_of(field, from), sources);
+    if (!terms.empty())
+      return stored_blend(from, sources, terms.size(),
+                          sources_by_terms(catalog, field, from, sources));
+    const auto codes = codes_among(catalog, field, from, CodeUse::kLikeness);
+    return stored_blend(from, sources, codes->value_count(),
+                        [&](uint32_t sample) { return codes->code(sample); });
   };
 }
 

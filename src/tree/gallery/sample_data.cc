@@ -142,11 +142,11 @@ Json page_data(const Scope& scope, uint64_t page) {
   const uint64_t first = (page - 1) * kPageSize;
   const std::vector<size_t> columns = page_columns(scope);
   const auto key = key_column(scope);
-  const auto keys = key ? scope.catalog().field(*key) : nullptr;
   std::vector<Json> samples(std::min(kPageSize, members->size() - first));
   const size_t parts = scope.set().is_remote() ? kRemoteThreads : 1;
   parallel_for(parts, parts, [&](size_t part) {
     const auto cursor = scope.set().cursor();
+    const auto fields = scope.catalog().cursor();
     const size_t end = (part + 1) * samples.size() / parts;
     for (size_t nth = part * samples.size() / parts; nth < end; ++nth) {
       const Member member = members->at(first + nth);
@@ -155,10 +155,9 @@ Json page_data(const Scope& scope, uint64_t page) {
       add_thumbnails(scope, *cursor, member.sample, first, columns, samples[nth]["values"]);
       if (Json drawn = boxes_data(scope, *cursor, member.sample); !drawn.empty())
         samples[nth]["boxes"] = std::move(drawn);
-      if (const uint32_t code = keys ? keys->code(member.sample) : CodedColumn::kNoCode;
-          code != CodedColumn::kNoCode) {
-        samples[nth]["key"] =
-            text_data(value_text(keys->type(), keys->value(code)), kOnPage.text_bytes);
+      if (key && fields->has(member.sample, *key)) {
+        const ValueView value = fields->single_value(member.sample, *key);
+        samples[nth]["key"] = single_data(scope.column(*key), value, kOnPage);
       }
     }
   });

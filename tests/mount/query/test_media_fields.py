@@ -118,3 +118,14 @@ def test_only_copies_count_as_repeats_of_a_dhash(fs):
     assert len(fs.run("query", path, "@per=data.dhash:1").stdout.split()) == len(different)
     fs.run("edit", path, "--drop-steps", "@beyond=data.dhash:1")
     assert sorted(fs.files(path)) == sorted(different)
+
+
+def test_a_small_view_has_only_its_own_pictures_compared(fs):
+    files = {f"{n:03}.png": encode(picture(n % 3, (64, 64))) for n in range(100)}
+    with fs.mount(fs.pack(files), options="ro") as mount:
+        view = mount / "@rows=50..53/@repeated=data.dhash"
+        assert (view / "lists/samples.list").read_text().split() == ["00000050", "00000053"]
+        assert (view / "gallery/page-1.js").read_text().count('"key":{"text"') == 2
+        assert not list(fs.cache.glob("shardfs/fields/*"))
+        assert len((mount / "@per=data.dhash:1/lists/samples.list").read_text().split()) == 3
+        assert list(fs.cache.glob("shardfs/fields/*"))

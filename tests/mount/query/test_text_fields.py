@@ -154,3 +154,23 @@ def test_pack_indexes_no_documents_unasked(fs):
     ]:
         with fs.mount(target, options="ro") as mount:
             assert json.loads((mount / "schema.json").read_text())["index"] == index
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "@group={}",
+        "@group={}/@shuffle=3",
+        "@group={}/@sort=-n",
+        "@blend={}",
+        "@blend={}:b*=2,c*=1",
+        "@rows=3..20/@shuffle=1/@even=4/@blend={}:a*=1,*=3",
+    ],
+)
+def test_documents_are_grouped_and_blended_like_their_labels(fs, steps):
+    labels = [None if n % 11 == 5 else "abc"[n * n % 7 % 3] for n in range(40)]
+    rows = [{"n": n, "short": it, "long": it and it * 500} for n, it in enumerate(labels)]
+    path = write_lines(fs, "rows.jsonl", rows)
+    by_label = fs.json("query", path, steps.format("short"))
+    assert by_label != sorted(by_label)
+    assert fs.json("query", path, steps.format("long")) == by_label
