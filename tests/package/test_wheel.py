@@ -9,6 +9,7 @@ import subprocess
 import sys
 import sysconfig
 import wave
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -119,6 +120,30 @@ def test_https_trusts_the_authorities_of_the_system_or_else_of_certifi(fs, bare,
         assert "certificate" in bare.python(script, code=1)
         write_tree(bare.root, {bundle: server.certificate.read_bytes()})
         assert bare.python(script) == "3\n"
+
+
+def test_it_has_the_licence_of_each_library_that_it_brings():
+    wheel = zipfile.Path(next(WHEELS.glob("*.whl")))
+    about = next(path for path in wheel.iterdir() if path.name.endswith(".dist-info"))
+    licences = about / "licenses/bundled"
+    index = (licences / "README.txt").read_text()
+    files = dict(re.findall(r"^(\S+) +(\S+\.txt)\b", index, re.MULTILINE))
+    libraries = {path.name for path in (wheel / "shardfs.libs").iterdir()}
+    assert libraries and set(files) >= libraries | {"CLI/CLI.hpp", "nanobind"}
+    record = (about / "RECORD").read_text()
+    for name in files.values():
+        text = (licences / name).read_text()
+        assert "copyright" in text.lower() and f"/bundled/{name},sha256=" in record
+        for common in re.findall(r"common-licenses/\w(?:[-.]?\w)*", text):
+            assert (licences / common).read_text() == Path("/usr/share", common).read_text()
+    fuse = next(name for name in libraries if name.startswith("libfuse3"))
+    assert "common-licenses/LGPL-2" in (licences / files[fuse]).read_text()
+
+
+def test_a_library_of_unknown_licence_stops_the_wheel(fs):
+    write_tree(fs.dir, {"shardfs.libs/libodd-0123abcd.so.1": "", "shardfs-1.dist-info/RECORD": ""})
+    failure = shell('"$@"', CHECKOUT / "mount-scripts/add-licences.sh", fs.dir, code=1)
+    assert re.search("libodd-0123abcd.so.1: .* licence is unknown", failure.stderr)
 
 
 def test_only_a_mount_asks_for_fuse(bare):
