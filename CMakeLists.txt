@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 if(SKBUILD)
   include(src/python/pip.cmake)
 endif()
-project(shardfs VERSION 0.2.0 DESCRIPTION "A FUSE filesystem for sharded datasets" LANGUAGES CXX)
+project(shardfs VERSION 0.3.0 DESCRIPTION "A FUSE filesystem for sharded datasets" LANGUAGES CXX)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
