@@ -6,7 +6,7 @@ set -euo pipefail
 program=$1
 template=$(dirname "$0")/shardfs.1.in
 
-commands=$("$program" --help | sed -n '/^Subcommands:/,/^$/s/^  \([a-z]\+\).*/\1/p')
+commands=$("$program" --help | sed -n '/^Commands/,/^$/s/^  \([a-z]\+\).*/\1/p')
 [[ $commands ]] || { echo "$program: --help lists no commands" >&2 && exit 1; }
 version=$("$program" --version)
 

@@ -4,8 +4,10 @@
 #include <spdlog/sinks/rotating_file_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <cstdio>
 #include <mutex>
 #include <system_error>
 
@@ -19,6 +21,15 @@ namespace shardfs {
 namespace {
 
 constexpr size_t kLogSize = 4 << 20;
+
+// Only a process that draws a status line takes the mutex, so no other can fork while it is held.
+std::atomic<bool> has_status_line = false;
+std::mutex status_mutex;
+
+void replace_status_line(std::string_view text) {
+  if (has_status_line.exchange(!text.empty()) || !text.empty())
+    std::fputs(("\r\033[K" + harmless(text)).c_str(), stderr);
+}
 
 spdlog::logger make_logger(spdlog::sink_ptr sink, const std::string& pattern) {
   spdlog::logger result("shardfs", std::move(sink));
@@ -60,7 +71,19 @@ void log_to_file(const std::string& path) {
   }
 }
 
-void log_line(std::string_view message) { logger().info(harmless(message)); }
+void log_line(std::string_view message) {
+  std::unique_lock lock(status_mutex, std::defer_lock);
+  if (has_status_line) {
+    lock.lock();
+    replace_status_line("");
+  }
+  logger().info(harmless(message));
+}
+
+void set_status_line(std::string_view text) {
+  const std::lock_guard lock(status_mutex);
+  replace_status_line(text);
+}
 
 WaitNotice::WaitNotice(std::string line) {
   const SignalsBlocked blocked;  // A signal has to wake the thread that waits.

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/help_rows.h"
 #include "daemon/mount_options.h"
 
 // Commands are described as plain values. Only main.cc sees the parser, which is slow to compile.
@@ -60,12 +61,14 @@ struct Operand {
     kSet,
     kSets,
     kSetsAndPath,   // The name and the help are those of the path.
-    kSetsAndSteps,  // The same, but the steps may be empty, or left out after a view's directory.
+    kSetsAndSteps,  // The same, but the steps may be empty, or left out after one set.
   };
 
-  Fills fills;
+  bool follows_sets() const { return fills == kSetsAndPath || fills == kSetsAndSteps; }
+
+  Fills fills = kSet;
   std::string name = "SET";
-  std::string help = "The set, or the files of a union";
+  std::string help = "The set, or several that are read as one";
 };
 
 // A flag fills a bool, and a repeatable option a list.
@@ -79,6 +82,7 @@ struct CommandOption {
   const char* excludes = nullptr;  // An option before it.
 };
 
+constexpr CommandOption kJsonOption = {"--json", "", &Arguments::json, "Print the result as JSON"};
 constexpr CommandOption kDryRunOption = {"--dry-run", "", &Arguments::dry_run,
                                          "Report what would happen, and change nothing"};
 constexpr CommandOption kMessageOption = {"-m,--message", "TEXT", &Arguments::message,
@@ -89,25 +93,26 @@ constexpr CommandOption kAsBytesOption = {"--as-bytes", "COL", &Arguments::as_by
 // A part of a command's help that lists what may stand in an operand or an option.
 struct HelpTable {
   const char* heading;
-  std::vector<SettingHelp> rows;
+  std::vector<HelpRow> (*rows)();
 };
 
 struct Command {
   const char* name;
   const char* alias = nullptr;
   const char* summary;
-  const char* example;
+  std::vector<const char*> examples;
   std::vector<Operand> operands;
   std::vector<CommandOption> options = {};
   std::vector<SettingUsers> settings = {};  // It has a `--key` for each of their settings.
   std::vector<HelpTable> explains = {};
   // It runs once all is parsed. What it refuses counts as wrong usage.
   void (*validate)(Arguments&) = nullptr;
+  bool mounts = false;  // It then takes the settings of a mount after -o, and has no --json.
   bool writes = false;  // Ctrl-C then lets it clear up, unless it is a dry run.
   ExitCode (*run)(const Arguments&);
 };
 
-std::vector<Command> mount_commands();
+Command mount_command();
 std::vector<Command> staging_commands();
 std::vector<Command> writing_commands();
 std::vector<Command> editing_commands();
@@ -115,6 +120,9 @@ std::vector<Command> reading_commands();
 Command fork_command();
 Command info_command();
 Command diff_command();
+
+// The formats that a new set may have, for the help of `--to`.
+std::vector<HelpRow> written_format_help();
 
 // For work that has something to clean up or to say; elsewhere a signal just ends the process.
 // SIGINT, SIGTERM and SIGHUP unwind `work`, and "interrupted; <outcome>" is logged. The process

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/editing_commands.h"
 #include "cli/output.h"
+#include "cli/progress_line.h"
 #include "cli/source.h"
 #include "dataset/schema.h"
 #include "ingest/edits/changed_rows.h"
@@ -66,19 +67,21 @@ void append_side_json(std::string& out, const ValueChange::Side& side) {
 
 // It prints as it goes, since a new column changes every sample.
 void print_diff_json(const CommitDiff& diff, const std::string& path, uint64_t from, uint64_t to) {
-  fmt::print("{{\"set\": {}, \"from\": {}, \"to\": {},\n", json_text(path), from, to);
-  fmt::print(" \"added_columns\": {},\n", json_text(columns_to_json(diff.added_columns())));
-  fmt::print(" \"dropped_columns\": {},\n", json_text(columns_to_json(diff.dropped_columns())));
+  print_text(fmt::format("{{\"set\": {}, \"from\": {}, \"to\": {},\n", json_text(path), from, to));
+  print_text(
+      fmt::format(" \"added_columns\": {},\n", json_text(columns_to_json(diff.added_columns()))));
+  print_text(fmt::format(" \"dropped_columns\": {},\n",
+                         json_text(columns_to_json(diff.dropped_columns()))));
   const auto print_names = [](std::string_view key, const NameSet& names) {
-    fmt::print(" \"{}\": [", key);
+    print_text(fmt::format(" \"{}\": [", key));
     const char* comma = "";
     for (const uint32_t name : names)
-      fmt::print("{}\n  \"{:08}\"", std::exchange(comma, ","), name);
-    fmt::print("],\n");
+      print_text(fmt::format("{}\n  \"{:08}\"", std::exchange(comma, ","), name));
+    print_text("],\n");
   };
   print_names("added", diff.added());
   print_names("dropped", diff.dropped());
-  fmt::print(" \"changed\": [");
+  print_text(" \"changed\": [");
   const char* comma = "";
   diff.visit_changed([&](uint32_t name, const std::vector<ValueChange>& changes) {
     std::string columns;
@@ -89,10 +92,10 @@ void print_diff_json(const CommitDiff& diff, const std::string& path, uint64_t f
       append_side_json(columns, change.after);
       columns += '}';
     }
-    fmt::print("{}\n  {{\"sample\": \"{:08}\", \"columns\": {{{}}}}}", std::exchange(comma, ","),
-               name, columns);
+    print_text(fmt::format("{}\n  {{\"sample\": \"{:08}\", \"columns\": {{{}}}}}",
+                           std::exchange(comma, ","), name, columns));
   });
-  fmt::print("]}}\n");
+  print_text("]}\n");
 }
 
 // The name, with that of its file if it has one.
@@ -133,6 +136,7 @@ void print_diff(const CommitDiff& diff) {
   uint64_t changed = 0;
   std::vector<std::string> lines;
   const auto cursor = diff.after()->cursor();
+  show_progress("comparing");
   diff.visit_changed([&](uint32_t name, const std::vector<ValueChange>& changes) {
     if (++changed > kMostDiffLines) return;
     lines.push_back(sample_heading(*cursor, name));
@@ -157,6 +161,7 @@ ExitCode run_diff(const Arguments& arguments) {
   const std::vector<uint64_t> commits = commits_to_compare(arguments);
   const uint64_t to = commits.size() == 2 ? commits[1] : set->last_commit();
   const uint64_t from = commits.empty() ? to - 1 : commits[0];
+  show_progress("comparing");
   const CommitDiff diff(*set, from, to);
   if (arguments.json) {
     print_diff_json(diff, set->name().path(), from, to);
@@ -171,15 +176,15 @@ ExitCode run_diff(const Arguments& arguments) {
 }  // namespace
 
 Command diff_command() {
-  return {
-      .name = "diff",
-      .summary = "Show the samples and values that differ between two commits",
-      .example = "clean.shardfs 2 5",
-      .operands = {{Operand::kSets, "SET",
-                    "The set; then N and M, the commits (the one before the last, and the last)"}},
-      .settings = {kForReading},
-      .validate = [](Arguments& given) { commits_to_compare(given); },
-      .run = run_diff};
+  return {.name = "diff",
+          .summary = "Show what differs between two commits",
+          .examples = {"clean.shardfs 2 5"},
+          .operands = {{Operand::kSets, "SET [N [M]]",
+                        "A fork or a MindRecord set, and two of its commits (the one before the "
+                        "last, and the last)"}},
+          .settings = {kForReading},
+          .validate = [](Arguments& given) { commits_to_compare(given); },
+          .run = run_diff};
 }
 
 }  // namespace shardfs

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "cli/fork_advice.h"
 #include "cli/output.h"
+#include "cli/progress_line.h"
 #include "cli/source.h"
 #include "daemon/daemon_client.h"
 #include "daemon/saved_state.h"
@@ -31,8 +32,7 @@ namespace {
 void add_selected(const DatasetPtr& set, const std::string& steps, EditRequest& request) {
   uint64_t count = 0;
   in_context("--drop-steps", [&] {
-    ProgressBar bar;
-    const auto view = view_of_steps(set, steps, bar.progress());
+    const auto view = view_of_steps(set, steps, show_progress("selecting"));
     const bool is_current = &view->set() == set.get();
     view->visit_samples([&](uint32_t sample) {
       const uint32_t name = view->set().name_of(sample);
@@ -98,18 +98,15 @@ void check_edit(Arguments& arguments) {
 
 ExitCode run_edit(const Arguments& arguments) {
   const auto target = hold_for_editing(arguments.sets, arguments.dry_run);
-  const Report report = [&] {
-    ProgressBar bar;
-    EditRequest request;
-    request.may_empty_set = arguments.allow_empty;
-    request.dropped_columns = arguments.dropped_columns;
-    request.inputs = inputs_of(arguments);
-    request.commit = editing_request(arguments, bar.progress());
-    const DatasetPtr viewed = with_arrays_as_bytes(target->set(), arguments.as_bytes.value_or(""));
-    for (const std::string& steps : arguments.drop_steps) add_selected(viewed, steps, request);
-    return edit_set(*target, std::move(request));
-  }();
-  return print_report(report_json(report), arguments.json);
+  EditRequest request;
+  request.may_empty_set = arguments.allow_empty;
+  request.dropped_columns = arguments.dropped_columns;
+  request.inputs = inputs_of(arguments);
+  request.commit = editing_request(arguments, show_progress("editing"));
+  const DatasetPtr viewed = with_arrays_as_bytes(target->set(), arguments.as_bytes.value_or(""));
+  for (const std::string& steps : arguments.drop_steps) add_selected(viewed, steps, request);
+  show_progress("editing");
+  return print_report(report_json(edit_set(*target, std::move(request))), arguments.json);
 }
 
 std::optional<uint64_t> commit_to_restore(const Arguments& arguments) {
@@ -120,12 +117,13 @@ std::optional<uint64_t> commit_to_restore(const Arguments& arguments) {
 ExitCode run_revert(const Arguments& arguments) {
   const auto target = hold_for_editing(arguments.sets, arguments.dry_run);
   const Report report = revert(*target, commit_to_restore(arguments),
-                               editing_request(arguments, ProgressBar().progress()));
+                               editing_request(arguments, show_progress("reverting")));
   return print_report(report_json(report), arguments.json);
 }
 
 ExitCode run_prune(const Arguments& arguments) {
   const auto target = hold_for_editing(arguments.sets, arguments.dry_run);
+  show_progress("pruning");
   const Pruned pruned = target->prune(commit_count("--keep", arguments.keep), arguments.dry_run);
   // They may hold values of the samples that are now forgotten.
   if (!arguments.dry_run) forget_fields(*target->set());
@@ -251,12 +249,13 @@ CommitRequest editing_request(const Arguments& arguments, const Progress& progre
 }
 
 std::vector<Command> editing_commands() {
-  const Operand changed = {Operand::kSet, "SET", "The set to change"};
+  const Operand changed = {Operand::kSet, "SET", "A fork, or a MindRecord set"};
   return {
       fork_command(),
       {.name = "edit",
-       .summary = "Drop samples and change values or columns, in place",
-       .example = "train.mindrecord --drop blurry.list --update labels.csv -m 'First review'",
+       .summary = "Drop samples, and change values or columns",
+       .examples = {"clean.shardfs --drop blurry.list -m 'First review'",
+                    "clean.shardfs --update scores.parquet --key id --add-columns"},
        .operands = {changed},
        .options = {kDropOption,
                    kKeepOption,
@@ -280,14 +279,14 @@ std::vector<Command> editing_commands() {
        .run = run_edit},
       {.name = "log",
        .summary = "List a set's commits",
-       .example = "train.mindrecord",
-       .operands = {{Operand::kSet, "SET", "The set"}},
+       .examples = {"clean.shardfs"},
+       .operands = {changed},
        .settings = {kForReading},
        .run = run_log},
       diff_command(),
       {.name = "revert",
        .summary = "Bring back an earlier commit, as a new one",
-       .example = "train.mindrecord 3",
+       .examples = {"clean.shardfs 3"},
        .operands = {changed,
                     {Operand::kOptionalPath, "N",
                      "The commit, as `log` numbers it (the one before the last)"}},
@@ -298,8 +297,8 @@ std::vector<Command> editing_commands() {
        .run = run_revert},
       {.name = "prune",
        .summary = "Forget old commits, and free their bytes",
-       .example = "train.mindrecord --keep 5",
-       .operands = {{Operand::kSet, "SET", "The set"}},
+       .examples = {"clean.shardfs --keep 5"},
+       .operands = {changed},
        .options = {{"--keep", "N", &Arguments::keep, "How many of the last commits stay (1)"},
                    kDryRunOption},
        .settings = {kForReading},

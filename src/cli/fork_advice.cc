@@ -1,10 +1,9 @@
 #include "cli/fork_advice.h"
 
-#include <algorithm>
-
 #include "base/fail.h"
 #include "base/files/path.h"
 #include "base/text.h"
+#include "cli/help.h"
 #include "daemon/access_handover.h"
 #include "dataset/history/marks.h"
 #include "ingest/setting_table.h"
@@ -13,7 +12,8 @@
 
 namespace shardfs {
 
-std::string fork_command(const std::vector<std::string>& as_typed, const SettingTexts& settings) {
+std::string command_to_fork(const std::vector<std::string>& as_typed,
+                            const SettingTexts& settings) {
   Context& context = default_context();
   std::string command = "shardfs fork";
   for (const std::string& spelling : as_typed) {
@@ -27,8 +27,7 @@ std::string fork_command(const std::vector<std::string>& as_typed, const Setting
   for (const auto& [key, text] : flags) {
     const Setting* setting = find_setting(key, kForOpening | kForReading);
     if (setting == nullptr) continue;
-    std::string flag = " --" + key;
-    std::ranges::replace(flag, '_', '-');
+    const std::string flag = ' ' + flag_of(*setting);
     if (setting->about.argument.empty()) {
       command += flag;
       continue;
@@ -44,7 +43,7 @@ void advise_fork(std::string_view reason, const std::vector<std::string>& as_typ
                  const SettingTexts& settings) {
   const bool had_secret = !secret_urls(default_context()).empty();
   fail(EROFS, "{}. A fork of it takes edits, and leaves it as it is: run `{}`{}, and edit {}",
-       reason, fork_command(as_typed, settings),
+       reason, command_to_fork(as_typed, settings),
        had_secret ? " with the URL's secret put back" : "", kAdvisedFork);
 }
 

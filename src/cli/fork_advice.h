@@ -12,7 +12,7 @@ namespace shardfs {
 
 // The command that forks these sets as this process has opened them. It works from any directory,
 // and holds no secret.
-std::string fork_command(const std::vector<std::string>& as_typed, const SettingTexts& settings);
+std::string command_to_fork(const std::vector<std::string>& as_typed, const SettingTexts& settings);
 
 // Throws EROFS with the reason, and with that command.
 [[noreturn]] void advise_fork(std::string_view reason, const std::vector<std::string>& as_typed,

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/progress_line.h"
 #include "cli/source.h"
 #include "ingest/classes/class_numbers.h"
 #include "ingest/copy.h"
@@ -16,8 +17,7 @@ namespace {
 
 // What the view leaves out of the set.
 NewFork fork_of_view(const DatasetPtr& set, const std::string& steps) {
-  ProgressBar bar;
-  const auto view = view_of_steps(set, steps, bar.progress());
+  const auto view = view_of_steps(set, steps, show_progress("selecting"));
   if (&view->set() != set.get())
     refuse(
         "a fork only chooses samples and columns of the set as it is now; `shardfs copy` does "
@@ -47,19 +47,18 @@ ExitCode run_fork(const Arguments& arguments) {
   require_outside_mounts(arguments.path);
   const std::string path = new_fork_path(arguments.path, context);
   const SetsToFork source = sets_to_fork(arguments);
-  const ForkBase base = [&] {
-    ProgressBar bar;
-    return new_base(
-        source.sets, path,
-        {.progress = bar.progress(), .settings = source.settings, .named_sets = source.named_sets},
-        context);
-  }();
-  for (const std::string& warning : base.set->warnings()) log_line(warning);
+  const ForkBase base = new_base(source.sets, path,
+                                 {.progress = show_progress("opening"),
+                                  .settings = source.settings,
+                                  .named_sets = source.named_sets},
+                                 context);
+  log_warnings(*base.set);
   if (!source.settings.contains("classes")) require_one_numbering(*base.set);
   NewFork fork = source.steps.empty()
                      ? NewFork()
                      : in_context("--steps", [&] { return fork_of_view(base.set, source.steps); });
   fork.message = arguments.message;
+  show_progress("forking");
   const uint64_t bytes = create_fork(path, base, fork);
   const uint64_t samples = base.set->size() - fork.dropped.size();
   if (arguments.json) {
@@ -78,9 +77,10 @@ ExitCode run_fork(const Arguments& arguments) {
 
 Command fork_command() {
   return {.name = "fork",
-          .summary = "Make a small file that stands for any set, and can be changed",
-          .example = "s3://bucket/laion/ clean.shardfs",
-          .operands = {{Operand::kSetsAndPath, "NEW", "the fork's file"}},
+          .summary = "Make a small, editable file that stands for any set",
+          .examples = {"s3://bucket/laion/ clean.shardfs",
+                       "photos.zip large.shardfs --steps data.width=256.."},
+          .operands = {{Operand::kSetsAndPath, "NEW", "The fork's file"}},
           .options = {{"--steps", "STEPS", &Arguments::steps, "Keep only this view's samples"},
                       kMessageOption},
           .settings = {kForOpening, kForReading},

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -15,6 +16,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/output.h"
+#include "cli/progress_line.h"
 #include "cli/source.h"
 #include "dataset/boxes/box_columns.h"
 #include "dataset/schema.h"
@@ -77,6 +79,7 @@ ClassTally tally_classes(const Dataset& set, size_t label, const Selected* view)
   const uint64_t total = view != nullptr ? members.size() : set.size();
   ClassTally tally;
   std::vector<WantedSample> samples;
+  const Progress progress = show_progress("counting classes");
   for (uint64_t first = 0; first < total && tally.counts.size() <= kMostClasses;
        first += kSamplesAtOnce) {
     samples.resize(std::min(kSamplesAtOnce, total - first));
@@ -84,6 +87,7 @@ ClassTally tally_classes(const Dataset& set, size_t label, const Selected* view)
       samples[tag] = {view != nullptr ? members[first + tag] : static_cast<uint32_t>(first + tag),
                       tag};
     tally.add(set, label, samples);
+    if (progress) progress("counting classes", first + samples.size(), total);
   }
   return tally;
 }
@@ -160,17 +164,21 @@ Json classes_of(const Dataset& set, const Selected* view) {
   return classes;
 }
 
+// Where labels have no names, -1 may be a class like any other.
+bool is_no_class(const Json& entry) { return entry["label"] == -1 && entry["name"] == Json(""); }
+
 // Prints the first of those, a line each. On a terminal, each has a bar for its count.
 void print_class_table(const Json& classes) {
-  if (classes.empty()) return;
-  print_line(fmt::format("classes: {}", classes.size()));
+  const auto named = std::ranges::count_if(classes, std::not_fn(is_no_class));
+  if (named == 0) return;
+  print_line(fmt::format("classes: {}", named));
   std::vector<ClassLine> lines;
   uint64_t most = 1;
   for (const Json& entry : classes) {
     most = std::max(most, count_member(entry, "samples"));
     if (lines.size() == kMostClassesShown) continue;
-    lines.push_back({harmless(json_text(entry["label"])),
-                     entry["name"].is_null() ? "" : harmless(text_member(entry, "name")),
+    const std::string name = entry["name"].is_null() ? "" : harmless(text_member(entry, "name"));
+    lines.push_back({harmless(json_text(entry["label"])), is_no_class(entry) ? "(no class)" : name,
                      count_member(entry, "samples")});
   }
   if (::isatty(STDOUT_FILENO) != 0) {
@@ -246,13 +254,12 @@ TakenBySplit taken_files(const Dataset& set) {
 }
 
 // What was taken and what was left, so that a user sees whether the set is the one that they meant.
-void print_files(const Dataset& set) {
+void print_taken_and_left(const Dataset& set, const TakenBySplit& splits) {
   if (as_stored(set) != nullptr) return;
   const Provenance& chosen = set.provenance();
   const auto short_path = [&](const std::string& path) { return path_in_set(set, path); };
   if (!chosen.configs.empty())
     print_line(fmt::format("config: {}, of {}", chosen.config, some_of(chosen.configs)));
-  const TakenBySplit splits = taken_files(set);
   if (!splits.empty()) print_line("taken:");
   for (const auto& [name, taken] : splits) {
     print_line(fmt::format("  {}{}{} in {}", name, name.empty() ? "" : ": ",
@@ -268,14 +275,18 @@ void print_files(const Dataset& set) {
 }
 
 void print_info(const Dataset& set, const Schema& schema, const Json& info) {
-  print_line(fmt::format("{}: {} in {}, {}", set.path(), count_of(set.size(), "sample"),
-                         count_of(info["shards"].size(), "shard"), set.format()));
+  const TakenBySplit splits = as_stored(set) == nullptr ? taken_files(set) : TakenBySplit();
+  // A fork's list of shards has its own file too.
+  const std::string shards =
+      info.contains("base") ? "" : " in " + count_of(info["shards"].size(), "shard");
+  print_line(fmt::format("{}: {}{}, {}", set.path(), count_of(set.size(), "sample"), shards,
+                         set.format()));
   if (set.history_bytes() > 0) print_line("history: " + size_text(set.history_bytes()));
   if (info.contains("steps")) {
     print_line(fmt::format("view {}: {}", text_member(info, "steps"),
                            count_of(info["samples"], "sample")));
   }
-  print_files(set);
+  print_taken_and_left(set, splits);
   // That of a detection set is long, and is for the layouts.
   if (!schema.description.empty() && DetectionFacts::of(schema).description().empty())
     print_line("description: " + schema.description);
@@ -312,7 +323,7 @@ ExitCode run_info(const Arguments& arguments) {
   });
   const Selected view = source.steps.empty()
                             ? Selected{source.set, {}, {}}
-                            : select(source.set, source.steps, ProgressBar().progress());
+                            : select(source.set, source.steps, show_progress("selecting"));
   const Dataset& set = *view.set;
   Json info = set_info(set);
   if (!bases.empty()) info["base"] = bases;
@@ -337,8 +348,8 @@ ExitCode run_info(const Arguments& arguments) {
 
 Command info_command() {
   return {.name = "info",
-          .summary = "Show a set's schema, counts and classes",
-          .example = "train.mindrecord",
+          .summary = "Show a set's files, columns, counts and classes",
+          .examples = {"photos.zip", "hf://datasets/ethz/food101"},
           .operands = {{Operand::kSets}},
           .options = {kAsBytesOption},
           .settings = {kForOpening, kForReading},

@@ -1,6 +1,6 @@
 #include "cli/layout_copy.h"
 
-#include <optional>
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "cli/editing_commands.h"
 #include "cli/output.h"
+#include "cli/progress_line.h"
 #include "cli/source.h"
 #include "formats/registry.h"
 #include "ingest/classes/class_numbers.h"
@@ -47,6 +48,21 @@ void require_final_values(const NamedSource& source, const Arguments& arguments)
 
 }  // namespace
 
+std::vector<HelpRow> layout_help() {
+  std::vector<HelpRow> rows = {
+      {std::string(kPackedFiles), "The samples' files, under their own names"}};
+  for (const ToolLayout* layout : tool_layouts()) {
+    // A format of the same name writes the same shards.
+    if (std::ranges::count(written_formats(), layout->name, &Format::key) > 0) continue;
+    std::string about(
+        layout->about.substr(0, std::min(layout->about.find(". "), layout->about.find(".\n"))));
+    std::ranges::replace(about, '\n', ' ');
+    if (about.ends_with('.')) about.pop_back();
+    rows.push_back({std::string(layout->name), std::move(about)});
+  }
+  return rows;
+}
+
 void take_layout(Arguments& arguments) {
   const auto to = arguments.settings.find("to");
   if (to == arguments.settings.end()) return;
@@ -56,8 +72,8 @@ void take_layout(Arguments& arguments) {
     arguments.layout = lower_case(to->second);
     arguments.settings.erase(to);
     if (arguments.layout == kPackedFiles || find_tool_layout(arguments.layout) != nullptr) return;
-    std::vector<std::string> names = {std::string(kPackedFiles)};
-    for (const ToolLayout* layout : tool_layouts()) names.emplace_back(layout->name);
+    std::vector<std::string> names;
+    for (const HelpRow& row : layout_help()) names.push_back(row.form);
     reword(error, "{}; a copy may also be a layout: {}", error.what(), join(names, "|"));
   }
 }
@@ -89,21 +105,20 @@ ExitCode run_layout_copy(const Arguments& arguments) {
   OpenOptions options;
   options.verifies_digests = true;
   const NamedSource source = open_to_copy(arguments, options);
-  for (const std::string& warning : source.set->warnings()) log_line(warning);
+  log_warnings(*source.set);
   require_final_values(source, arguments);
   if (has_key(default_context()) && !arguments.plain)
     refuse("a key is in use, but the new files would not be encrypted; give --plain");
 
-  std::optional<ProgressBar> bar(std::in_place);
-  const auto view = view_of_steps(source.set, source.steps, bar->progress());
+  const auto view = view_of_steps(source.set, source.steps, show_progress("selecting"));
+  const Progress progress = show_progress("copying");
   const Scope scope{std::make_shared<Snapshot>(view->set(), TreeOptions{}), view};
   const ToolLayout* layout = find_tool_layout(to);
   const DirectoryPtr top =
       in_context(source.set->path(), [&] { return tree_to_copy(scope, layout, place); });
   const auto notes = layout != nullptr ? layout->left_out(scope) : std::vector<std::string>();
-  const CopiedTree copied = copy_tree(top, place, arguments.dry_run, bar->progress());
+  const CopiedTree copied = copy_tree(top, place, arguments.dry_run, progress);
   const uint64_t samples = view->selection()->size();
-  bar.reset();
 
   if (arguments.json) {
     print_json({{"path", place},

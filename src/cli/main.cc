@@ -5,14 +5,16 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
-#include <set>
+#include <map>
 
 #include "base/context/context.h"
 #include "base/fail.h"
 #include "base/log.h"
+#include "base/scope_exit.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/source.h"
+#include "cli/help.h"
+#include "cli/progress_line.h"
 #include "formats/stored/stored_set.h"
 #include "fuse/adapter/watcher.h"
 #include "ingest/ingest_formats.h"
@@ -23,36 +25,14 @@
 namespace shardfs {
 namespace {
 
-constexpr std::string_view kSets = "SET...";
-
-std::string table_text(const HelpTable& table) {
-  std::string text = fmt::format("{}\n", table.heading);
-  for (const SettingHelp& option : table.rows) {
-    const std::string form =
-        fmt::format("{}{}{}", option.key, option.argument.empty() ? "" : "=", option.argument);
-    text += fmt::format("  {:<27} {}\n", form, option.full_help());
-  }
-  return text + "\n";
+std::vector<CommandGroup> command_groups() {
+  std::vector<Command> mounting = staging_commands();
+  mounting.insert(mounting.begin(), mount_command());
+  return {{"Commands for mounts", std::move(mounting)},
+          {"Commands that inspect or repair a set", reading_commands()},
+          {"Commands that write a new set", writing_commands()},
+          {"Commands that change a set, and keep its history", editing_commands()}};
 }
-
-// CLI11 allows no space in an operand's name, and would add dots to the last one too.
-class HelpFormatter final : public CLI::Formatter {
- public:
-  std::string make_option_name(const CLI::Option* option, bool is_positional) const override {
-    std::string name = Formatter::make_option_name(option, is_positional);
-    if (name.starts_with(kSets)) name.insert(kSets.size(), " ");
-    return name;
-  }
-
-  std::string make_option_usage(const CLI::Option* option) const override {
-    if (option->get_name().starts_with(kSets)) return make_option_name(option, true);
-    return Formatter::make_option_usage(option);
-  }
-
-  std::string make_option_opts(const CLI::Option* option) const override {
-    return option->get_positional() ? "" : Formatter::make_option_opts(option);
-  }
-};
 
 std::vector<std::string> option_names(const CLI::App& app) {
   std::vector<std::string> names;
@@ -132,30 +112,25 @@ SortedWords sort_words(const CLI::App& program, const std::vector<std::string>& 
 template <typename Value>
 CLI::Option* add_option(CLI::App& app, const CommandOption& option, Value& value) {
   if constexpr (std::is_same_v<Value, bool>) {
-    return app.add_flag(option.names, value, option.help);
+    return app.add_flag(option.names, value);
   } else if constexpr (std::is_same_v<Value, std::vector<std::string>>) {
-    return app.add_option(option.names, value, option.help)->allow_extra_args(false);
+    return app.add_option(option.names, value)->allow_extra_args(false);
   } else {
     const auto keep = [&value](const std::string& text) { value = text; };
-    return app.add_option_function<std::string>(option.names, keep, option.help);
+    return app.add_option_function<std::string>(option.names, keep);
   }
 }
 
 void add_setting(CLI::App& app, const Setting& setting, SettingTexts& texts) {
-  std::string name = fmt::format("--{}", setting.about.key);
-  std::ranges::replace(name, '_', '-');
-  // A setting may be both the command's own and one for opening any set.
-  if (app.get_option_no_throw(name) != nullptr) return;
+  const std::string name = flag_of(setting);
   const auto keep = [setting, &texts](const std::vector<std::string>& values) {
     for (const std::string& value : values) take_setting(setting, value, default_context(), texts);
   };
-  const std::string help = setting.about.full_help();
   if (setting.about.argument.empty()) {
-    app.add_flag_callback(
-        name, [keep] { keep({""}); }, help);
+    app.add_flag_callback(name, [keep] { keep({""}); });
     return;
   }
-  auto* added = app.add_option_function<std::vector<std::string>>(name, keep, help);
+  auto* added = app.add_option_function<std::vector<std::string>>(name, keep);
   added->type_name(std::string(setting.about.argument))->allow_extra_args(false)->expected(1);
   if (setting.about.repeats) added->take_all();
 }
@@ -163,26 +138,22 @@ void add_setting(CLI::App& app, const Setting& setting, SettingTexts& texts) {
 class CommandLine {
  public:
   CommandLine() {
-    app_.formatter(std::make_shared<HelpFormatter>());
+    app_.formatter_fn([this](const CLI::App* app, const std::string&, CLI::AppFormatMode) {
+      return app == &app_ ? program_help(groups_) : command_help(*commands_.at(app));
+    });
     app_.set_version_flag("--version", "shardfs " SHARDFS_VERSION);
     app_.require_subcommand(1);
-    app_.footer(
-        "SET is any shard, the shards' common prefix, their directory, or where they are mounted.\n"
-        "Shards are MindRecord, Parquet, Arrow, MDS, TFRecord, WebDataset, JSON Lines or CSV.\n"
-        "A zip or a folder of loose files is a set too, and so is an s3://, hf:// or https:// "
-        "URL.\n"
-        "To look at a mounted set, open its gallery/index.html in a browser.\n"
-        "Exit codes: 0 done, 1 failed, 2 wrong usage, 3 some files were left out.\n\n"
-        "Example:\n  shardfs pack photos train.mindrecord && shardfs mount train.mindrecord mnt");
-    for (const std::vector<Command>& group :
-         {mount_commands(), staging_commands(), writing_commands(), editing_commands(),
-          reading_commands()}) {
-      for (const Command& command : group) add_command(command);
+    for (const CommandGroup& group : groups_) {
+      for (const Command& command : group.commands) add_command(command);
     }
   }
 
   // Returns the exit code if there is nothing to run.
   std::optional<ExitCode> parse(int argc, char** argv) {
+    if (argc == 1) {
+      fmt::print(stderr, "{}", program_help(groups_));
+      return kWrongUsage;
+    }
     try {
       SortedWords words = sort_words(app_, {argv + 1, argv + argc});
       operands_ = std::move(words.operands);
@@ -203,33 +174,30 @@ class CommandLine {
   }
 
   ExitCode run() const {
-    const auto work = [this] { return chosen_->run(arguments_); };
+    const auto work = [this] {
+      show_progress("opening");
+      const ScopeExit hide(hide_progress);
+      return chosen_->run(arguments_);
+    };
     const bool writes = chosen_->writes && !arguments_.dry_run;
     return writes ? run_interruptibly("its unfinished work has been removed", work) : work();
   }
 
  private:
   void add_command(const Command& command) {
-    CLI::App& app = *app_.add_subcommand(command.name, command.summary)->allow_extras();
+    CLI::App& app = *app_.add_subcommand(command.name)->allow_extras();
+    commands_[&app] = &command;
     if (command.alias != nullptr) app.alias(command.alias);
-    std::string tables;
-    for (const HelpTable& table : command.explains) tables += table_text(table);
-    app.footer(fmt::format("{}Example:\n  shardfs {} {}", tables, command.name, command.example));
-    if (app.get_name() != "mount")
-      app.add_flag("--json", arguments_.json, "Print the result as JSON");
+    if (!command.mounts) app.add_flag(kJsonOption.names, arguments_.json);
     for (const Operand& operand : command.operands) add_operand(app, operand);
     for (const CommandOption& option : command.options) {
       const auto add = [&](auto target) { return add_option(app, option, arguments_.*target); };
       CLI::Option* added = std::visit(add, option.target)->type_name(option.argument);
       if (option.excludes != nullptr) added->excludes(option.excludes);
     }
-    std::set<std::string_view> keys;
-    for (const SettingUsers users : command.settings) {
-      for (const Setting& setting : settings_of(users)) {
-        if (keys.insert(setting.about.key).second) add_setting(app, setting, arguments_.settings);
-      }
-    }
-    app.callback([this, &app, command] { choose(app, command); });
+    for (const Setting* setting : flag_settings(command))
+      add_setting(app, *setting, arguments_.settings);
+    app.callback([this, &app, &command] { choose(app, command); });
   }
 
   void add_operand(CLI::App& app, const Operand& operand) {
@@ -238,13 +206,13 @@ class CommandLine {
       take_operand(app.get_name(), operand, std::move(words));
       return true;
     };
-    const bool is_two =
-        operand.fills == Operand::kSetsAndPath || operand.fills == Operand::kSetsAndSteps;
-    CLI::Option* added = app.add_option(
-        is_two ? std::string(kSets) + operand.name : operand.name, CLI::callback_t(take),
-        is_two ? Operand{}.help + "; then " + operand.help : operand.help);
+    // CLI11 names it when it is missing, and allows no space in that name.
+    const std::string name =
+        operand.follows_sets() ? "SET" : operand.name.substr(0, operand.name.find(' '));
+    CLI::Option* added = app.add_option(name, CLI::callback_t(take));
     added->required(operand.fills != Operand::kOptionalPath);
-    if (is_two || operand.fills == Operand::kSets) added->expected(1, -1)->allow_extra_args();
+    if (operand.follows_sets() || operand.fills == Operand::kSets)
+      added->expected(1, -1)->allow_extra_args();
   }
 
   // A list of operands takes all that there are, so a path after it is split off here.
@@ -257,11 +225,10 @@ class CommandLine {
     arguments_.sets = std::move(words);
     if (operand.fills == Operand::kSet || operand.fills == Operand::kSets) return;
     std::vector<std::string>& sets = arguments_.sets;
-    // A view's directory has its steps in its path.
-    if (operand.fills == Operand::kSetsAndSteps && sets.size() == 1 && names_view(sets[0])) return;
+    if (operand.fills == Operand::kSetsAndSteps && sets.size() == 1) return;
     if (sets.size() < 2) {
       refuse("{0} needs SET and then {1}, {2}; see `shardfs {0} --help`", command, operand.name,
-             operand.help);
+             lower_case(operand.help.substr(0, 1)) + operand.help.substr(1));
     }
     arguments_.path = sets.back();
     sets.pop_back();
@@ -273,19 +240,21 @@ class CommandLine {
       refuse("{} is one operand too many; see `shardfs {} --help`",
              quote(operands_.at(std::stoul(app.remaining()[0]))), command.name);
     }
-    const bool ends_empty =
-        command.operands[0].fills == Operand::kSetsAndSteps && arguments_.path.empty();
+    const bool ends_empty = command.operands[0].fills == Operand::kSetsAndSteps &&
+                            operands_.size() > 1 && arguments_.path.empty();
     if (std::ranges::count(operands_, "") > (ends_empty ? 1 : 0)) refuse("a path is empty");
     require_loggable(arguments_.message);
     if (command.validate != nullptr) command.validate(arguments_);
     parse_settings(arguments_.settings);
-    chosen_ = command;
+    chosen_ = &command;
   }
 
-  CLI::App app_{"Sharded datasets as directories of files.", "shardfs"};
+  const std::vector<CommandGroup> groups_ = command_groups();
+  std::map<const CLI::App*, const Command*> commands_;
+  CLI::App app_{"", "shardfs"};
   Arguments arguments_;
   std::vector<std::string> operands_;
-  std::optional<Command> chosen_;
+  const Command* chosen_ = nullptr;
 };
 
 // A daemon has a descriptor for every staged file that any program holds open.

@@ -12,6 +12,7 @@
 #include "cli/command.h"
 #include "cli/fork_advice.h"
 #include "cli/output.h"
+#include "cli/progress_line.h"
 #include "cli/source.h"
 #include "daemon/daemon.h"
 #include "daemon/daemon_client.h"
@@ -139,7 +140,7 @@ std::unique_ptr<MountCommitter> committer_for(const Dataset& any, const Argument
   if (arguments.mount.edits && set != nullptr && !set->read_only_reason().empty())
     advise_fork(set->read_only_reason(), arguments.sets, arguments.mount.settings);
   if (set == nullptr || is_url(any.path()) || has_key(default_context())) {
-    for (const std::string& warning : any.warnings()) log_line(warning);
+    log_warnings(any);
     return nullptr;
   }
   if (arguments.mount.is_read_only) {
@@ -183,16 +184,18 @@ ExitCode mount_and_serve(const Arguments& arguments, DatasetPtr set,
     log_line(writer->staging().directory().interruption_notice(set->path()));
   const std::string path = set->path();  // A writer leaves a numbered neighbour alone.
   const StoredSet* stored = as_stored(without_as_bytes(*set));
-  const std::string fork = stored != nullptr && stored->read_only_reason().empty()
-                               ? ""
-                               : fork_command(arguments.sets, options.settings);
+  // A folder of shards takes more samples, but no edits.
+  const bool takes_edits = stored != nullptr && stored->read_only_reason().empty() &&
+                           folder_format_in(options.settings) == nullptr;
+  const std::string fork = takes_edits ? "" : command_to_fork(arguments.sets, options.settings);
   Daemon daemon(std::move(set), std::move(writer), mount_point, options, fork);
+  hide_progress();
   Daemon::hold_signals();
   check_interrupt();
   start_log(arguments, SetName::split(path));
   if (!arguments.foreground) detach(daemon, mount_point);
   log_line(fmt::format("mounted {} at {}", path, mount_point));
-  const Json report = daemon.run();
+  const Json report = daemon.run([] { return show_progress("committing"); });
   return report.is_null() ? kDone : print_report(report, false);
 }
 
@@ -215,20 +218,20 @@ ExitCode run_mount(const Arguments& arguments) {
 
 }  // namespace
 
-std::vector<Command> mount_commands() {
-  HelpTable keys{"Options of -o, besides the usual ones of FUSE, such as allow_other:", {}};
-  for (const Setting& setting : settings_of(kForMount)) keys.rows.push_back(setting.about);
-  return {
-      {.name = "mount",
-       .summary = "Mount a set as a directory",
-       .example = "train.mindrecord mnt -o ro",
-       .operands = {{Operand::kSetsAndPath, "DIR", "the mount point"}},
-       .options = {{"-o", "OPTIONS", &Arguments::option_lists, "Options, with commas between them"},
-                   {"-f,--foreground", "", &Arguments::foreground,
-                    "Stay in the foreground, and log there"}},
-       .explains = {keys},
-       .validate = take_mount_options,
-       .run = run_mount}};
+Command mount_command() {
+  return {.name = "mount",
+          .summary = "Mount a set as a directory",
+          .examples = {"'s3://bucket/train-{000..127}.tar' mnt", "clean.shardfs mnt -o edit",
+                       "new-shards mnt -o to=parquet"},
+          .operands = {{Operand::kSetsAndPath, "DIR", "The mount point"}},
+          .options = {{"-o", "OPTIONS", &Arguments::option_lists,
+                       "Those below and FUSE's, such as allow_other, with commas between them"},
+                      {"-f,--foreground", "", &Arguments::foreground,
+                       "Stay in the foreground, and log there"}},
+          .explains = {{"Formats of -o to", written_format_help}},
+          .validate = take_mount_options,
+          .mounts = true,
+          .run = run_mount};
 }
 
 }  // namespace shardfs

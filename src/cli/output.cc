@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "base/text.h"
+#include "cli/progress_line.h"
 
 namespace shardfs {
 namespace {
@@ -21,6 +23,7 @@ void print_summary(const Json& report) {
   // A revert does not say what the samples that come back take.
   if (added > 0 && bytes > 0) what += fmt::format(" ({})", size_text(bytes));
   std::string result = fmt::format("the set has {} in {}", samples, count_of(shards, "shard"));
+  if (report.contains("fork")) result = "the fork has " + samples;
   if (shards == 0) result = "there is no set yet";
   const bool is_edit = added == 0 && report.value("commit", uint64_t{0}) > 1;
   if (is_dry_run && (added > 0 || is_edit)) result = "the set would have " + samples;
@@ -89,12 +92,19 @@ void print_classes(const Json& report) {
   print_some(listed, class_line);
 }
 
-constexpr std::string_view kEraseLine = "\r\033[K";
-constexpr size_t kBarWidth = 20;
-
 }  // namespace
 
-void print_line(std::string_view text) { fmt::print("{}\n", harmless(text)); }
+void print_text(std::string_view text) {
+  // A pipe may end on the same terminal.
+  static const bool goes_to_file = [] {
+    struct stat status {};
+    return ::fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode);
+  }();
+  if (!goes_to_file) hide_progress();
+  fmt::print("{}", text);
+}
+
+void print_line(std::string_view text) { print_text(harmless(text) + '\n'); }
 
 void print_some(const Json& items, const std::function<std::string(const Json&)>& describe,
                 size_t most, std::string_view verb) {
@@ -111,7 +121,7 @@ size_t terminal_width(int descriptor) {
   return ::ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
-void print_json(const Json& value) { fmt::print("{}\n", json_text(value, 2)); }
+void print_json(const Json& value) { print_text(json_text(value, 2) + '\n'); }
 
 ExitCode print_report(const Json& report, bool as_json) {
   const Json& rejected = list_member(report, "rejected");
@@ -147,36 +157,6 @@ ExitCode print_report(const Json& report, bool as_json) {
   print_files("left out", rejected);
   for (const std::string& note : text_list_member(report, "notes")) print_line("note: " + note);
   return code;
-}
-
-ProgressBar::~ProgressBar() {
-  if (!stage_.empty()) std::fputs(kEraseLine.data(), stderr);
-}
-
-Progress ProgressBar::progress() {
-  if (::isatty(STDERR_FILENO) == 0) return {};
-  return
-      [this](std::string_view stage, uint64_t done, uint64_t total) { draw(stage, done, total); };
-}
-
-void ProgressBar::draw(std::string_view stage, uint64_t done, uint64_t total) {
-  const auto now = std::chrono::steady_clock::now();
-  if (stage != stage_) {
-    stage_ = stage;
-    started_ = drawn_;
-  } else if (now - drawn_ < std::chrono::milliseconds(100) && done != total) {
-    return;
-  }
-  drawn_ = now;
-  done = std::min(done, total);
-  const double share = total == 0 ? 1 : static_cast<double>(done) / static_cast<double>(total);
-  const double seconds = std::max(std::chrono::duration<double>(now - started_).count(), 1e-3);
-  const auto left = static_cast<uint64_t>(share == 0 ? 0 : seconds * (1 - share) / share);
-  const std::string line =
-      fmt::format("{} [{:<{}}] {:3.0f}% {}/{} {:.0f}/s {}:{:02} left", stage,
-                  std::string(static_cast<size_t>(share * kBarWidth), '#'), kBarWidth, share * 100,
-                  done, total, static_cast<double>(done) / seconds, left / 60, left % 60);
-  fmt::print(stderr, "{}{:.{}}", kEraseLine, line, terminal_width(STDERR_FILENO) - 1);
 }
 
 }  // namespace shardfs

@@ -1,15 +1,16 @@
 #pragma once
 
-#include <chrono>
+#include <functional>
 #include <string>
 #include <string_view>
 
 #include "base/json.h"
-#include "base/progress.h"
 #include "cli/command.h"
 
 namespace shardfs {
 
+// All that a command prints goes through here, so that it does not run into the progress line.
+void print_text(std::string_view text);
 // Escapes control characters, so that a file's name cannot forge a line or steer the terminal.
 void print_line(std::string_view text);
 void print_json(const Json& value);
@@ -21,24 +22,5 @@ size_t terminal_width(int descriptor);
 
 // Prints what report_json() made, and returns the exit code that goes with it.
 ExitCode print_report(const Json& report, bool as_json);
-
-// Draws on standard error if that is a terminal, and erases itself at the end.
-class ProgressBar {
- public:
-  ProgressBar() = default;
-  ProgressBar(const ProgressBar&) = delete;
-  ProgressBar& operator=(const ProgressBar&) = delete;
-  ~ProgressBar();
-
-  // Empty if there is nowhere to draw. It must not outlive the bar.
-  Progress progress();
-
- private:
-  void draw(std::string_view stage, uint64_t done, uint64_t total);
-
-  std::string stage_;
-  std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
-  std::chrono::steady_clock::time_point drawn_ = started_;
-};
 
 }  // namespace shardfs

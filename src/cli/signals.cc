@@ -10,6 +10,7 @@
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "cli/command.h"
+#include "cli/progress_line.h"
 
 namespace shardfs {
 namespace {
@@ -58,11 +59,13 @@ ExitCode run_interruptibly(std::string_view outcome, const std::function<ExitCod
     const ExitCode code = work();
     if (caught_signal == 0) return code;
   } catch (const Interrupted&) {
+    hide_progress();
     log_line(fmt::format("interrupted; {}", outcome));
   } catch (const std::exception& error) {
     if (caught_signal == 0) throw;
     log_line(fmt::format("interrupted; {}", error.what()));
   }
+  hide_progress();
   std::fflush(stdout);
   end_by(caught_signal);
   return kFailed;

@@ -6,7 +6,7 @@
 #include "base/files/path.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/output.h"
+#include "cli/progress_line.h"
 #include "daemon/access_handover.h"
 #include "daemon/daemon_client.h"
 #include "formats/as_bytes.h"
@@ -161,9 +161,12 @@ NamedSource open_named(const TypedSets& named, const FoundSet& found, const Argu
 }  // namespace
 
 DatasetPtr open_with_progress(const FoundSet& found, OpenOptions options) {
-  ProgressBar bar;
-  options.progress = bar.progress();
+  options.progress = show_progress("opening");
   return found.open(options);
+}
+
+void log_warnings(const Dataset& set) {
+  for (const std::string& warning : set.warnings()) log_line(warning);
 }
 
 NamedSource open_to_copy(const Arguments& arguments, const OpenOptions& options) {
@@ -182,7 +185,7 @@ NamedSource open_to_read(const Arguments& arguments,
   const FoundSet found(named.sets, named.settings);
   if (on_found) on_found(found);
   NamedSource source = open_named(named, found, arguments, {});
-  for (const std::string& warning : source.set->warnings()) log_line(warning);
+  log_warnings(*source.set);
   return source;
 }
 

@@ -25,6 +25,7 @@ struct NamedSource {
 };
 
 DatasetPtr open_with_progress(const FoundSet& found, OpenOptions options);
+void log_warnings(const Dataset& set);
 
 // These open the arguments' sets once no commit is due or running. The arguments' steps follow a
 // view's own. A mount's as_bytes holds unless the arguments have one.

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/progress_line.h"
 #include "cli/source.h"
 #include "daemon/access_handover.h"
 #include "daemon/daemon_client.h"
@@ -225,7 +226,7 @@ std::optional<SetName> set_if_known(const MountEntry& mount) {
 
 ExitCode report_last_commit(DaemonClient& daemon, const MountEntry& mount, const SetName& name,
                             const Arguments& arguments) {
-  const auto report = daemon.await_last_commit(ProgressBar().progress());
+  const auto report = daemon.await_last_commit(show_progress("committing"));
   if (report) return print_report(*report, arguments.json);
   log_line(fmt::format(
       "{}: unmounted here, but the mount lives on elsewhere, in a bind mount, a container or an "
@@ -247,6 +248,7 @@ void prepare_unmount(const MountEntry& mount, const SetName& name) {
 }
 
 ExitCode run_unmount(const Arguments& arguments) {
+  show_progress("unmounting");
   const auto mount = mount_at(mount_point_path(arguments.path));
   if (!mount || !mount->is_shardfs) refuse("{}: no shardfs mount is there", arguments.path);
   const std::optional<SetName> name = set_if_known(*mount);
@@ -279,8 +281,8 @@ ExitCode run_commit(const Arguments& arguments) {
   const auto commit = [&] {
     const Json report =
         subject.daemon
-            ? subject.daemon->commit(arguments.dry_run, message, ProgressBar().progress())
-            : commit_offline(subject, arguments.dry_run, message, ProgressBar().progress());
+            ? subject.daemon->commit(arguments.dry_run, message, show_progress("committing"))
+            : commit_offline(subject, arguments.dry_run, message, show_progress("committing"));
     return print_report(report, arguments.json);
   };
   if (arguments.dry_run) return commit();
@@ -357,7 +359,7 @@ std::vector<Command> staging_commands() {
   return {{.name = "unmount",
            .alias = "umount",
            .summary = "Unmount, and wait for the commit",
-           .example = "mnt",
+           .examples = {"mnt"},
            .operands = {{Operand::kPath, "DIR", "The mount point"}},
            .options = {{"--commit", "", &Arguments::commit,
                         "Commit although it was mounted with -o hold"},
@@ -365,22 +367,22 @@ std::vector<Command> staging_commands() {
                         "Detach it even if busy; the commit follows the last close"}},
            .run = run_unmount},
           {.name = "commit",
-           .summary = "Commit a live mount, or staging left behind",
-           .example = "mnt --dry-run",
+           .summary = "Put staged files and pending edits into the set",
+           .examples = {"mnt --dry-run", "clean.shardfs -m 'Left by a killed mount'"},
            .operands = {subject},
            .options = {staging, kMessageOption, kDryRunOption},
            .settings = {kForReading},
            .run = run_commit},
           {.name = "discard",
            .summary = "Forget pending edits; staged files stay",
-           .example = "mnt",
+           .examples = {"mnt"},
            .operands = {subject},
            .options = {staging},
            .settings = {kForReading},
            .run = run_discard},
           {.name = "status",
            .summary = "Show what is staged or edited, and the last report",
-           .example = "mnt",
+           .examples = {"mnt"},
            .operands = {subject},
            .options = {staging},
            .settings = {kForReading},

@@ -7,6 +7,7 @@
 #include "cli/editing_commands.h"
 #include "cli/layout_copy.h"
 #include "cli/output.h"
+#include "cli/progress_line.h"
 #include "cli/source.h"
 #include "daemon/daemon_client.h"
 #include "daemon/saved_state.h"
@@ -48,9 +49,9 @@ CopyJob open_copy_job(const Arguments& arguments) {
   const NamedSource source = open_to_copy(arguments, options);
   // What `repair` would mend, such as an index, is no part of a copy.
   if (source.format.repair == nullptr) {
-    for (const std::string& warning : source.set->warnings()) log_line(warning);
+    log_warnings(*source.set);
   }
-  Selected selected = select(source.set, source.steps, ProgressBar().progress());
+  Selected selected = select(source.set, source.steps, show_progress("selecting"));
   CopyJob job{selected.set, {{}, std::move(selected.columns), inputs_of(arguments), {}}};
   job.request.samples.reserve(selected.members.size());
   for (const Member& member : selected.members) job.request.samples.push_back(member.sample);
@@ -74,8 +75,10 @@ void route_key(Arguments& arguments) {
 void require_plain_name(const std::string& as_typed, const Arguments& arguments) {
   const Format* format = format_with_extension(extension_of(as_typed));
   if (format == nullptr || arguments.settings.contains("to")) return;
-  refuse("{}: the set would be MindRecord, whatever its name; give --to {}, or --to mindrecord",
-         safe_location(as_typed, default_context()), format->key);
+  refuse(
+      "{}: the set would be MindRecord, whatever its name; give --to {} for a folder of such "
+      "shards, or --to mindrecord",
+      safe_location(as_typed, default_context()), format->key);
 }
 
 void check_copy(Arguments& arguments) {
@@ -110,9 +113,8 @@ Report edit_in_place(const CopyJob& job, const Arguments& arguments) {
   const auto target = hold_for_editing({read.spelling()}, arguments.dry_run);
   if (target->set()->last_commit() != read.last_commit() || target->set()->size() != read.size())
     fail(EBUSY, "{}: a commit came in between; nothing was changed, so run it again", read.path());
-  ProgressBar bar;
   EditRequest request;
-  request.commit = editing_request(arguments, bar.progress());
+  request.commit = editing_request(arguments, show_progress("editing"));
   for (uint32_t sample = 0; sample < read.size(); ++sample) {
     if (!std::ranges::binary_search(job.request.samples, sample))
       request.commit.changes.dropped.insert(read.name_of(sample));
@@ -194,7 +196,7 @@ Destination destination_of(const std::string& as_typed, const Arguments& argumen
 }
 
 ExitCode finish(Destination& destination, Report report, const Arguments& arguments) {
-  destination.finish(report, ProgressBar().progress());
+  destination.finish(report, show_progress("finishing"));
   // The new set may be encrypted, or lack samples on purpose, so nothing keeps the old values.
   if (arguments.overwrite && !report.is_dry_run) {
     forget_fields_at(report.set, default_context());
@@ -218,7 +220,7 @@ ExitCode run_pack(const Arguments& arguments) {
     require_privacy(destination, arguments);
   }
   const bool starts_set = arguments.append && !target->set()->exists();
-  Report report = pack(*target, request_of(arguments, destination, old, ProgressBar().progress()));
+  Report report = pack(*target, request_of(arguments, destination, old, show_progress("packing")));
   if (starts_set && report.added > 0) {
     report.notes.emplace_back("there was no set of this name to append to, so this is a new set");
   }
@@ -235,8 +237,7 @@ ExitCode run_copy(const Arguments& arguments) {
     if (!destination.is_encrypted() && is_edit_in_place(job, old, arguments))
       return edit_in_place(job, arguments);
     const auto target = acquire(destination.local_path(), arguments, "--overwrite");
-    ProgressBar bar;
-    job.request.commit = request_of(arguments, destination, old, bar.progress());
+    job.request.commit = request_of(arguments, destination, old, show_progress("copying"));
     return copy_set(*target, *job.source, std::move(job.request));
   }();
   return finish(destination, std::move(report), arguments);
@@ -244,9 +245,21 @@ ExitCode run_copy(const Arguments& arguments) {
 
 }  // namespace
 
+std::vector<HelpRow> written_format_help() {
+  std::vector<HelpRow> rows;
+  for (const Format* format : written_formats()) {
+    rows.push_back({std::string(format->key),
+                    format->write == nullptr
+                        ? fmt::format("{} shards, which can be edited in place", format->title)
+                        : fmt::format("A folder of {} shards", format->title)});
+  }
+  return rows;
+}
+
 std::vector<Command> writing_commands() {
+  const HelpTable formats = {"Formats of --to", written_format_help};
   const CommandOption key = {"--new-key-file", "FILE", &Arguments::new_key_file,
-                             "Encrypt the new set with the key in this file"};
+                             "Encrypt a new MindRecord set with the key in this file"};
   const CommandOption key_unless_append = {key.names, key.argument, key.target, key.help,
                                            "--append"};
   const CommandOption plain = {"--plain", "", &Arguments::plain,
@@ -254,10 +267,10 @@ std::vector<Command> writing_commands() {
                                "--new-key-file"};
   return {
       {.name = "pack",
-       .summary = "Build a set from a directory or a table",
-       .example = "photos train.mindrecord --shards 4",
+       .summary = "Build a set from a folder, a zip or a table",
+       .examples = {"photos train.mindrecord --shards 4", "photos shards --to parquet"},
        .operands = {{Operand::kPath, "SRC",
-                     "A directory, or a CSV, TSV, JSON Lines or LibSVM file"},
+                     "A folder, a zip, or a CSV, TSV, JSON Lines or LibSVM file"},
                     {Operand::kSet, "SET", "The set to write: a path, or s3://bucket/key"}},
        .options = {{"--append", "", &Arguments::append, "Add to the set if it exists"},
                    {"--overwrite", "", &Arguments::overwrite, "Replace the set if it exists",
@@ -267,13 +280,16 @@ std::vector<Command> writing_commands() {
                    kMessageOption,
                    kDryRunOption},
        .settings = {kForPack, kForReading},
+       .explains = {formats},
        .writes = true,
        .run = run_pack},
       {.name = "copy",
-       .summary = "Write a new set: subset, merge, reshard, relabel",
-       .example = "train.mindrecord small.mindrecord --steps @shuffle=7/@per=label:100",
-       .operands = {{Operand::kSetsAndPath, "NEW", "the set to write: a path, or s3://bucket/key"}},
-       .options = {{"--steps", "STEPS", &Arguments::steps, "The view to copy"},
+       .summary = "Convert, merge, reshard, or take a part of a set",
+       .examples = {"photos.zip shards --to webdataset",
+                    "shards small --to imagefolder --steps @per=label:100"},
+       .operands = {{Operand::kSetsAndPath, "NEW", "The set to write: a path, or s3://bucket/key"}},
+       .options = {{"--steps", "STEPS", &Arguments::steps,
+                    "The view to copy; `shardfs query --help` lists the steps"},
                    kDropOption,
                    kKeepOption,
                    kUpdateOption,
@@ -288,6 +304,7 @@ std::vector<Command> writing_commands() {
                    kAsBytesOption,
                    kDryRunOption},
        .settings = {kForCopy, kForOpening, kForReading},
+       .explains = {formats, {"Layouts of --to, which are loose files", layout_help}},
        .validate = check_copy,
        .writes = true,
        .run = run_copy}};

@@ -146,14 +146,14 @@ void Daemon::hold_signals() {
   ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 }
 
-Json Daemon::run() {
+Json Daemon::run(const std::function<Progress()>& before_commit) {
   std::signal(SIGPIPE, SIG_IGN);
   const sigset_t signals = ending_signals();
   serve(File(::signalfd(-1, &signals, SFD_CLOEXEC), "signalfd"));
   const bool unmounted = !session_->is_connected() && !session_->is_at_mount_point();
   session_.reset();
   resume_remote_reads(default_context());  // The commit of a fork reads its base.
-  return writer_ ? finish(unmounted) : Json();
+  return writer_ ? finish(unmounted, before_commit) : Json();
 }
 
 void Daemon::serve(const File& signals) {
@@ -353,7 +353,7 @@ Json Daemon::discard() {
   return discard_report(*writer_->set(), discarded);
 }
 
-Json Daemon::finish(bool unmounted) {
+Json Daemon::finish(bool unmounted, const std::function<Progress()>& before_commit) {
   survive([&] { accept_clients(); });
   listener_ = {};
   spare_descriptor_ = {};
@@ -363,7 +363,8 @@ Json Daemon::finish(bool unmounted) {
   Json outcome = outcome_of([&] {
     if (editor_) editor_->close_all(unmounted);
     if (editor_) editor_->adopt_loose_files();
-    Report report = writer_->commit_last(unmounted, progress_to(channels));
+    Report report =
+        writer_->commit_last(unmounted, channels.empty() ? before_commit() : progress_to(channels));
     if (editor_) add_refusals(*editor_, report);
     return record(report);
   });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <list>
 #include <memory>
 #include <optional>
@@ -28,8 +29,9 @@ class Daemon {
   static void hold_signals();
 
   // Serves until an unmount, SIGTERM, SIGINT or SIGHUP, and then commits. Returns the report, or
-  // null for a read-only mount. Throws if the commit fails.
-  Json run();
+  // null for a read-only mount. Throws if the commit fails. `before_commit` gives what is to hear
+  // of its progress, unless a command waits for it.
+  Json run(const std::function<Progress()>& before_commit);
 
  private:
   struct Client {
@@ -47,7 +49,7 @@ class Daemon {
                   const std::function<void(const std::set<std::string>& drafts_in_use)>& change);
   Json commit_live(const CommitRequest& request);
   Json discard();
-  Json finish(bool unmounted);
+  Json finish(bool unmounted, const std::function<Progress()>& before_commit);
   Json record(const Report& report) const;
 
   const SavedState saved_;

@@ -46,6 +46,8 @@ std::vector<const Format*>& formats_of(Context& context) {
   return context.state<OpenedFormats>().list;
 }
 
+std::span<const Format* const> written_formats() { return kWrittenFormats; }
+
 const Format& format_to_write(std::string_view key) {
   std::vector<std::string> keys;
   for (const Format* format : kWrittenFormats) {

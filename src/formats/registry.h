@@ -8,6 +8,8 @@ namespace shardfs {
 
 // The library's own formats. A new set is of the first, unless `--to` names another.
 std::span<const Format* const> all_formats();
+// Those that `--to` may name.
+std::span<const Format* const> written_formats();
 // What `--to` names. Throws if no such format is written.
 const Format& format_to_write(std::string_view key);
 // The format whose new shards have this extension, or null.

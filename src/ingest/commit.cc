@@ -156,7 +156,8 @@ Report commit_staging(Store& target, const CommitRequest& request) {
 
 Report pack(Store& target, const CommitRequest& request) {
   Context& context = target.set()->context();
-  const Listing listing = scan_source(request.source, target.set()->name(), context);
+  const Listing listing =
+      scan_source(request.source, target.set()->name(), context, request.progress);
   if (listing.files.empty() && !target.set()->exists())
     refuse("{}: there are no files to pack", safe_location(request.source, context));
   return commit_listing(target, listing, request);

@@ -326,7 +326,7 @@ class FolderCursor final : public Cursor {
 std::unique_ptr<Cursor> FolderSet::cursor() const { return std::make_unique<FolderCursor>(*this); }
 
 DatasetPtr open_folder(const OpenRequest& request) {
-  return open_listing(scan_folder(request.path, *request.context), request);
+  return open_listing(scan_folder(request.path, *request.context, request.progress), request);
 }
 
 }  // namespace

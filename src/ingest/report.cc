@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "formats/fork/fork_set.h"
 
 namespace shardfs {
 namespace {
@@ -55,6 +56,7 @@ Report blank_report(const StoredSet& set, bool is_dry_run) {
   report.is_dry_run = is_dry_run;
   report.samples = set.size();
   report.shards = set.shard_count();
+  report.is_fork = dynamic_cast<const ForkSet*>(&set) != nullptr;
   return report;
 }
 
@@ -78,6 +80,7 @@ Json report_json(const Report& report) {
     json["boxes"].push_back(
         {{"name", as_text(key.second)}, {"label", key.first}, {"added", count}});
   }
+  if (report.is_fork) json["fork"] = true;
   if (report.dropped) json["dropped"] = *report.dropped;
   if (report.changed) json["changed"] = *report.changed;
   if (report.skipped) json["skipped"] = *report.skipped;

@@ -23,6 +23,7 @@ struct LeftOut {
 struct Report : CommitCounts {
   std::string set;
   bool is_dry_run = false;
+  bool is_fork = false;             // Its shards are then those of its base, and its own file.
   uint64_t already_present = 0;     // Files that the set had, with the same values.
   std::optional<uint64_t> skipped;  // Rows of lists and tables that matched no sample.
   ClassCensus classes;              // Of the added samples.

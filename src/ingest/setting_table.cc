@@ -193,8 +193,8 @@ constexpr uint8_t kForFolders = kForAdding | kForOpening;
 constexpr uint8_t kForTables = kForNewSets | kForEdit | kForOpening;
 
 // A key has two rows where its help differs between commands.
-constexpr auto kSettingTable = std::to_array<Setting>({
-    {{"ro", "", "Read-only, with no staging: the fastest"},
+constexpr auto kMountTable = std::to_array<Setting>({
+    {{"ro", "", "Read-only, with no staging/: the fastest"},
      kForMount,
      into<&MountSettings::is_read_only, to_flag>},
     {{"create", "", "Mount a set that does not exist yet"},
@@ -233,12 +233,13 @@ constexpr auto kSettingTable = std::to_array<Setting>({
     {{"as_bytes", "COL", "Show this integer array, or A:B, as the files that it holds; read-only"},
      kForMount,
      into<&MountSettings::as_bytes, to_text>},
+});
 
+constexpr auto kAccessTable = std::to_array<Setting>({
     {{"config", "NAME", "Which config of a Hugging Face repository to open", "its default"},
      kForAccess | kForCopy,
      check_config},
     {{"base", "SET", "Where the base of a fork is now", "", true}, kForAccess, add_base},
-
     {{"disk_cache", "SIZE", "Disk space for blocks of remote sets; 0 for none", "10G"},
      kForAccess,
      into<&Access::disk_cache, to_disk_space>},
@@ -267,26 +268,45 @@ constexpr auto kSettingTable = std::to_array<Setting>({
     {{"key_file", "FILE", "Holds the key of an encrypted set"},
      kForAccess,
      into<&Access::key_file, to_absolute_path>},
+});
 
+constexpr auto kWriterTable = std::to_array<Setting>({
+    {{"to", "FORMAT", "The format of a new set", "mindrecord"}, kForAdding, check_format},
+    {{"to", "FORMAT|LAYOUT", "The format of the new set, or a layout of loose files", "mindrecord"},
+     kForCopy,
+     check_format},
+    {{"compression", "NAME", "none, gzip or zstd; for Parquet also snappy, lz4 or brotli",
+      "snappy for Parquet, else none"},
+     kForNewSets,
+     into<&Settings::compression, to_text>},
     {{"shards", "N", "Number of shards of a new set"},
      kForNewSets,
      into<&ShardLayout::shards, to_count>},
     {{"shard_size", "SIZE", "Size of a new set's shards, roughly", "1G"},
      kForNewSets,
      into<&ShardLayout::shard_size, size_setting>},
-    {{"page_size", "SIZE", "Page size of a new set, which bounds a sample", "32M, or as needed"},
+    {{"page_size", "SIZE", "MindRecord's page size, which bounds a sample", "32M, or as needed"},
      kForNewSets,
      into<&ShardLayout::page_size, size_setting>},
-    {{"header_size", "SIZE", "Header size of a new set, which bounds its pages", "16M"},
+    {{"header_size", "SIZE", "MindRecord's header size, which bounds its pages", "16M"},
      kForNewSets,
      into<&ShardLayout::header_size, size_setting>},
-    {{"compact", "", "Small header and pages, so that a new set's files are as long as their data"},
+    {{"compact", "", "Keep MindRecord's files as short as their data"},
      kForNewSets,
      into<&ShardLayout::is_compact, to_flag>},
-    {{"index", "A:B", "Index fields of a new set", "its whole numbers and text"},
+    {{"index", "A:B", "MindRecord's index fields", "the whole numbers and text"},
      kForNewSets,
      into<&Settings::index, to_index_fields>},
+    {{"flat", "", "Write the columns as a mount shows them, not as their source had them"},
+     kForCopy,
+     into<&Settings::is_flat, to_flag>},
+    {{"classes", "merge|FILE|SET|none",
+      "Renumber by class name: in sorted order, as a list or a set does, or not at all"},
+     kForCopy,
+     into<&Settings::classes, to_text_or_none>},
+});
 
+constexpr auto kFolderTable = std::to_array<Setting>({
     {{"layout", "NAME", "coco, voc, yolo, librispeech or none", "the one that is recognised"},
      kForFolders,
      into<&Settings::published_layout, to_layout_name>},
@@ -317,33 +337,15 @@ constexpr auto kSettingTable = std::to_array<Setting>({
     {{"dropped", "add|skip", "Add files again whose samples were dropped, or do not name them"},
      kForAdding,
      into<&Settings::if_dropped, to_choice<IfDropped>>},
-    {{"to", "FORMAT",
-      "mindrecord, or a folder of webdataset, tfrecord, parquet, jsonl or csv shards"},
-     kForAdding,
-     check_format},
-    {{"to", "FORMAT",
-      "mindrecord; a folder of webdataset, tfrecord, parquet, jsonl or csv shards; or loose files, "
-      "as files, imagefolder, pairs, speech, yolo, coco or voc"},
-     kForCopy,
-     check_format},
-    {{"compression", "NAME", "none, gzip or zstd; for Parquet also snappy, lz4 or brotli",
-      "snappy for Parquet, else none"},
-     kForNewSets,
-     into<&Settings::compression, to_text>},
-    {{"flat", "", "Write the columns as a mount shows them, not as their source had them"},
-     kForCopy,
-     into<&Settings::is_flat, to_flag>},
-    {{"classes", "merge|FILE|SET|none",
-      "Renumber by class name: in sorted order, as a list or a set does, or not at all"},
-     kForCopy,
-     into<&Settings::classes, to_text_or_none>},
+});
+
+constexpr auto kColumnTable = std::to_array<Setting>({
     {{"default", "COL=VALUE", "Fill a column that a sample lacks", "", true},
      kForNewSets | kForOpening,
      add_default},
     {{"default", "COL=VALUE", "Fill a new column where the table does not", "", true},
      kForEdit,
      add_default},
-
     {{"encoding", "NAME", "The encoding of tables and other text, such as windows-1252", "UTF-8"},
      kForTables,
      into<&TableOptions::encoding, to_encoding>},
@@ -383,6 +385,13 @@ constexpr auto kSettingTable = std::to_array<Setting>({
      into<&TableOptions::categorical, to_column_names>},
 });
 
+constexpr auto kTopics =
+    std::to_array<SettingTopic>({{"the mount", kMountTable},
+                                 {"writing", kWriterTable},
+                                 {"folders and zips", kFolderTable},
+                                 {"tables and columns", kColumnTable},
+                                 {"remote, encrypted and forked sets", kAccessTable}});
+
 }  // namespace
 }  // namespace setting_parsers
 
@@ -391,17 +400,23 @@ std::string SettingHelp::full_help() const {
                      repeats ? "; repeatable" : "");
 }
 
+std::span<const SettingTopic> setting_topics() { return setting_parsers::kTopics; }
+
 std::vector<Setting> settings_of(SettingUsers users) {
   std::vector<Setting> chosen;
-  for (const Setting& setting : setting_parsers::kSettingTable) {
-    if ((setting.users & users) != 0) chosen.push_back(setting);
+  for (const SettingTopic& topic : setting_topics()) {
+    for (const Setting& setting : topic.settings) {
+      if ((setting.users & users) != 0) chosen.push_back(setting);
+    }
   }
   return chosen;
 }
 
 const Setting* find_setting(std::string_view key, uint8_t users) {
-  for (const Setting& setting : setting_parsers::kSettingTable) {
-    if (setting.about.key == key && (setting.users & users) != 0) return &setting;
+  for (const SettingTopic& topic : setting_topics()) {
+    for (const Setting& setting : topic.settings) {
+      if (setting.about.key == key && (setting.users & users) != 0) return &setting;
+    }
   }
   return nullptr;
 }

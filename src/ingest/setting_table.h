@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -75,7 +76,14 @@ struct Setting {
   }
 };
 
-// In the order of the help.
+// The settings that the help lists together.
+struct SettingTopic {
+  std::string_view subject;  // It follows "Options for".
+  std::span<const Setting> settings;
+};
+
+// These two are in the order of the help.
+std::span<const SettingTopic> setting_topics();
 std::vector<Setting> settings_of(SettingUsers users);
 // Null if none of those commands takes it.
 const Setting* find_setting(std::string_view key, uint8_t users = UINT8_MAX);

@@ -17,6 +17,7 @@
 #include "query/reshape/rename.h"
 #include "query/reshape/resize.h"
 #include "query/sampling.h"
+#include "query/step_help.h"
 
 namespace shardfs {
 namespace {
@@ -74,7 +75,7 @@ void require_possible_types(const Catalog& catalog, size_t column, std::string_v
     const std::string type = percent_decode(term).value_or("");
     if (term.find('*') != kNotFound || std::ranges::count(types, type) > 0) continue;
     refuse("{} is never {}; {}", catalog.column(column).name, quote(term),
-           suggestion(lower_case(type), types, "docs/reference/tree.md lists the types"));
+           suggestion(lower_case(type), types, "docs/tree.md lists the types"));
   }
 }
 
@@ -329,41 +330,50 @@ Selector refuse_late_commit(const Call& /*call*/) { refuse("@commit must be a pa
 
 struct Verb {
   std::string_view name;
+  std::string_view argument;  // Empty if it takes none.
+  std::string_view help;
   Selector (*parse)(const Call&);
   bool counts = false;
   bool reorders = false;
 };
 
 constexpr auto kVerbs = std::to_array<Verb>({
-    {"@head", parse_head, true},
-    {"@rows", parse_rows, true},
-    {"@shuffle", parse_order<shuffle>, false, true},
-    {"@mix", parse_mix, false, true},
-    {"@sort", parse_sort, false, true},
-    {"@same", parse_comparison<true>},
-    {"@differ", parse_comparison<false>},
-    {"@grep", parse_search},
-    {"@repeated", parse_repeated, true, true},
-    {"@per", parse_per, true},
-    {"@beyond", parse_beyond, true},
-    {"@part", parse_share<take_part>, true},
-    {"@block", parse_share<take_block>, true},
-    {"@fold", parse_fold},
-    {"@blend", parse_blend, true, true},
-    {"@deal", parse_deal, true, true},
-    {"@even", parse_even, true, true},
-    {"@columns", parse_columns},
-    {"@rename", parse_rename},
-    {"@boxes", parse_boxes},
-    {"@resize", parse_resize},
-    {"@label", parse_role<&Roles::label>},
-    {"@weight", parse_role<&Roles::weight>},
-    {"@group", parse_group, false, true},
-    {"@init", parse_role<&Roles::init>},
-    {"@bins", parse_bins},
-    {"@names", parse_names},
-    {"@intact", parse_intact, true},
-    {"@commit", refuse_late_commit},
+    {"@head", "N", "The first N", parse_head, true},
+    {"@rows", "A..B", "Positions A to B, from 0", parse_rows, true},
+    {"@shuffle", "SEED", "A random order", parse_order<shuffle>, false, true},
+    {"@mix", "SEED", "A random order that reads neighbours together, for large or remote sets",
+     parse_mix, false, true},
+    {"@sort", "F", "By rising F, or falling for -F", parse_sort, false, true},
+    {"@same", "F,G", "Samples that have both fields, with equal values", parse_comparison<true>},
+    {"@differ", "F,G", "Samples that have both fields, with different values",
+     parse_comparison<false>},
+    {"@grep", "F:REGEX", "Samples in whose text F the regular expression finds a match",
+     parse_search},
+    {"@repeated", "F", "Samples whose F another has too, side by side", parse_repeated, true, true},
+    {"@per", "F:K", "The first K of each value of F", parse_per, true},
+    {"@beyond", "F:K", "All but the first K of each value of F", parse_beyond, true},
+    {"@part", "RofN", "Every Nth, from position R", parse_share<take_part>, true},
+    {"@block", "RofN", "The Rth of N blocks, from 0", parse_share<take_block>, true},
+    {"@fold", "[F:]A[..B]ofN", "Folds A to B of N, by a hash of the name or of F", parse_fold},
+    {"@blend", "F[:V=7,W=3]", "Draws from the values of F equally, or by these weights",
+     parse_blend, true, true},
+    {"@deal", "B:RofN", "Rank R's part of each batch of B; @rows=DONE.. before it resumes",
+     parse_deal, true, true},
+    {"@even", "N", "Repeats the first ones, up to a multiple of N", parse_even, true, true},
+    {"@columns", "A,B", "Only these columns", parse_columns},
+    {"@rename", "OLD:NEW", "A column under another name", parse_rename},
+    {"@boxes", "ORDER[:fractions]",
+     "Hugging Face's objects as boxes; ORDER is xywh, xyxy, cxcywh or yxyx", parse_boxes},
+    {"@resize", "[COL:]N[:nearest]", "Pictures upright, with a shorter side of at most N",
+     parse_resize},
+    {"@label", "COL", "The label, for tables/ and as/imagefolder/", parse_role<&Roles::label>},
+    {"@weight", "COL", "The weight, for tables/", parse_role<&Roles::weight>},
+    {"@group", "COL", "Keeps the rows of each value together", parse_group, false, true},
+    {"@init", "COL", "The initial score, for tables/", parse_role<&Roles::init>},
+    {"@bins", "N", "The most bins in bins/", parse_bins},
+    {"@names", "", "Gives tables/ a column of the samples' names", parse_names},
+    {"@intact", "", "Leaves out damaged samples; it reads them all", parse_intact, true},
+    {"@commit", "N", "The set as that commit left it; only as the first step", refuse_late_commit},
 });
 
 const Verb& find_verb(std::string_view name) {
@@ -376,6 +386,33 @@ const Verb& find_verb(std::string_view name) {
 }
 
 }  // namespace
+
+std::vector<HelpRow> step_help() {
+  std::vector<HelpRow> rows = {
+      {"F=V,A..B,*.png", "Samples whose field F is V, is in the range, or matches"},
+      {"F!=V,A..B,*.png", "All other samples"},
+      {"box_names=V, box_labels=V", "Images that have a box of that class"}};
+  for (const Verb& verb : kVerbs) {
+    rows.push_back(
+        {fmt::format("{}{}{}", verb.name, verb.argument.empty() ? "" : "=", verb.argument),
+         std::string(verb.help)});
+  }
+  return rows;
+}
+
+std::vector<HelpRow> field_help() {
+  return {{"C.size", "Its bytes, or an array's elements"},
+          {"C.hash", "A hash of its contents"},
+          {"C.type", "The extension that its contents call for"},
+          {"C.width, C.height", "An image's pixels"},
+          {"C.dhash", "A hash that most resized and re-encoded copies of an image share"},
+          {"C.seconds", "The length of audio"},
+          {"C.text", "Bytes that are UTF-8, as a string"},
+          {"C.a.b", "The number or text at that path of JSON"},
+          {"sample.name", "The sample's name, as a number"},
+          {"sample.set", "Which of the sets that were named it is from, from 0"},
+          {"sample.shard", "The name of its shard's file"}};
+}
 
 bool looks_like_step(std::string_view name) {
   return name.starts_with('@') || name.find('=') != kNotFound;

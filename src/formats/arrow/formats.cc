@@ -3,6 +3,7 @@
 #include "formats/arrow/formats.h"
 
 #include <algorithm>
+#include <mutex>
 #include <set>
 #include <tuple>
 #include <type_traits>
@@ -478,8 +479,12 @@ DatasetPtr open_tables(const OpenRequest& request) {
   const Module& arrow = arrow_module(request.path);
   const auto open = &format == &kParquet ? arrow.open_parquet : arrow.open_ipc;
   std::vector<ShardPtr> shards(request.shards.size());
+  std::mutex mutex;
+  uint64_t opened = 0;
   parallel_for(shards.size(), request.threads, [&](size_t nth) {
     shards[nth] = std::make_shared<ColumnarShard>(request.shards[nth], open, request.if_cut_short);
+    const std::lock_guard lock(mutex);
+    if (request.progress) request.progress("opening shards", ++opened, shards.size());
   });
   if (std::ranges::all_of(shards, &ColumnarShard::is_lost)) damaged("{}", shards[0]->damage());
 

@@ -60,7 +60,7 @@ SessionPointer new_session(const std::vector<std::string>& options, Filesystem* 
 std::string advice(std::string_view complaint) {
   if (!stat_path("/dev/fuse")) {
     return "there is no /dev/fuse: run `modprobe fuse`, or start the container with --device "
-           "/dev/fuse --cap-add SYS_ADMIN";
+           "/dev/fuse --cap-add SYS_ADMIN; `shardfs copy` and Python's shardfs.open need no FUSE";
   }
   if (::access("/dev/fuse", R_OK | W_OK) != 0) {
     return "no right to use /dev/fuse: have root run `chmod 666 /dev/fuse`";

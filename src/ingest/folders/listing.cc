@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <mutex>
 #include <system_error>
 #include <utility>
 
@@ -122,7 +123,8 @@ struct LocalDirectory final : FileSource {
 
 // One folder of a walk, and what is found in it.
 struct FolderVisit {
-  void list(const LocalDirectory& all, const SetName* set, const Stat& set_directory) {
+  void list(const LocalDirectory& all, const SetName* set, const Stat& set_directory,
+            const std::function<void()>& count_entry) {
     const bool is_staging = all.kind == ListingKind::kStaging;
     const File directory = all.open_path(path, O_RDONLY | O_DIRECTORY);
     const bool holds_set = set != nullptr && same_file(directory.stat(), set_directory);
@@ -131,6 +133,7 @@ struct FolderVisit {
     has_mark_files = is_staging && std::erase_if(entries, is_mark) > 0;
     for (const auto& [name, inode, type] : entries) {
       check_interrupt();
+      count_entry();
       if (is_staging && path.empty() && name == kStateFolder) continue;
       if (holds_set && belongs_to(*set, name)) continue;
       if (is_ignored(name)) {
@@ -198,7 +201,15 @@ void gather(Listing& all, Listing found) {
   all.unfinished.merge(found.unfinished);
 }
 
-Listing walk(const std::shared_ptr<const LocalDirectory>& top, const SetName* set) {
+Listing walk(const std::shared_ptr<const LocalDirectory>& top, const SetName* set,
+             const Progress& progress) {
+  std::mutex mutex;
+  uint64_t entries = 0;
+  const std::function<void()> count_entry = [&] {
+    if (!progress) return;
+    const std::lock_guard lock(mutex);
+    progress("listing", ++entries, 0);
+  };
   Listing all{top->kind, top};
   const Stat set_directory = set == nullptr ? Stat{} : stat_path(set->directory).value_or(Stat{});
   std::vector<FolderVisit> level(1);
@@ -206,8 +217,8 @@ Listing walk(const std::shared_ptr<const LocalDirectory>& top, const SetName* se
   while (!level.empty()) {
     parallel_for(level.size(), core_count(), [&](size_t i) {
       FolderVisit& visit = level[i];
-      if (visit.path.empty()) return visit.list(*top, set, set_directory);
-      visit.guard(visit.path, [&] { visit.list(*top, set, set_directory); });
+      if (visit.path.empty()) return visit.list(*top, set, set_directory, count_entry);
+      visit.guard(visit.path, [&] { visit.list(*top, set, set_directory, count_entry); });
       if (visit.found.obstacles.contains(visit.path)) visit.found.files.push_back({visit.path});
     });
     for (FolderVisit& visit : std::exchange(level, {})) {
@@ -243,18 +254,22 @@ Listing scan_local_table(const std::string& path, Context& context) {
 Listing scan_staging(const std::string& directory) {
   if (!stat_path(directory)) return {ListingKind::kStaging};
   return walk(std::make_shared<LocalDirectory>(ListingKind::kStaging, directory, default_context()),
-              nullptr);
+              nullptr, {});
 }
 
-Listing scan_folder(const std::string& location, Context& context, const SetName* set) {
+Listing scan_folder(const std::string& location, Context& context, const Progress& progress,
+                    const SetName* set) {
   if (auto zipped = scan_in_zip(location, context)) return std::move(*zipped);
   if (is_url(location)) return scan_remote_folder(location, context);
-  return walk(std::make_shared<LocalDirectory>(ListingKind::kDirectory, location, context), set);
+  return walk(std::make_shared<LocalDirectory>(ListingKind::kDirectory, location, context), set,
+              progress);
 }
 
-Listing scan_source(const std::string& location, const SetName& set, Context& context) {
+Listing scan_source(const std::string& location, const SetName& set, Context& context,
+                    const Progress& progress) {
   const bool is_file = file_size(location, context).has_value();
-  if (!is_file && is_folder(location, context)) return scan_folder(location, context, &set);
+  if (!is_file && is_folder(location, context))
+    return scan_folder(location, context, progress, &set);
   if (!is_file && (is_url(location) || !stat_path(location)))
     fail(ENOENT, "{}: no such directory or table", safe_location(location, context));
   if (is_file && may_be_zip(safe_location(location, context))) {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/fail.h"
+#include "base/progress.h"
 #include "ingest/folders/file_source.h"
 
 namespace shardfs {
@@ -83,9 +84,11 @@ struct Listing {
 // Follows no link. The directory need not exist.
 Listing scan_staging(const std::string& directory);
 // A directory, or a folder on a server. It follows links, and leaves out the files of `set`.
-Listing scan_folder(const std::string& location, Context& context, const SetName* set = nullptr);
+Listing scan_folder(const std::string& location, Context& context, const Progress& progress,
+                    const SetName* set = nullptr);
 // The same, or else a zip, or a table with its side files.
-Listing scan_source(const std::string& location, const SetName& set, Context& context);
+Listing scan_source(const std::string& location, const SetName& set, Context& context,
+                    const Progress& progress);
 
 // The start of the path, up to its first hidden or temporary name. Empty if it has none.
 std::string_view ignored_part(std::string_view path);

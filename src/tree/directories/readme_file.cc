@@ -1,103 +1,107 @@
 #include <fmt/format.h>
 
 #include "base/files/path.h"
+#include "base/help_rows.h"
 #include "base/text.h"
 #include "dataset/schema.h"
+#include "query/step_help.h"
 #include "tree/core/generated_file.h"
 #include "tree/directories/directories.h"
+#include "tree/layouts/as_directory.h"
 
 namespace shardfs {
 namespace {
 
 constexpr size_t kColumnsShown = 20;
 
-constexpr std::string_view kTree = R"(
-What is here
+std::string tree_section(const Scope& scope) {
+  std::vector<std::string> layouts;
+  for (const ToolLayout* layout : tool_layouts()) layouts.emplace_back(layout->name);
+  std::vector<HelpRow> rows = {
+      {"schema.json, info.json", "The columns; the shards and counts"},
+      {"gallery/index.html", "The samples in a browser, with counts, and marks for edits"},
+      {"samples/SAMPLE/", "One sample, with a file for each column"},
+      {"by/F/VALUE/", "The samples that have a value of the field F"},
+      {"bins/F/RANGE/", "The samples in ranges of a number, of about equal counts"},
+      {"columns/COL/", "One column's files, side by side"},
+      {"folders/COL/F/VALUE/", "Class folders, for image loaders"},
+      {"lists/", "Sample names and file paths, one a line"},
+      {"tables/",
+       "The samples as CSV, JSON Lines, TSV, LibSVM and NumPy; head.csv and head.jsonl have the "
+       "first 100"},
+      {"as/LAYOUT/", fmt::format("The samples as a tool wants them: {}. It is not listed; `ls as` "
+                                 "shows those that the columns allow",
+                                 join(layouts, ", "))}};
+  if (has_files_directory(scope))
+    rows.push_back({"files/", "The samples' files, under their own names"});
+  if (scope.snapshot->options.is_writable && scope.view->is_root())
+    rows.push_back(
+        {"staging/", "Copy files here, and `shardfs commit` or the unmount makes them samples"});
+  return "\nWhat is here\n\n" + help_text(rows);
+}
 
-  schema.json, info.json              the columns; the shards and counts
-  samples/<sample>/                   one sample, with a file for each column
-  by/<field>/<value>/                 the samples that have a value
-  bins/<field>/<n>_<low>..<high>/     a numeric field in ranges of about equal counts
-  columns/<column>/                   one column's files, side by side
-  folders/<column>/<field>/<value>/   class folders, for image loaders
-  lists/                              sample names and file paths, one a line
-  tables/                             the samples as CSV, JSON Lines, TSV and LibSVM
-  tables/head.csv, tables/head.jsonl  the first 100 of them, at once
-  tables/features.npy, label.npy      their numbers for NumPy
-  gallery/index.html                  the samples in a browser, with counts, and marks for edits
-  as/<layout>/                        the samples as a tool wants them; not listed, so try `ls as`
-)";
-
-constexpr std::string_view kFiles =
-    "  files/                              the files that were packed, under their own names\n";
-
-constexpr std::string_view kStaging =
-    "  staging/                            copy files here: a commit or unmount makes them "
-    "samples\n";
-
-constexpr std::string_view kSteps = R"(
+std::string step_section() {
+  return fmt::format(R"(
 Steps
 
-Type a step as a directory name to get this same tree for other samples. Steps are not listed,
-and they chain from left to right.
+Type a step as a directory's name to get this same tree for other samples. Steps
+are not listed, and they chain from left to right: label=3/@shuffle=7/@head=10.
 
-  f=v   f=v1,v2   f!=v   f=a..b   f=*.png    by the value of column f
-  @head=N   @rows=a..b                       the first N; positions a to b, from 0
-  @shuffle=SEED   @per=f:K                   in random order; the first K of each value of f
-  @beyond=f:K                                all but the first K of each value of f
-  @mix=SEED                                  in a random order that reads neighbours together
-  @same=f,g   @differ=f,g                    those whose f and g are equal, or are not
-  @grep=f:REGEX                              those in whose text f it finds a match
-  @sort=f   @sort=-f                         by rising or falling f
-  @repeated=f                                those that share their value of f, side by side
-  @part=RofN   @block=RofN   @even=N         every Nth; a block; repeats up to a multiple of N
-  @fold=0of10   @fold=f:1..9of10             folds by a hash of the name, or of f
-  @blend=f   @blend=f:a=7,b=3                f's values equally, or by those weights
-  @deal=B:RofN                               rank R's part of each batch of B samples
-  @intact                                    all but the damaged ones; it reads them all
-  @columns=a,b                               only those columns
-  @rename=old:new                            a column under another name
-  @resize=N   @resize=C:N:nearest            pictures upright, with a shorter side of at most N
-  @boxes=xywh                                Hugging Face's objects as boxes, for as/
-  @label=c @weight=c @group=c @init=c        roles for tables/
-  @bins=N                                    the most bins in bins/
-  @names                                     tables/ gain a sample column
-  @commit=N                                  first in a path: the set as it was at that commit
+{}
+A column C has computed fields, which are not listed, and stand wherever F may.
 
-A column C has computed fields, which are not listed, and work wherever a field does.
+{})",
+                     help_text(step_help()), help_text(field_help()));
+}
 
-  C.size   C.type   C.hash                   its length; its extension; a hash of its content
-  C.width   C.height   C.seconds             an image's pixels; the length of audio
-  C.dhash                                    a hash that resized and re-encoded copies share
-  C.text   C.a.b                             bytes as a string; a value in JSON
-  sample.name   sample.set   sample.shard    its name; which set and file it is from
+std::string editing_section(const Scope& scope) {
+  std::string text = "\nEditing\n\n";
+  if (const std::string& fork = scope.snapshot->options.fork_command; !fork.empty()) {
+    return text +
+           fmt::format(
+               R"(These samples cannot be changed where they lie. To drop or relabel some, make a
+fork, which is one small file, and mount that with -o edit:
+
+  {}
+)",
+               harmless(fork));
+  }
+  if (scope.overlay() == nullptr) {
+    text += "To drop or relabel samples, use `shardfs edit`, or rm and mv under -o edit.\n";
+  } else {
+    text += fmt::format(
+        R"(This mount takes edits in any view, and shows them at once. They reach the set
+at `shardfs commit` or the unmount. Until then `shardfs status` lists them, and
+`shardfs discard` forgets them.
+
+{}
+@repeated, @per and @beyond choose among the committed samples, so commit other
+drops before you use them.
+)",
+        help_text(
+            {{"rm -r samples/SAMPLE", "Drops it, as does rm of its file in files/ or folders/"},
+             {"writing a column's file", "Changes the value; a bad one fails the close"},
+             {"mv in by/ or folders/", "Sets that field; mkdir makes a new value"},
+             {"mv in files/", "Changes file_name, and the class if the folder was it"},
+             {"writing x.txt by x.jpg",
+              "Gives the column txt, at the commit; also json and npy"}}));
+  }
+  return text + R"(`shardfs log` lists the commits, and `shardfs revert` undoes the last. Those of
+a fork go into its own file, and its base is never written.
 )";
-
-constexpr std::string_view kEdits = R"(
-Editing
-
-This mount takes edits in any view, and shows them at once. They reach the set at a commit or the
-unmount. `shardfs status` lists them, and `shardfs discard` forgets them.
-
-  rm -r samples/<sample>                     drops it, as does rm of its file in files/ or folders/
-  writing a column file                      changes the value; a bad one fails the close
-  mv between values of by/ or folders/       sets that field; mkdir makes a new value
-  mv within files/                           changes file_name, and the class if the folder was it
-  writing x.txt beside x.jpg                 gives the column txt, at the commit; also json and npy
-
-@repeated, @per and @beyond choose among the committed samples: commit other drops before using them.
-)";
+}
 
 std::string summary(const Scope& scope) {
   const View& view = *scope.view;
   std::string text = percent_encode(base_name(view.set().path()));
+  if (view.set().exists()) text += fmt::format(" ({})", view.set().format());
   if (!view.is_root()) text += ", seen through " + percent_encode(view.path());
   text += fmt::format(": {}, {}\n", count_of(view.selection()->size(), "sample"),
                       count_of(view.columns().size(), "column"));
   if (!view.columns().empty()) text += '\n';
   for (size_t nth = 0; nth < std::min(view.columns().size(), kColumnsShown); ++nth) {
     const Column& column = scope.column(view.columns()[nth]);
-    text += fmt::format("  {:<24} {}\n", column.name, describe(column));
+    text += fmt::format("  {:<25} {}\n", column.name, describe(column));
   }
   if (view.columns().size() > kColumnsShown) text += "  (schema.json has the rest)\n";
   return text;
@@ -143,12 +147,8 @@ std::string examples(const Scope& scope) {
 
 Child readme_file(const Scope& scope) {
   const Scope now = scope.as_edited();
-  std::string text = summary(now).append(kTree);
-  if (has_files_directory(scope)) text += kFiles;
-  if (scope.snapshot->options.is_writable && scope.view->is_root()) text += kStaging;
-  text += kSteps;
-  if (scope.overlay() != nullptr) text += kEdits;
-  return text_file(text + examples(now));
+  return text_file(summary(now) + tree_section(scope) + examples(now) + editing_section(scope) +
+                   step_section());
 }
 
 }  // namespace shardfs

@@ -137,3 +137,7 @@ def test_a_set_among_a_mounts_files_is_read_but_not_written(fs):
         assert "read-only" in inner.messages
     for name in os.listdir(outer.staging):
         (outer.staging / name).unlink()
+
+
+def test_a_query_without_steps_names_every_sample(fs, photos):
+    assert fs.json("query", photos) == [f"{name:08}" for name in range(12)]

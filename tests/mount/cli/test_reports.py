@@ -168,3 +168,9 @@ def test_a_filesystem_that_cannot_seek_is_named_as_the_cause(fs):
             assert "--vfs-cache-mode" in fs.error("pack", source, remote / "set")
         finally:
             rclone.terminate()
+
+
+def test_a_forks_own_file_is_not_counted_as_a_shard(fs, photos):
+    fs.run("fork", photos, "fork")
+    assert "edited; the fork has 11 samples\n" in fs.run("edit", "fork", "--drop", "0").stdout
+    assert "fork: 11 samples, fork of MindRecord" in fs.run("info", "fork").stdout

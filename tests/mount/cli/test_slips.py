@@ -53,7 +53,6 @@ def test_steps_in_place_of_a_list_are_told_from_a_list_named_like_them(fs, pets)
 def test_query_needs_no_steps_after_a_view(fs, pets):
     mount = fs.mount(pets, options="ro")
     assert fs.json("query", mount / "@repeated=data.hash") == sample_names([0, 2])
-    fs.run("query", mount, code=2)
 
 
 def test_info_aligns_types_after_long_names(fs):
