@@ -14,6 +14,7 @@ namespace shardfs {
 namespace {
 
 constexpr int kAesBlockSize = sizeof(AesBlock);
+constexpr size_t kMessageNonceSize = 12;
 
 using CipherContext = std::unique_ptr<EVP_CIPHER_CTX, decltype(&EVP_CIPHER_CTX_free)>;
 
@@ -102,6 +103,23 @@ bool unseal_block(std::string_view key, std::string_view nonce, AesBlock tag, ui
   check_openssl(
       EVP_CIPHER_CTX_ctrl(context.get(), EVP_CTRL_GCM_SET_TAG, kAesBlockSize, tag.data()) == 1);
   return finish_aes(context);
+}
+
+std::string sealed_message(std::string_view key, std::string_view plain) {
+  const std::string nonce(random_block().data(), kMessageNonceSize);
+  std::string bytes(plain);
+  const AesBlock tag = seal_block(key, nonce, bytes);
+  return bytes.insert(0, nonce + std::string(tag.data(), tag.size()));
+}
+
+std::optional<std::string> opened_message(std::string_view key, std::string_view sealed) {
+  if (sealed.size() < kMessageNonceSize + kAesBlockSize) return std::nullopt;
+  std::string bytes(sealed.substr(kMessageNonceSize + kAesBlockSize));
+  if (!unseal_block(key, sealed.substr(0, kMessageNonceSize),
+                    load_little<AesBlock>(&sealed[kMessageNonceSize]), bytes.size(),
+                    [&](uint64_t) { return std::span(bytes); }))
+    return std::nullopt;
+  return bytes;
 }
 
 // GCM derives its counter from a long nonce, and OpenSSL does not tell it. But the first block of

@@ -3,7 +3,9 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace shardfs {
@@ -18,6 +20,11 @@ AesBlock seal_block(std::string_view key, std::string_view nonce, std::span<char
 // an offset on, as many as it likes.
 bool unseal_block(std::string_view key, std::string_view nonce, AesBlock tag, uint64_t length,
                   const std::function<std::span<char>(uint64_t)>& piece_at);
+
+// A message under AES-GCM, after its random nonce of 12 bytes and its tag.
+std::string sealed_message(std::string_view key, std::string_view plain);
+// Empty unless this key sealed it.
+std::optional<std::string> opened_message(std::string_view key, std::string_view sealed);
 
 // Decrypts any part of an AES-GCM message, and authenticates nothing. Thread-safe.
 class GcmKeystream {

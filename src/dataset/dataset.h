@@ -49,6 +49,7 @@ struct ShardFacts {
   timespec modified = {};
   std::vector<std::pair<const char*, Value>> details = {};  // The format's own.
   std::string damage = {};  // Of a salvaged shard: a line that names it and says what is lost.
+  uint64_t version = 0;     // As ByteSource::Status has it.
 };
 
 // Files under what was named that are not in the set, all for one reason.

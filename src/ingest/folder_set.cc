@@ -162,6 +162,7 @@ std::vector<ShardFacts> FolderSet::shard_facts() const {
   for (const ShardBytes& archive : archives_) {
     const ByteSource::Status status = archive->status();
     facts.push_back({archive->path(), 0, status.size, status.stored_size, status.modified});
+    facts.back().version = status.version;
   }
   if (facts.empty()) facts.push_back({path_, 0, bytes_, bytes_, time_from_nanoseconds(newest_)});
   facts[0].samples = size();

@@ -61,9 +61,15 @@ class LocalSource final : public ByteSource {
 
 }  // namespace
 
-std::string ByteSource::read(uint64_t offset, size_t length) const {
+std::string ByteSource::read_up_to(uint64_t offset, size_t length) const {
   std::string bytes(length, '\0');
-  if (read_some(offset, bytes) == length) return bytes;
+  bytes.resize(read_some(offset, bytes));
+  return bytes;
+}
+
+std::string ByteSource::read(uint64_t offset, size_t length) const {
+  std::string bytes = read_up_to(offset, length);
+  if (bytes.size() == length) return bytes;
   damaged("{}: cut short: it ends before byte {}", path(), offset + length);
 }
 

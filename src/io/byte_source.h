@@ -24,6 +24,9 @@ class ByteSource {
     std::pair<uint64_t, int64_t> identity;  // Differs from that of an earlier file at the path.
     // The mode, owner, group and number of links. A change of these also moves `changed`.
     std::array<uint32_t, 4> attributes = {};
+    // A hash of a remote file's ETag, or else of its time. Unlike `identity`, which caches go by,
+    // it is always the same in every process.
+    uint64_t version = 0;
   };
   enum class Advice : uint8_t {
     kWillRead,  // A remote source starts to fetch it, and returns at once.
@@ -49,6 +52,8 @@ class ByteSource {
 
   // The source is damaged if it ends first.
   std::string read(uint64_t offset, size_t length) const;
+  // Short only at the end.
+  std::string read_up_to(uint64_t offset, size_t length) const;
 
  private:
   Context& context_;

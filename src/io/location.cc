@@ -30,7 +30,7 @@ bool may_be_file(const std::string& folder, const DirectoryEntry& entry) {
 
 FileList list_local_files(const std::string& folder, std::string_view prefix) {
   FileList files;
-  if (!S_ISDIR(stat_path(folder).value_or(Stat{}).st_mode)) return files;
+  if (!is_local_folder(folder)) return files;
   for (DirectoryEntry& entry : File::open_directory(folder).list()) {
     if (entry.name.starts_with(prefix) && may_be_file(folder, entry))
       files.push_back({std::move(entry.name), entry.inode});
@@ -146,8 +146,7 @@ bool is_folder(const std::string& location, Context& context) {
   if (is_hub_url(location)) return is_hub_folder(location, context);
   if (is_url(location))
     return is_s3_url(location) && has_objects_below(resolve_location(location, context), context);
-  const auto status = stat_path(location);
-  return status && S_ISDIR(status->st_mode);
+  return is_local_folder(location);
 }
 
 size_t opening_threads(std::string_view location) { return is_url(location) ? 64 : core_count(); }

@@ -1,6 +1,5 @@
 #include "reader/opened_set.h"
 
-#include <algorithm>
 #include <filesystem>
 #include <map>
 
@@ -65,15 +64,12 @@ std::string outline_digest(const Dataset& set) {
                                json_text(columns_to_json(set.schema().columns))));
 }
 
+// Not the set's fingerprint, which also changes with chmod. That should not end a training run.
 std::string files_digest(const Dataset& set) {
-  // A disk's fingerprint also changes with chmod, which should not end a training run.
-  // That of a file which a web server has just changed differs in each process.
-  const std::vector<ShardFacts> shards = set.shard_facts();
-  const bool is_on_web = std::ranges::any_of(shards, is_web_url, &ShardFacts::path);
-  std::string facts = set.is_remote() && !is_on_web ? set.fingerprint() : "";
-  for (const ShardFacts& shard : shards) {
-    facts += fmt::format("{} {} {} {}\n", shard.path, shard.samples, shard.bytes,
-                         nanoseconds(shard.modified));
+  std::string facts;
+  for (const ShardFacts& shard : set.shard_facts()) {
+    facts += fmt::format("{} {} {} {} {}\n", shard.path, shard.samples, shard.bytes,
+                         nanoseconds(shard.modified), shard.version);
   }
   return hash_text(facts);
 }

@@ -33,8 +33,8 @@ struct Commit {
   const Delta* delta = nullptr;
   std::optional<uint64_t> restores = {};  // In place of a delta, the commit to bring back.
   const RowSource* rows = nullptr;
-  std::function<void()> after_reading =
-      {};  // It may throw, once the rows are read, to refuse them.
+  // It may throw, once the rows are read, to refuse them.
+  std::function<void()> after_reading = {};
   NewSet new_set = {};
   Receipt receipt = {};      // The staged files that go with the commit.
   std::string message = {};  // For the log.

@@ -351,6 +351,19 @@ TEST_F(ForkTest, ARefusedCommitLeavesTheFileAsItWas) {
   EXPECT_TRUE(scratch.read("set.shardfs") == before);
 }
 
+TEST_F(ForkTest, AWriterThatGivesUpLeavesTheCommitOfOneThatTookOver) {
+  make_base(10);
+  store = make_fork(base, path);
+  const ForkFilePtr snapshot = open_fork_file(path, default_context());
+  const File file = File::open_regular(path, O_RDWR);
+  {
+    ForkAppender ousted(&file, *snapshot);
+    ousted.append("never committed");
+    set_value(1, "data", "kept");
+  }
+  EXPECT_EQ(model_of(*open_dataset({path})).samples.at(1).at("data"), Value("kept"));
+}
+
 TEST_F(ForkTest, EveryChangedByteIsFoundOrHarmless) {
   make_base(10);
   store = make_fork(base, path, {.dropped = {3}});

@@ -58,12 +58,12 @@ enum class MemoryUse : uint8_t {
   kViews,         // Selections, fields and the offsets of generated files.
   kRemoteBlocks,  // Blocks that came from a server.
   kGatheredRows,  // Rows that were read in stored order, and are wanted in another.
-  kDecodedPages,  // Those pages themselves.
+  kDecodedPages,  // Pages of Parquet and Arrow.
   kDecompressed,  // Blocks of compressed shards, and the state of their decompressors.
   kWholeValues,   // Large values that are being read in pieces.
   kOffsets,       // Where the samples of tars and TFRecords are.
   kBlockDigests,  // Proof that encrypted blocks were authenticated.
-  kChecksums,     // Those of MindRecord's values.
+  kChecksums,     // Those of MindRecord's values, and the TFRecords that passed theirs.
   kForkRecords,   // What forks hold of their columns.
   kCount,
 };

@@ -23,6 +23,8 @@ namespace {
 
 constexpr uint64_t kDiskPage = 4096;
 constexpr const char* kCountFile = "used";
+// In the order of DiskUse, after the blocks.
+constexpr std::array kUseFolders = {"offsets", "fields", "bases"};
 constexpr std::string_view kUnpublished = ".part";
 
 uint64_t in_whole_pages(uint64_t bytes) { return (bytes + kDiskPage - 1) / kDiskPage * kDiskPage; }
@@ -84,7 +86,7 @@ uint64_t evict_and_count(const std::string& root, uint64_t limit) {
   };
   // Blocks count as a month older, so that streaming a set does not push out what took a scan.
   count(blocks_folder(root), nanoseconds({30 * kDay, 0}));
-  for (const char* name : {"offsets", "fields", "bases"}) {
+  for (const char* name : kUseFolders) {
     if (root == cache_folder()) count(join_path(root, name), 0);
   }
   const uint64_t goal = used <= limit - limit / 50 ? limit : limit - limit / 10;
@@ -117,8 +119,7 @@ std::string DiskCache::root(DiskUse use) const {
 
 std::string DiskCache::folder(DiskUse use) const {
   if (use == DiskUse::kBlocks) return blocks_folder(root(use));
-  if (use == DiskUse::kBases) return join_path(root(use), "bases");
-  return join_path(root(use), use == DiskUse::kOffsets ? "offsets" : "fields");
+  return join_path(root(use), kUseFolders.at(static_cast<size_t>(use) - 1));
 }
 
 // A bound of 0 only turns off the blocks.

@@ -253,6 +253,20 @@ std::optional<Stat> stat_path(const std::string& path) {
   return std::nullopt;
 }
 
+bool is_local_folder(const std::string& path) {
+  return S_ISDIR(stat_path(path).value_or(Stat{}).st_mode);
+}
+
+bool is_local_file(const std::string& path) {
+  return S_ISREG(stat_path(path).value_or(Stat{}).st_mode);
+}
+
+timespec current_time() {
+  timespec now{};
+  ::clock_gettime(CLOCK_REALTIME, &now);
+  return now;
+}
+
 int64_t nanoseconds(const timespec& time) {
   // Unsigned, so that a far-off date wraps: the result is only compared.
   return static_cast<int64_t>(static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec);

@@ -80,7 +80,11 @@ class File {
 };
 
 std::optional<Stat> stat_path(const std::string& path);
+// These two follow links.
+bool is_local_folder(const std::string& path);
+bool is_local_file(const std::string& path);
 int64_t nanoseconds(const timespec& time);
+timespec current_time();
 bool same_file(const Stat& a, const Stat& b);
 uint64_t free_space(const std::string& directory);
 

@@ -74,9 +74,7 @@ class PooledSource final : public ByteSource {
   }
 
   static std::string hash_of_start(const ByteSource& file) {
-    std::string start(kFormatProbe, '\0');
-    start.resize(file.read_some(0, start));
-    return hash_text(start);
+    return hash_text(file.read_up_to(0, kFormatProbe));
   }
 
   const std::string path_;
@@ -114,13 +112,14 @@ bool has_telling_stamp(const ByteSource::Status& status, bool is_remote) {
 }
 
 void FileSet::add_shard(const ByteSource& file, uint64_t samples,
-                        decltype(ShardFacts::details) details, std::string damage) {
+                        decltype(ShardFacts::details) details, std::string damage,
+                        uint64_t side_version) {
   if (samples > kMaxSamples - size())
     refuse("{}: has more than the limit of {} samples", path_, kMaxSamples);
   const ByteSource::Status status = file.status();
   files_.push_back(&file);
   facts_.push_back({file.path(), samples, status.size, status.stored_size, status.modified,
-                    std::move(details), std::move(damage)});
+                    std::move(details), std::move(damage), status.version + side_version});
   starts_.add(samples);
 }
 

@@ -39,8 +39,10 @@ class FileSet : public FormatSet {
 
  protected:
   // The file must live as long as the set. Throws if the set would have too many samples.
+  // `side_version` is the sum of the versions of any other files that its samples come from.
   void add_shard(const ByteSource& file, uint64_t samples,
-                 decltype(ShardFacts::details) details = {}, std::string damage = {});
+                 decltype(ShardFacts::details) details = {}, std::string damage = {},
+                 uint64_t side_version = 0);
 
  private:
   std::string path_;

@@ -94,6 +94,10 @@ struct Format {
   // itself.
   ArchivePtr (*as_folder)(const ShardBytes& file) = nullptr;
 
+  // Whether a file of it only stands for another set. It then opens by its own name alone, and the
+  // format sees to it that both are encrypted if a key is in use.
+  bool has_base = false;
+
   // These two are for a format whose sets are changed in place.
   bool can_change = false;
   // Mends what can be built again from the samples, and returns the paths of the mended shards.

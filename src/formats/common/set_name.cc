@@ -54,7 +54,7 @@ std::vector<SetName> possible_names(const std::string& as_typed) {
     names.push_back(names.back());
     names.back().name.pop_back();
   }
-  if (const auto status = stat_path(path); status && S_ISDIR(status->st_mode)) {
+  if (is_local_folder(path)) {
     for (const DirectoryEntry& entry : File::open_directory(path).list()) {
       if (!entry.name.ends_with(kLockSuffix) || entry.name.size() <= kLockSuffix.size()) continue;
       names.push_back({path, entry.name.substr(1, entry.name.size() - kLockSuffix.size() - 1)});

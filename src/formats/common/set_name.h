@@ -33,6 +33,14 @@ struct SetName {
   std::string path() const { return file(name); }
   std::string file(std::string_view file_name) const;
   std::string staging() const { return path().append(kStagingSuffix); }
+  // How a commit records a staging directory, and the reverse. The usual one is a dot, so that the
+  // set can move together with it.
+  std::string recorded_staging(const std::string& folder) const {
+    return folder == staging() ? "." : folder;
+  }
+  std::string staging_from(const std::string& recorded) const {
+    return recorded == "." ? staging() : recorded;
+  }
   std::string history() const { return path().append(".history").append(kIndexSuffix); }
   std::string journal() const { return path().append(kJournalSuffix); }
   std::string lock() const { return file("." + name).append(kLockSuffix); }

@@ -173,6 +173,10 @@ std::string series_of(std::string_view path) {
   return series;
 }
 
+std::string_view stem_of_shard(std::string_view path) {
+  return path.substr(0, path.find('.', path.size() - base_name(path).size()));
+}
+
 void require_one_generation(const std::vector<std::string>& paths) {
   constexpr size_t kHashDigits = 16;  // Hugging Face puts a hash of the shard after the count.
   // By what precedes the number and what follows the count: the count, and a shard of each number.

@@ -24,6 +24,9 @@ std::vector<std::string> expand_patterns(const std::vector<std::string>& as_type
 // The path with each number of its last part as one 0: what the shards of a series share.
 std::string series_of(std::string_view path);
 
+// The path up to the first dot of its last part.
+std::string_view stem_of_shard(std::string_view path);
+
 // Throws if the shards are of two uploads, as x-00000-of-00001 and x-00000-of-00002 are.
 void require_one_generation(const std::vector<std::string>& paths);
 // Throws if names such as x-00003-of-00016 say that there are more shards, and names the first.

@@ -27,8 +27,8 @@ class ByteSink {
 
 // The keys of a set's samples, for a format that has keys. The writers of a commit share it.
 struct TakenKeys {
-  const Dataset* earlier =
-      nullptr;  // The samples that are there, until their keys are among these.
+  // The samples that are there, until their keys are among these.
+  const Dataset* earlier = nullptr;
   std::mutex mutex = {};
   std::unordered_set<size_t> hashes = {};
 };
@@ -64,9 +64,8 @@ class ShardWriter {
  public:
   virtual ~ShardWriter() = default;
 
-  // `position` counts through the whole set. The row may end with a cell of spellings.
-  // The values are gone after the call. The caller adds
-  // the sample's name to a refusal.
+  // `position` counts through the whole set. The row may end with a cell of spellings. The values
+  // are gone after the call. The caller adds the sample's name to a refusal.
   virtual void add(uint64_t position, Cells row) = 0;
   // Writes the file's end. Returns lines for the report, which shows equal ones once.
   virtual std::vector<std::string> finish() = 0;

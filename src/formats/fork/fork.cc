@@ -32,16 +32,15 @@ bool is_fork(const std::string& as_typed, Context& context) {
   const SetName name = SetName::from_path(as_typed, context);
   if (!name.may_be_file(as_typed)) return false;
   const std::string path = name.path();
-  if (!is_url(path) && !S_ISREG(stat_path(path).value_or(Stat{}).st_mode)) return false;
-  std::string start(kForkMagic.size(), '\0');
+  if (!is_url(path) && !is_local_file(path)) return false;
   try {
     if (is_url(path) && !file_size(path, context)) return false;
-    open_bytes(path, context)->read_some(0, start);
+    return open_bytes(path, context)->read_up_to(0, kForkMagic.size()) == kForkMagic;
   } catch (const Error& error) {
     // Whatever opens the file next says why it cannot.
     if (error.is_unavailable() && error.code() != EACCES && error.code() != ENOKEY) throw;
+    return false;
   }
-  return start == kForkMagic;
 }
 
 std::vector<std::string> base_of_fork(const std::string& as_typed, Context& context) {
@@ -57,6 +56,7 @@ const Format kFork = {
                      const ByteSource&) { return start.starts_with(kForkMagic); },
     .open = open_forks,
     .claims = is_fork,
+    .has_base = true,
     .can_change = true,
 };
 

@@ -6,7 +6,9 @@
 #include <array>
 #include <atomic>
 #include <tuple>
+#include <utility>
 
+#include "base/aes.h"
 #include "base/interrupt.h"
 
 namespace shardfs {
@@ -62,8 +64,7 @@ void RecordPlace::append_to(std::string& out) const {
 ForkFile::ForkFile(std::shared_ptr<const ByteSource> source) : source_(std::move(source)) {
   static std::atomic<uint64_t> last_serial = 0;
   serial_ = ++last_serial;
-  std::string start(kForkRecordsStart, '\0');
-  start.resize(source_->read_some(0, start));
+  const std::string start = source_->read_up_to(0, kForkRecordsStart);
   if (!start.starts_with(kForkMagic)) refuse("{}: not a fork", path());
   if (start.size() < kForkRecordsStart) damaged("{}: the fork is cut short", path());
   const bool is_encrypted = start.starts_with(fork_preamble(true));
@@ -88,7 +89,7 @@ ForkFile::ForkFile(std::shared_ptr<const ByteSource> source) : source_(std::move
   }
   const std::string sealed = read(head_);
   key_ = known_keys(source_->context())[0];
-  if (!opened_message(*key_, sealed))
+  if (!opened_message(key_->bytes(), sealed))
     fail(ENOKEY, "{}: wrong key: the one in {} does not open it", path(), key_->path());
 }
 
@@ -100,7 +101,7 @@ std::string ForkFile::read(RecordPlace place) const {
   if (record_hash(bytes) != place.hash)
     damaged("{}: the record at byte {} does not match its checksum", path(), place.offset);
   if (!key_) return bytes;
-  if (auto plain = opened_message(*key_, bytes)) return std::move(*plain);
+  if (auto plain = opened_message(key_->bytes(), bytes)) return std::move(*plain);
   damaged("{}: the record at byte {} fails authentication", path(), place.offset);
 }
 
@@ -127,14 +128,15 @@ ForkAppender::ForkAppender(const File* file, const ForkFile& snapshot)
       written_(snapshot.head().end()) {}
 
 ForkAppender::~ForkAppender() {
-  // If this fails, the next writer does it.
-  if (file_ != nullptr && committed_ && end() > *committed_)
+  // If it wrote nothing, what follows the head may be the commit of a writer that took the fork
+  // over. If this fails, the next writer does it.
+  if (file_ != nullptr && committed_ && written_ > *committed_)
     std::ignore = ::ftruncate(file_->descriptor(), static_cast<off_t>(*committed_));
 }
 
 RecordPlace ForkAppender::append(std::string_view bytes) {
   constexpr size_t kBufferSize = 1 << 20;
-  const std::string sealed = key_ ? sealed_message(*key_, bytes) : "";
+  const std::string sealed = key_ ? sealed_message(key_->bytes(), bytes) : "";
   if (key_) bytes = sealed;
   if (bytes.size() > kMaxForkRecord) fail(EFBIG, "a fork's record has at most 256 MiB");
   const RecordPlace place{end(), static_cast<uint32_t>(bytes.size()), record_hash(bytes)};
@@ -145,8 +147,8 @@ RecordPlace ForkAppender::append(std::string_view bytes) {
 
 void ForkAppender::flush() {
   check_interrupt();
-  if (file_ != nullptr) file_->write(written_, buffer_);
-  written_ += buffer_.size();
+  const uint64_t start = std::exchange(written_, end());  // A write that fails may leave a part.
+  if (file_ != nullptr) file_->write(start, buffer_);
   buffer_.clear();
 }
 

@@ -271,18 +271,6 @@ std::string ForkSet::read_only_reason() const {
   return "";
 }
 
-RowMeter ForkSet::meter(const Schema& schema) const {
-  return [&schema](const Row& row) {
-    RecordSizes sizes{kLengthSize, 0};
-    for (size_t i = 0; i < row.size(); ++i) {
-      const auto* bytes = std::get_if<std::string>(&row[i]);
-      (schema.columns[i].is_blob() ? sizes.blob : sizes.raw) +=
-          bytes != nullptr ? bytes->size() : sizeof(int64_t);
-    }
-    return sizes;
-  };
-}
-
 std::vector<std::string> ForkSet::remembered_settings() const {
   std::vector<std::string> texts;
   for (const StoredSet* stored : stored_origins(*base_->set))
@@ -318,18 +306,11 @@ std::vector<ClassCount> ForkSet::classes_in(size_t shard, IfDamaged if_damaged) 
 
 std::vector<uint64_t> ForkSet::samples_holding(
     size_t column, const std::unordered_set<std::string_view>& texts) const {
-  std::vector<uint64_t> samples;
-  if (texts.empty()) return samples;
-  const auto keep = [&](uint64_t sample, const ValueView& value) {
-    if (texts.contains(std::get<std::string_view>(value))) samples.push_back(sample);
-  };
   const StoredSet* stored = as_stored(*base_->set);
   const auto in_base = overlay_->base_column(column);
   const ForkColumn* held = held_[column];
-  if (stored == nullptr || !in_base || (held != nullptr && held->added_by != 0)) {
-    scan(column, keep);
-    return samples;
-  }
+  if (texts.empty() || stored == nullptr || !in_base || (held != nullptr && held->added_by != 0))
+    return StoredSet::samples_holding(column, texts);
   // Only those that the base finds, and those with a value of the fork's own, can have one.
   NameSet slots;
   for (const uint64_t slot : stored->samples_holding(*in_base, texts)) slots.insert(slot);
@@ -340,11 +321,14 @@ std::vector<uint64_t> ForkSet::samples_holding(
   };
   if (held != nullptr)
     visit_differing_leaves(*file_, {}, held->values, leaf_count(state_.slots), add_entries);
+  std::vector<uint64_t> samples;
   const auto reader = cursor();
   for (const uint32_t slot : slots) {
     if (slot >= state_.slots || order_->dropped().contains(slot)) continue;
     const uint32_t sample = order_->dropped().kept_below(slot);
-    if (reader->has(sample, column)) keep(sample, reader->value(sample, column));
+    if (reader->has(sample, column) &&
+        texts.contains(std::get<std::string_view>(reader->value(sample, column))))
+      samples.push_back(sample);
   }
   return samples;
 }

@@ -93,20 +93,19 @@ class ForkSet final : public StoredSet, public std::enable_shared_from_this<Fork
   const SetName& name() const override { return name_; }
   std::string spelling() const override { return path(); }
   size_t shard_count() const override { return shard_slots_.size() - 1; }
-  bool starts_member(size_t shard) const override { return shard == 0; }
   std::string read_only_reason() const override;
   bool has_absent_values() const override { return true; }
   std::optional<uint64_t> page_size() const override { return kMaxPageSize; }
-  RowMeter meter(const Schema& schema) const override;
+  RowMeter meter(const Schema& schema) const override {
+    return plain_meter(schema, {kLengthSize, 0});
+  }
   std::vector<std::string> remembered_settings() const override;
   std::vector<ClassCount> classes_in(size_t shard, IfDamaged if_damaged) const override;
   std::vector<uint64_t> samples_holding(
       size_t column, const std::unordered_set<std::string_view>& texts) const override;
-  std::vector<std::pair<std::string, StoredSetPtr>> other_partitions() const override { return {}; }
 
   CommitLog log() const override;
   uint64_t last_commit() const override { return state_.commit.number; }
-  bool was_renumbered() const override { return false; }
   // A copy would not know its base.
   bool has_past() const override { return true; }
   NameRuns names_touched(uint64_t after, uint64_t last) const override;

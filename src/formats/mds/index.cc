@@ -116,8 +116,7 @@ std::string python_hash_of(std::string name, const ByteSource& file) {
 }  // namespace
 
 bool is_mds_index(const ByteSource& file) {
-  std::string start(kFormatProbe, '\0');
-  start.resize(file.read_some(0, start));
+  const std::string start = file.read_up_to(0, kFormatProbe);
   const auto has = [&](std::string_view key) { return start.find(key) != std::string::npos; };
   return has(R"("shards")") &&
          (has(R"("version")") || has(R"("column_encodings")") || has(R"("columns")"));

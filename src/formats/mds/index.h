@@ -28,8 +28,8 @@ struct MdsFile {
 };
 
 struct MdsEntry {
-  std::shared_ptr<const std::vector<MdsColumn>>
-      columns;  // Neighbours share them if they are equal.
+  // Neighbours share them if they are equal.
+  std::shared_ptr<const std::vector<MdsColumn>> columns;
   uint64_t samples = 0;
   MdsFile plain;
   std::optional<MdsFile> compressed;

@@ -210,8 +210,8 @@ class MdsCursor final : public Cursor {
     });
   }
 
-  std::pair<const MdsShard*, StreamRange> record_of(uint64_t sample) {
-    return at_sample(sample, std::nullopt, [&] { return std::pair(shard_, record_); });
+  StreamRange record_of(uint64_t sample) {
+    return at_sample(sample, std::nullopt, [&] { return record_; });
   }
 
  private:
@@ -375,19 +375,14 @@ void MdsSet::require_sound_shards() const {
 
 // It hints at whole samples, since finding a value within one would already cost a read.
 std::function<void()> MdsSet::will_read(std::span<const Cell> cells) const {
-  constexpr uint64_t kGapWorthReading = 64 << 10;
   MdsCursor finder(*this);
-  std::vector<std::pair<const MdsShard*, StreamRange>> runs;
+  HintedRanges hints;
   for (const Cell cell : cells) {
-    if (shards_[shard_of(cell.sample)]->source().is_compressed) continue;
-    const auto [shard, record] = finder.record_of(cell.sample);
-    if (runs.empty() || runs.back().first != shard || record.offset < runs.back().second.offset ||
-        record.offset > runs.back().second.end() + kGapWorthReading)
-      runs.emplace_back(shard, record);
-    runs.back().second.size = record.end() - runs.back().second.offset;
+    const MdsSource& source = shards_[shard_of(cell.sample)]->source();
+    if (!source.is_compressed) hints.add(*source.file, finder.record_of(cell.sample));
   }
-  for (const auto& [shard, run] : runs) shard->stream().advise(run, ByteSource::Advice::kWillRead);
-  return [] {};
+  std::move(hints).advise();
+  return [] {};  // Their other values may yet be wanted.
 }
 
 // A name in the schema for each column that any of the shards has.

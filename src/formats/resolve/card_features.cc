@@ -135,13 +135,19 @@ Json features_in_own_card(const FolderCard& card, bool is_csv) {
 
 void add_published_features(const FolderTree& tree, std::string_view readme, FolderChoice& choice) {
   const std::string& config = choice.provenance.config;
+  const bool is_own_text =
+      choice.card && !choice.files.empty() && is_own_text_shard(choice.files[0].below);
+  if (is_own_text) {
+    const auto types = std::make_shared<const Schema>(choice.card->schema);
+    for (FoundFile& file : choice.files) file.recorded_types = types;
+  }
   const char* name = "README.md";
   try {
     Json features = features_in_card(front_matter(readme), config);
     name = "dataset_infos.json";
     if (features.is_null()) features = features_in_old_infos(tree.text_of(name), config);
     name = kCardName;
-    if (choice.card && !choice.files.empty() && is_own_text_shard(choice.files[0].below)) {
+    if (is_own_text) {
       features = features_in_own_card(
           *choice.card,
           OwnShardName::parse(choice.files[0].below).value().extension == kCsv.extension);

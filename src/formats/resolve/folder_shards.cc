@@ -71,6 +71,7 @@ class ShardChooser {
     if (shards_.empty() && !std::ranges::all_of(loose_, is_shard_name, &FoundFile::below))
       return has_locked_file();
     sort_out_notes(std::move(notes));
+    if (has_claimed_set()) return true;
     if (shards_.empty()) return has_locked_file() || has_only_unreadable_shards();
     if (are_loose_files_meant()) return false;
     for (const FoundFile& file : figures) tree_.leave(file.below, "figure");
@@ -116,7 +117,7 @@ class ShardChooser {
     identify(files, tree_.context);
     for (FoundFile& file : files) {
       if (file.is_lfs_pointer && !is_picture_name(file.below)) rethrow(file.obstacle.value());
-      if (file.format == &kFork) {
+      if (file.has_base()) {
         tree_.leave(file.below, kForkRole);
         continue;
       }

@@ -25,7 +25,7 @@ bool are_described(const std::vector<std::string>& spellings,
     if (formats[nth] == nullptr) continue;
     const std::string_view path = spellings[nth];
     const std::string_view name = base_name(path);
-    const std::string_view stem = path.substr(0, path.find('.', path.size() - name.size()));
+    const std::string_view stem = stem_of_shard(path);
     if (stem.size() < path.size() && !stem.empty() && is_digit(stem.back()) &&
         numbered.try_emplace(stem, formats[nth]).first->second != formats[nth])
       return true;

@@ -26,9 +26,9 @@ void open_found(FoundFile& file, Context& context) {
 
 void tell_format(FoundFile& file) {
   if (!file.bytes || file.is_empty()) return;
-  std::string start(kFormatProbe, '\0');
+  std::string start;
   try {
-    start.resize(file.bytes->read_some(0, start));
+    start = file.bytes->read_up_to(0, kFormatProbe);
   } catch (const DataError& error) {
     // It may be one sample of a zip, and then the others are still to be read.
     if (!place_in_archive(file.path, file.bytes->context())) throw;

@@ -19,10 +19,12 @@ struct FoundFile {
   std::optional<Error> obstacle = {};  // What keeps it from being read.
   bool is_lfs_pointer = false;
   PublishedFeatures features = {};
+  std::shared_ptr<const Schema> recorded_types = {};  // Of a text shard that shardfs wrote.
   bool has_own_split = false;  // shardfs put it in the name, so it counts even if all share it.
 
   bool is_empty() const { return bytes && bytes->status().size == 0; }
   bool is_claimed() const { return format != nullptr && format->claims != nullptr; }
+  bool has_base() const { return format != nullptr && format->has_base; }
   bool is_archive() const { return format != nullptr && format->as_folder != nullptr; }
 };
 

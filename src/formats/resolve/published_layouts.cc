@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "formats/common/shard_names.h"
 #include "formats/own/own_shards.h"
 #include "formats/resolve/dataset_card.h"
 #include "formats/resolve/file_roles.h"
@@ -134,10 +135,6 @@ void take_listed_states(FolderTree& tree) {
   tree.candidates = std::move(kept);
 }
 
-std::string_view stem_of_shard(std::string_view path) {
-  return path.substr(0, path.find('.', path.size() - base_name(path).size()));
-}
-
 }  // namespace
 
 std::string current_snapshot(const std::string& folder, Context& context) {
@@ -181,9 +178,11 @@ void take_config(FolderTree& tree, std::string_view readme, const std::string& w
   if (configs.empty()) configs = configs_in("README.md", front_matter(readme));
   if (configs.empty()) return;
   const CardConfig config = in_context(tree.folder, [&] { return choose_config(configs, wanted); });
+  if (config.patterns.empty())
+    refuse("{}: the config {} names no file in its data_files", tree.folder, config.name);
   if (!config.unsupported.empty()) {
     refuse("{}: the config {} sets `{}`, which shardfs does not apply; name its files, {}",
-           tree.folder, config.name, config.unsupported, config.patterns.at(0).second);
+           tree.folder, config.name, config.unsupported, config.patterns[0].second);
   }
   tree.choice.provenance.config = config.name;
   for (const CardConfig& each : configs) tree.choice.provenance.configs.push_back(each.name);

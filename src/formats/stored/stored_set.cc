@@ -28,6 +28,28 @@ std::string commit_author() {
   return harmless(author.substr(0, kMaxAuthor));
 }
 
+RowMeter plain_meter(const Schema& schema, RecordSizes overhead) {
+  return [&schema, overhead](const Row& row) {
+    RecordSizes sizes = overhead;
+    for (size_t i = 0; i < row.size(); ++i) {
+      const auto* bytes = std::get_if<std::string>(&row[i]);
+      (schema.columns[i].is_blob() ? sizes.blob : sizes.raw) +=
+          bytes != nullptr ? bytes->size() : sizeof(int64_t);
+    }
+    return sizes;
+  };
+}
+
+std::vector<uint64_t> StoredSet::samples_holding(
+    size_t column, const std::unordered_set<std::string_view>& texts) const {
+  std::vector<uint64_t> samples;
+  if (texts.empty()) return samples;
+  scan(column, [&](uint64_t sample, const ValueView& value) {
+    if (texts.contains(std::get<std::string_view>(value))) samples.push_back(sample);
+  });
+  return samples;
+}
+
 NameRuns StoredSet::names_touched(uint64_t /*after*/, uint64_t /*last*/) const {
   return {{0, static_cast<uint32_t>(names_given())}};
 }

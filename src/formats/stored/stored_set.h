@@ -48,6 +48,9 @@ using ReplacementFinder =
 // Measures valid rows. Each thread needs its own copy.
 using RowMeter = std::function<RecordSizes(const Row&)>;
 
+// For a store that keeps each value as it is, and adds `overhead` to each row.
+RowMeter plain_meter(const Schema& schema, RecordSizes overhead);
+
 class StoredSet;
 using StoredSetPtr = std::shared_ptr<const StoredSet>;
 
@@ -62,7 +65,7 @@ class StoredSet : public FormatSet, public Lineage {
   virtual std::string spelling() const { return shard_facts()[0].path; }
   virtual size_t shard_count() const = 0;
   // Whether the shard is the first of one of a union's sets.
-  virtual bool starts_member(size_t shard) const = 0;
+  virtual bool starts_member(size_t shard) const { return shard == 0; }
   // Where the names of each of those sets start, dropped ones included.
   virtual std::vector<uint32_t> first_names_of_members() const { return {0}; }
   // Says why the set takes no commit. Empty if it does.
@@ -82,13 +85,13 @@ class StoredSet : public FormatSet, public Lineage {
   virtual std::vector<ClassCount> classes_in(size_t shard, IfDamaged if_damaged) const = 0;
   // The samples that have one of these texts in a string column, found without a scan where it can.
   virtual std::vector<uint64_t> samples_holding(
-      size_t column, const std::unordered_set<std::string_view>& texts) const = 0;
+      size_t column, const std::unordered_set<std::string_view>& texts) const;
   // The sets that a converter wrote beside this one as parts of one whole, by their files' names.
-  virtual std::vector<std::pair<std::string, StoredSetPtr>> other_partitions() const = 0;
+  virtual std::vector<std::pair<std::string, StoredSetPtr>> other_partitions() const { return {}; }
 
   // Whether samples may have had other names before the oldest commit that is kept, because the set
   // was edited and then lost its history. It stays so until that commit is pruned.
-  virtual bool was_renumbered() const = 0;
+  virtual bool was_renumbered() const { return false; }
   // Whether the set knows anything of its past that a copy of its samples would not.
   virtual bool has_past() const = 0;
   // At least the names of all samples that the commits past `after`, up to `last`, added, dropped

@@ -68,7 +68,7 @@ void ScannedSet::add_shards(const decltype(ShardFacts::details)& details) {
     own.emplace(own.begin(), "compression",
                 std::string(compression_name(shard->stream().compression())));
     add_shard(shard->stream().file(), shard->summary().samples(), std::move(own),
-              shard->summary().fault.empty() ? "" : salvage_line(*shard));
+              shard->summary().fault.empty() ? "" : salvage_line(*shard), shard->side_version());
   }
 }
 
@@ -93,24 +93,12 @@ std::vector<std::string> ScannedSet::warnings() const {
 
 std::function<void()> ScannedSet::advise(std::span<const Cell> cells,
                                          const std::function<ShardRange(Cell)>& range_of) {
-  constexpr uint64_t kSmallGap = 64 << 10;
-  std::vector<ShardRange> runs;
+  HintedRanges hints;
   for (const Cell cell : cells) {
     const auto [stream, extent] = range_of(cell);
-    if (extent.size == 0) continue;
-    StreamRange* last =
-        !runs.empty() && runs.back().first == stream ? &runs.back().second : nullptr;
-    if (last != nullptr && extent.offset >= last->offset &&
-        extent.offset <= last->end() + kSmallGap) {
-      last->size = std::max(last->end(), extent.end()) - last->offset;
-    } else {
-      runs.emplace_back(stream, extent);
-    }
+    if (stream->compression() == Compression::kNone) hints.add(stream->file(), extent);
   }
-  for (const auto& [stream, extent] : runs) stream->advise(extent, ByteSource::Advice::kWillRead);
-  return [runs = std::move(runs)] {
-    for (const auto& [stream, extent] : runs) stream->advise(extent, ByteSource::Advice::kHasRead);
-  };
+  return std::move(hints).advise();
 }
 
 const SampleOffsets& SampleFinder::go_to(uint64_t sample) {

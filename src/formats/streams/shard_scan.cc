@@ -96,11 +96,7 @@ ScannedShard::ScannedShard(ShardScanner scanner, const std::shared_ptr<const Byt
                            std::shared_ptr<BlockPool> pool, const ShardScan::Listener& listener)
     : scanner_(std::move(scanner)) {
   const bool is_known = OffsetsFile::find(*file, scanner_.name, summary_) != nullptr;
-  if (!is_known) {
-    std::string start(kStreamProbe, '\0');
-    start.resize(file->read_some(0, start));
-    summary_.compression = scanner_.compression(start);
-  }
+  if (!is_known) summary_.compression = scanner_.compression(file->read_up_to(0, kStreamProbe));
   stream_.emplace(file, summary_.compression, std::move(pool));
   if (is_known) return;
   ShardScan scan(*stream_, scanner_.name, listener);

@@ -63,6 +63,7 @@ struct ShardScanner {
   std::string name;  // A scan in the cache is used only if it was made under the same name.
   std::function<Compression(std::string_view start)> compression;
   std::function<void(ShardScan&)> scan;
+  uint64_t side_version = 0;  // As FileSet::add_shard takes it.
 };
 
 // How much of a shard's start tells its compression, unless the shard is shorter.
@@ -87,6 +88,7 @@ class ScannedShard {
 
   const ShardStream& stream() const { return *stream_; }
   const std::string& scanner_name() const { return scanner_.name; }
+  uint64_t side_version() const { return scanner_.side_version; }
   const ShardSummary& summary() const { return summary_; }
   std::shared_ptr<const SampleChunk> chunk_of(uint64_t sample) const;
 

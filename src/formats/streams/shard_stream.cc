@@ -8,6 +8,26 @@
 
 namespace shardfs {
 
+void HintedRanges::add(const ByteSource& file, StreamRange range) {
+  if (range.size == 0) return;
+  StreamRange* last =
+      !runs_.empty() && runs_.back().first == &file ? &runs_.back().second : nullptr;
+  if (last != nullptr && range.offset >= last->offset && range.offset <= last->end() + gap_) {
+    last->size = std::max(last->end(), range.end()) - last->offset;
+  } else {
+    runs_.emplace_back(&file, range);
+  }
+}
+
+std::function<void()> HintedRanges::advise() && {
+  for (const auto& [file, run] : runs_)
+    file->advise(run.offset, run.size, ByteSource::Advice::kWillRead);
+  return [runs = std::move(runs_)] {
+    for (const auto& [file, run] : runs)
+      file->advise(run.offset, run.size, ByteSource::Advice::kHasRead);
+  };
+}
+
 size_t ShardStream::read_some(uint64_t offset, std::span<char> buffer) const {
   if (compression_ == Compression::kNone) {
     if (offset >= size_) return 0;

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "formats/common/decoded_pages.h"
 #include "formats/streams/compressed/block_pool.h"
@@ -16,6 +19,21 @@ struct StreamRange {
   uint64_t size = 0;
 
   uint64_t end() const { return offset + size; }
+};
+
+// Joins the ranges that will be read, where they follow each other closely in one file.
+class HintedRanges {
+ public:
+  // Reading across a gap this wide costs less than another request.
+  explicit HintedRanges(uint64_t gap = 64 << 10) : gap_(gap) {}
+
+  void add(const ByteSource& file, StreamRange range);
+  // Advises the files of them, and returns what Dataset::will_read() does.
+  std::function<void()> advise() &&;
+
+ private:
+  uint64_t gap_;
+  std::vector<std::pair<const ByteSource*, StreamRange>> runs_;
 };
 
 // What a shard holds once it is decompressed, at any offset. Thread-safe. Damage is reported

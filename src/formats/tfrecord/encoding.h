@@ -59,8 +59,8 @@ struct FeatureFacts {
   uint64_t count = 0;
   std::string_view last_bytes;
   bool is_text = true;
-  bool looks_raw =
-      false;           // Some value is so full of control bytes that it is no text, though UTF-8.
+  // Some value is so full of control bytes that it is no text, though UTF-8.
+  bool looks_raw = false;
   int64_t lowest = 0;  // Of its integers and 0.
   int64_t highest = 0;
 };

@@ -273,21 +273,9 @@ class ZipFiles final : public FileSource, public std::enable_shared_from_this<Zi
     }
     std::ranges::sort(wanted, {},
                       [](const ZipMember* at) { return std::pair(at->zip, at->header); });
-    std::vector<std::pair<const ByteSource*, StreamRange>> runs;
-    for (const ZipMember* member : wanted) {
-      const StreamRange extent = extent_of(*member);
-      if (runs.empty() || runs.back().first != member->zip ||
-          extent.offset > runs.back().second.end() + kSmallGap) {
-        runs.emplace_back(member->zip, extent);
-      }
-      runs.back().second.size = extent.end() - runs.back().second.offset;
-    }
-    for (const auto& [zip, run] : runs)
-      zip->advise(run.offset, run.size, ByteSource::Advice::kWillRead);
-    return [runs = std::move(runs)] {
-      for (const auto& [zip, run] : runs)
-        zip->advise(run.offset, run.size, ByteSource::Advice::kHasRead);
-    };
+    HintedRanges hints(kSmallGap);
+    for (const ZipMember* member : wanted) hints.add(*member->zip, extent_of(*member));
+    return std::move(hints).advise();
   }
 
  private:

@@ -45,11 +45,6 @@ File encrypted_if_keyed(File file, Context& context);
 // and so is every file if no key is known. Throws ENOKEY if no key fits.
 std::shared_ptr<ByteSource> decrypted(std::shared_ptr<ByteSource> stored);
 
-// A message under AES-GCM, after its nonce and its tag.
-std::string sealed_message(const Key& key, std::string_view plain);
-// Empty unless this key sealed it.
-std::optional<std::string> opened_message(const Key& key, std::string_view sealed);
-
 // Whether key_file was given.
 inline bool has_key(Context& context) { return !context.access().key_file.empty(); }
 // Throws if the file is plain. A user who gives a key expects every byte to be authenticated.

@@ -27,9 +27,7 @@ struct AuthenticBlock {
 };
 
 std::optional<FrameHead> frame_head_at(const ByteSource& stored, uint64_t offset) {
-  std::string bytes(kFrameHeadSize, '\0');
-  bytes.resize(stored.read_some(offset, bytes));
-  return FrameHead::parse(bytes);
+  return FrameHead::parse(stored.read_up_to(offset, kFrameHeadSize));
 }
 
 std::string trailer_of(const ByteSource& stored) {

@@ -131,25 +131,6 @@ class EncryptedFile final : public FileCoding {
 
 }  // namespace
 
-std::string sealed_message(const Key& key, std::string_view plain) {
-  const std::string nonce(random_block().data(), kNonceSize);
-  std::string bytes(plain);
-  const AesBlock tag = seal_block(key.bytes(), nonce, bytes);
-  return bytes.insert(0, nonce + std::string(tag.data(), tag.size()));
-}
-
-std::optional<std::string> opened_message(const Key& key, std::string_view sealed) {
-  FrameHead head;
-  if (sealed.size() < kNonceSize + head.tag.size()) return std::nullopt;
-  sealed.remove_prefix(sealed.copy(head.nonce.data(), kNonceSize));
-  sealed.remove_prefix(sealed.copy(head.tag.data(), head.tag.size()));
-  head.length = sealed.size();
-  std::string bytes(sealed);
-  if (!open_block(key.bytes(), head, kNonceSize, [&](uint64_t) { return std::span(bytes); }))
-    return std::nullopt;
-  return bytes;
-}
-
 File encrypted_if_keyed(File file, Context& context) {
   KeyPtr key = key_for_new_sets(context);
   if (!key) return file;

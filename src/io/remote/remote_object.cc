@@ -76,7 +76,9 @@ std::string pinned_location_at(const std::string& start, Context& context) {
 
 bool can_read_a_neighbour(const std::string& location, Context& context) {
   const std::string neighbour = pinned_location_at(std::string(parent_of(location)) + "/", context);
-  return !neighbour.empty() && probe_object(neighbour, 1, context).is_success();
+  if (neighbour.empty()) return false;
+  const HttpResponse response = probe_object(neighbour, 1, context);
+  return response.is_success() || response.status == 416;  // It may be empty.
 }
 
 // Web servers make an ETag of the size and the second, and some disks count in steps of 2 s. A
@@ -181,10 +183,12 @@ ObjectPtr find_object(const std::string& location, Context& context, bool is_gue
   if (response.status == 416) response = probe_object(location, 1, context);
   const bool is_empty = response.status == 416;
   if (!response.is_success() && !is_empty) {
-    if (response.status == 404 && Refusal(response).code != "NoSuchBucket") return nullptr;
+    const std::string code = Refusal(response).code;
+    if (response.status == 404 && code != "NoSuchBucket") return nullptr;
     const WebAddress address = is_s3_url(location) ? WebAddress() : web_address(location, context);
     const bool has_own_signature = address.has_query && !address.is_borrowed;
-    if (is_guess && response.status == 403 && !has_own_signature &&
+    const bool is_archived = code == "InvalidObjectState";
+    if (is_guess && response.status == 403 && !has_own_signature && !is_archived &&
         can_read_a_neighbour(location, context))
       return nullptr;
     fail_as_refused(location, response, context);

@@ -8,12 +8,14 @@
 #include <span>
 #include <utility>
 
+#include "base/bytes.h"
 #include "base/fail.h"
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/lru_map.h"
 #include "base/text.h"
 #include "io/remote/cache/blocks_on_disk.h"
+#include "io/remote/digest.h"
 #include "io/remote/read_ahead.h"
 #include "io/remote/remote_object.h"
 
@@ -175,7 +177,7 @@ class RemoteSource final : public ByteSource {
 
   Status status() const override {
     const timespec modified{object_->version().modified, 0};
-    return {size_, size_, modified, nanoseconds(modified), {object_->identity(), 0}};
+    return {size_, size_, modified, nanoseconds(modified), {object_->identity(), 0}, {}, version_};
   }
 
   size_t read_some(uint64_t offset, std::span<char> buffer) const override {
@@ -289,6 +291,7 @@ class RemoteSource final : public ByteSource {
 
   const ObjectPtr object_;
   const uint64_t size_;
+  const uint64_t version_ = load_little<uint64_t>(sha256_of(object_->version().mark()).data());
   BlocksInMemory& memory_ = context().state<BlocksInMemory>();
   // What is fetched ahead has to stay in memory until it is read.
   const uint64_t most_ahead_ =

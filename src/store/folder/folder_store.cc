@@ -261,7 +261,7 @@ class FolderStore final : public Store {
     }
     if (!folder()->exists()) {
       if (mode == WriteMode::kAppend) fail(ENOENT, "{}: no such folder of shards", path);
-      if (S_ISDIR(stat_path(path).value_or(Stat{}).st_mode)) {
+      if (is_local_folder(path)) {
         for (const DirectoryEntry& entry : File::open_directory(path).list())
           fail(EROFS, "{}", advice_to_fork(path, "shardfs did not write its " + entry.name));
       }

@@ -23,8 +23,6 @@ namespace shardfs {
 namespace {
 
 constexpr std::string_view kPlaceholderSuffix = ".placeholder";
-// A journal says this for the staging directory beside the folder, as both may be moved together.
-constexpr std::string_view kOwnStaging = ".";
 
 void remove_flat_folder(const std::string& path) {
   if (!stat_path(path)) return;
@@ -68,10 +66,10 @@ struct FolderJournal {
     const std::string text = File::open_regular(path).read_all(kLargest);
     return in_context(path, [&] {
       const Json json = parse_json(text);
-      FolderJournal journal{text_member(json, "token"),
-                            percent_decode(text_member(json, "staging")).value_or(""),
-                            text_member(json, "earlier")};
-      if (journal.staging == kOwnStaging) journal.staging = name.staging();
+      FolderJournal journal{
+          text_member(json, "token"),
+          name.staging_from(percent_decode(text_member(json, "staging")).value_or("")),
+          text_member(json, "earlier")};
       for (const Json& shard : list_member(json, "shards"))
         journal.shards[text_member(shard, "name")] = count_member(shard, "size");
       const auto is_own = [](const auto& shard) {
@@ -86,8 +84,9 @@ struct FolderJournal {
   }
 
   std::string text(const SetName& set) const {
-    const std::string where(staging == set.staging() ? kOwnStaging : staging);
-    Json json = {{"token", token}, {"staging", percent_encode(where, "%")}, {"earlier", earlier}};
+    Json json = {{"token", token},
+                 {"staging", percent_encode(set.recorded_staging(staging), "%")},
+                 {"earlier", earlier}};
     for (const auto& [name, size] : shards)
       json["shards"].push_back({{"name", name}, {"size", size}});
     return json_text(json);
@@ -202,7 +201,7 @@ bool is_written_file(std::string_view name) {
 
 std::vector<std::string> own_shards_in(const std::string& folder) {
   std::vector<std::string> names;
-  if (!S_ISDIR(stat_path(folder).value_or(Stat{}).st_mode)) return names;
+  if (!is_local_folder(folder)) return names;
   for (DirectoryEntry& entry : File::open_directory(folder).list()) {
     if (entry.type != S_IFDIR && OwnShardName::parse(entry.name))
       names.push_back(std::move(entry.name));

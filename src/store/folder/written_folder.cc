@@ -105,18 +105,6 @@ std::function<void()> WrittenFolder::will_read(std::span<const Cell> cells) cons
   return samples_ ? samples_->will_read(cells) : StoredSet::will_read(cells);
 }
 
-RowMeter WrittenFolder::meter(const Schema& schema) const {
-  return [&schema](const Row& row) {
-    RecordSizes sizes{kLengthSize, kLengthSize};
-    for (size_t i = 0; i < row.size(); ++i) {
-      const auto* text = std::get_if<std::string>(&row[i]);
-      (schema.columns[i].is_blob() ? sizes.blob : sizes.raw) +=
-          text != nullptr ? text->size() : sizeof(int64_t);
-    }
-    return sizes;
-  };
-}
-
 std::vector<std::string> WrittenFolder::remembered_settings() const {
   if (!exists()) return {};
   return {card_ ? card_->remembered_settings : ""};
@@ -126,16 +114,6 @@ std::vector<ClassCount> WrittenFolder::classes_in(size_t shard, IfDamaged if_dam
   return count_classes(ClassColumns(schema()), [&](size_t column, const ValueSink& sink) {
     scan_range(column, starts_[shard], starts_[shard + 1], sink, if_damaged);
   });
-}
-
-std::vector<uint64_t> WrittenFolder::samples_holding(
-    size_t column, const std::unordered_set<std::string_view>& texts) const {
-  std::vector<uint64_t> found;
-  if (texts.empty()) return found;
-  scan(column, [&](uint64_t sample, const ValueView& value) {
-    if (texts.contains(std::get<std::string_view>(value))) found.push_back(sample);
-  });
-  return found;
 }
 
 }  // namespace shardfs

@@ -43,20 +43,17 @@ class WrittenFolder final : public StoredSet {
   const SetName& name() const override { return name_; }
   std::string spelling() const override { return path(); }
   size_t shard_count() const override { return shards_.size(); }
-  bool starts_member(size_t shard) const override { return shard == 0; }
   std::string read_only_reason() const override { return read_only_reason_; }
   std::optional<uint64_t> page_size() const override { return {}; }
-  RowMeter meter(const Schema& schema) const override;
+  RowMeter meter(const Schema& schema) const override {
+    return plain_meter(schema, {kLengthSize, kLengthSize});
+  }
   std::vector<std::string> remembered_settings() const override;
   std::vector<ClassCount> classes_in(size_t shard, IfDamaged if_damaged) const override;
-  std::vector<uint64_t> samples_holding(
-      size_t column, const std::unordered_set<std::string_view>& texts) const override;
-  std::vector<std::pair<std::string, StoredSetPtr>> other_partitions() const override { return {}; }
   CommitLog log() const override { return {{{.number = last_part_, .samples = size()}}}; }
   uint64_t last_commit() const override { return last_part_; }
   // The files that start a set have to agree on their columns, as for any format.
   bool has_absent_values() const override { return exists(); }
-  bool was_renumbered() const override { return false; }
   bool has_past() const override { return false; }
   void visit_former_samples(const FormerSampleVisitor& /*visit*/) const override {}
   ReplacementFinder replacement_finder() const override { return {}; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "base/files/file.h"
 #include "base/interrupt.h"
 #include "dataset/schema.h"
 #include "formats/fork/state_difference.h"
@@ -37,19 +38,13 @@ bool has_other_values(SlotReader& one, SlotReader& other, uint32_t slot, const S
 
 }  // namespace
 
-timespec commit_time() {
-  timespec now{};
-  ::clock_gettime(CLOCK_REALTIME, &now);
-  return now;
-}
-
 ForkChange::ForkChange(const ForkSet& set, ForkAppender& out, Progress progress)
     : set_(set),
       out_(out),
       progress_(std::move(progress)),
       next_(set.state()),
       schema_(set.schema()) {
-  next_.commit = {.number = set.last_commit() + 1, .time = commit_time(), .samples = set.size()};
+  next_.commit = {.number = set.last_commit() + 1, .time = current_time(), .samples = set.size()};
   next_.previous = set.file().head();
 }
 

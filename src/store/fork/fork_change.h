@@ -39,7 +39,4 @@ class ForkChange {
   std::map<std::string, ForkColumnWriter, std::less<>> writers_;
 };
 
-// The time for a new commit.
-timespec commit_time();
-
 }  // namespace shardfs

@@ -4,6 +4,7 @@
 
 #include <climits>
 
+#include "base/files/file.h"
 #include "base/files/path.h"
 #include "base/files/permissions.h"
 #include "base/interrupt.h"
@@ -20,8 +21,6 @@ namespace {
 // While a commit takes staged files, this file says where they are. The fork itself names no
 // folder, so one that was sent or copied can have nothing removed.
 std::string staging_note(const SetName& fork) { return fork.path() + ".shardfs-receipt"; }
-// The note's text for the default directory, so that a fork can move together with its staging.
-constexpr std::string_view kUsualStaging = ".";
 
 void remove_unfinished_forks(const SetName& name) {
   const std::string prefix = name.name + std::string(kPendingInfix);
@@ -103,8 +102,8 @@ void ForkStore::refresh() {
     settle_fork_file(open_to_write(), file);
   const std::string note = staging_note(set_->name());
   if (!stat_path(note)) return;
-  std::string staging = File::open_regular(note).read_all(PATH_MAX);
-  if (staging == kUsualStaging) staging = set_->name().staging();
+  const std::string staging =
+      set_->name().staging_from(File::open_regular(note).read_all(PATH_MAX));
   if (const Receipt receipt = read_receipt(staging, set_->state().token);
       !receipt.directory.empty()) {
     open_to_write().sync();  // The commit must outlast its files.
@@ -169,8 +168,7 @@ void ForkStore::write(ForkState state, const Receipt& receipt, ForkAppender& out
     const std::string note = staging_note(set_->name());
     write_receipt(receipt, state.token);
     remove_file(note);
-    const std::string staging = real_path(receipt.directory);
-    write_new_file(note, staging == set_->name().staging() ? kUsualStaging : staging);
+    write_new_file(note, set_->name().recorded_staging(real_path(receipt.directory)));
     sync_directory(set_->name().directory);
   }
   lock_->confirm();
@@ -241,7 +239,7 @@ uint64_t create_fork(const std::string& path, const ForkBase& base, const NewFor
   const SetName name = SetName::split(path, set.context());
   const uint64_t samples = set.size() - fork.dropped.size();
   ForkState state{{.number = 1,
-                   .time = commit_time(),
+                   .time = current_time(),
                    .added = samples,
                    .samples = samples,
                    .message = fork.message,

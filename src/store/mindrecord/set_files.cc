@@ -24,7 +24,7 @@ void check_new_name(const SetName& name) {
     refuse("{}: a set's name has at most {} bytes", name.path(), kMaxWritableName);
   }
   if (!stat_path(name.directory)) fail(ENOENT, "{}: no such directory", name.directory);
-  if (const auto status = stat_path(name.path()); status && S_ISDIR(status->st_mode)) {
+  if (is_local_folder(name.path())) {
     refuse("{}: is a directory; name the set itself, such as {}", name.path(),
            join_path(name.path(), "train.mindrecord"));
   }

@@ -12,7 +12,7 @@ from support.hub import Hub
 from support.machine import PATIENCE, wait_until
 from support.manual import examples
 from support.servers import S3Server, WebServer, use_hub, use_s3
-from support.servers_proxy import Reply, Stall
+from support.servers_proxy import Proxy, Reply, Stall
 
 TARS = "webdataset/data-{00000..00003}-of-00004.tar"
 
@@ -140,6 +140,22 @@ def test_a_pickle_of_a_file_that_a_server_has_just_got_opens_until_it_changes(fs
         pickled = pickle.dumps(shardfs.open(f"{server.url}/rows.jsonl"))
         assert list(pickle.loads(pickled)) == [{"n": 1}]
         (folder / "rows.jsonl").write_text('{"n": 22}\n')
+        with pytest.raises(shardfs.Error, match="has changed"):
+            pickle.loads(pickled)
+
+
+def test_a_pickle_is_refused_if_only_the_etag_of_its_file_has_changed():
+    def serve(etag, row):
+        headers = {"ETag": etag, "Last-Modified": "Mon, 01 Jan 2024 00:00:00 GMT"}
+        return lambda request: (
+            Reply(200, headers, row) if request.path == "/a.jsonl" else Reply(404)
+        )
+
+    with Proxy("http://127.0.0.1:1") as server:
+        server.fault = serve("first", b'{"n": 1}\n')
+        pickled = pickle.dumps(shardfs.open(f"{server.url}/a.jsonl"))
+        assert list(pickle.loads(pickled)) == [{"n": 1}]
+        server.fault = serve("second", b'{"n": 2}\n')
         with pytest.raises(shardfs.Error, match="has changed"):
             pickle.loads(pickled)
 

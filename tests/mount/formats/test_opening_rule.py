@@ -200,6 +200,8 @@ def test_files_that_no_config_names_are_not_lost_in_silence(fs):
         ("- {config_name: a, data_files: [0.tar, 1.tar]}", "1.tar: README.md names this file"),
         ("- {config_name: a, data_files: ../*/0.tar}", "there are none"),
         ("- {config_name: a, data_files: [{split: x}]}", "data_files is a list"),
+        ("- {config_name: a, data_files: []}", "names no file"),
+        ("- {config_name: a, data_files: [], field: rows}", "names no file"),
         ("- {config_name: a, field: rows}", "`field`"),
         ("- {data_files: 0.tar}", "config_name"),
         ("- [", "README.md: line"),
@@ -239,3 +241,17 @@ def test_a_saved_dictionary_keeps_its_splits_and_their_order(fs):
     assert list(splits(fs, folder).values()) == ["zeta", "train"]
     (folder / "zeta/0.tar").unlink()
     assert f"{folder}/zeta: this split" in fs.error("info", folder)
+
+
+def test_a_mindrecord_shard_that_is_named_like_a_table_opens_as_what_it_is(fs):
+    files = {"cat/a.txt": b"one"}
+    shard = fs.pack(files, "--compact", name="train.json")
+    folder = write_tree(fs.fresh("set"), {"train.json": shard.read_bytes()})
+    assert fs.files(folder) == files
+
+
+def test_a_folder_opens_beside_the_shards_that_were_packed_from_it(fs):
+    files = {"cat/a.txt": b"one", "dog/b.txt": b"two"}
+    folder = write_tree(fs.dir / "pets", files)
+    fs.run("pack", folder, "pets.mindrecord", "--shards", 2, "--compact")
+    assert fs.json("info", "pets")["format"] == "folder"

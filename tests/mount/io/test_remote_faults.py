@@ -8,6 +8,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.data import write_tree
 from support.machine import PATIENCE, fails_with, mount_table, wait_until
 from support.servers_proxy import Cut, Proxy, Reply, Stall, s3_error
 from support.servers_site import NAME, data_files, make_set, read_data, site_of
@@ -210,6 +211,22 @@ def test_a_token_stays_with_its_host_and_an_expired_redirect_is_asked_for_again(
             assert_no_secret(fs, mount, fs.run("info", mount).stdout)
     assert not [request for request in site.requests if "authorization" in request.headers]
     assert len(front.requests) < len(site.requests)
+
+
+def test_a_denial_counts_as_absence_only_where_it_may_mean_that(fs, site):
+    rows = {"rows.libsvm": "1 1:2\n", "rows.libsvm.weight": "0.5\n"}
+    write_tree(site.server.root, rows)
+    url = f"{site.url}/rows.libsvm"
+
+    def weights(denials):
+        site.fault = lambda request: next(denials, None) if ".weight" in request.path else None
+        return [sample.get("weight") for sample in fs.samples(url)]
+
+    assert weights(itertools.repeat(Reply(403))) == [None]
+    assert weights(iter([Reply(403, {"Retry-After": "1"})])) == [0.5]
+    archived = s3_error(403, "InvalidObjectState")
+    site.fault = lambda request: archived if ".weight" in request.path else None
+    assert "is archived" in fs.error("info", url)
 
 
 def test_a_signed_url_is_shown_nowhere_and_its_mount_point_stands_for_it(fs, site, values):

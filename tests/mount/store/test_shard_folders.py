@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import shutil
 import signal
 import tarfile
 
@@ -210,6 +211,16 @@ def test_text_files_become_json_lines_and_come_back(fs, out):
         "pack", source, out, "--append"
     )
     assert len(shards(out)) == 2
+
+
+def test_json_lines_keep_their_types_in_a_zip_and_beside_other_such_folders(fs, out):
+    pack(fs, TEXTS, out, "--to", "jsonl")
+    schema = fs.json("info", out)["schema"]
+    archive = shutil.make_archive(fs.dir / "sent", "zip", out)
+    assert fs.json("info", archive)["schema"] == schema
+    assert fs.json("info", out, shutil.copytree(out, fs.dir / "twin"))["schema"] == schema
+    other = write_tree(fs.fresh("other"), {"rows.jsonl": '{"label": 5000000000}\n'})
+    assert fs.samples(out, other)[-1]["label"] == 5_000_000_000
 
 
 def test_json_lines_keep_types_shapes_and_absent_values(fs, photos, out):

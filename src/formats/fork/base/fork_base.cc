@@ -336,8 +336,7 @@ SettingTexts settings_to_record(const SettingTexts& given, const std::string& ba
   const auto table = settings.find("metadata");
   if (table == settings.end() || is_url(base) || table->second == "none") return settings;
   const std::string folder = real_path(base);
-  const bool is_inside = !table->second.starts_with('/') &&
-                         S_ISDIR(stat_path(folder).value_or(Stat{}).st_mode) &&
+  const bool is_inside = !table->second.starts_with('/') && is_local_folder(folder) &&
                          stat_path(join_path(folder, table->second));
   if (is_inside || !stat_path(table->second)) return settings;
   const std::string path = absolute_path(table->second);

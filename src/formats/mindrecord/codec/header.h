@@ -8,8 +8,6 @@
 #include "formats/stored/pages.h"
 #include "shardfs/schema.h"
 
-// Texts that a header keeps among its statistics, where copies, repairs and MindSpore leave them.
-
 namespace shardfs {
 
 struct GroupStart {
@@ -83,6 +81,9 @@ std::string shard_name(std::string_view name, uint64_t shard, uint64_t shard_cou
 bool has_unpadded_names(const Header& header);
 // Strips POSIX and Windows directories.
 std::string stored_base_name(std::string_view address);
+
+// Notes are texts that a header keeps among its statistics, where copies, repairs and MindSpore
+// leave them.
 
 // A random token, which each edit gives the shards that it rewrites.
 constexpr std::string_view kEditNote = "shardfs edit";

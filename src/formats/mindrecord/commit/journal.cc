@@ -18,8 +18,6 @@ constexpr uint64_t kEditVersion = 2;
 constexpr uint64_t kPatchVersion = 3;
 constexpr std::string_view kSetAsideInfix = ".history-";
 constexpr uint64_t kMaxJournalSize = 2 * kMaxHeaderSize;
-// Stands for the default directory, so that a set can move together with its staging.
-constexpr std::string_view kDefaultStaging = ".";
 
 bool is_commit_token(std::string_view text) {
   return text.size() == 16 && text.find_first_not_of("0123456789abcdef") == std::string::npos;
@@ -60,7 +58,6 @@ bool Journal::still_applies() const {
 }
 
 std::string journal_json(const Journal& journal) {
-  const bool is_default = journal.receipt_directory == journal.set.staging();
   // A name is stored less the set's own, which leaves digits: JSON cannot hold every file name.
   const auto numbers = [&](std::vector<std::string> names) {
     for (std::string& name : names) name.erase(0, journal.set.name.size());
@@ -78,7 +75,7 @@ std::string journal_json(const Journal& journal) {
        {"old_history", static_cast<int>(journal.old_history)},
        {"patches_index", journal.patches_index ? 1 : 0},
        {"patches_history", journal.patches_history ? 1 : 0},
-       {"staging", is_default ? kDefaultStaging : percent_encode(journal.receipt_directory, "%")}});
+       {"staging", percent_encode(journal.set.recorded_staging(journal.receipt_directory), "%")}});
 }
 
 Journal parse_journal(const SetName& set, std::string_view text) {
@@ -99,8 +96,7 @@ Journal parse_journal(const SetName& set, std::string_view text) {
                   names("obsolete"),
                   text_member(json, "old_header"),
                   text_member(json, "new_header"),
-                  percent_decode(text_member(json, "staging")).value_or("")};
-  if (journal.receipt_directory == kDefaultStaging) journal.receipt_directory = set.staging();
+                  set.staging_from(percent_decode(text_member(json, "staging")).value_or(""))};
   if (!is_commit_token(journal.token)) refuse("{} is not a commit's token", quote(journal.token));
   journal.has_history = json.contains("history") && count_member(json, "history") != 0;
   if (version >= kPatchVersion) {

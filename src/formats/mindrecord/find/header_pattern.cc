@@ -15,8 +15,7 @@ constexpr size_t kFirstFetch = 4096;
 ShardSource presumed_source(const ShardFile& known, const std::string& before_id,
                             const std::string& after_id, const std::string& path, uint64_t id) {
   ShardSource source{&known.context(), path};
-  std::string start(kFirstFetch, '\0');
-  start.resize(open_bytes(path, known.context())->read_some(0, start));
+  const std::string start = open_bytes(path, known.context())->read_up_to(0, kFirstFetch);
   const size_t names = start.find(kNamesKey, kLengthSize);
   if (names == std::string::npos) return source;
   const std::string own = start.substr(kLengthSize, names - kLengthSize);

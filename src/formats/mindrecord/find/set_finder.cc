@@ -223,8 +223,8 @@ class SetFinder {
     std::set<std::string> prefixes;
     for (const std::string& name : names) prefixes.emplace(without_number(name));
     if (prefixes.size() < 2) return;
-    refuse_if_encrypted(
-        *open_bytes(join_path(directory, names[0]), context_));  // It may be of any format.
+    // It may be of any format.
+    refuse_if_encrypted(*open_bytes(join_path(directory, names[0]), context_));
     refuse("{}: the directory holds several sets; name one of {:.500}", directory,
            join({prefixes.begin(), prefixes.end()}, ", "));
   }
@@ -297,9 +297,9 @@ class SetFinder {
     const ShardFile& known = given->file;
     const size_t own_id = known.header().shard_id;
 
-    const Naming in_context = naming_of(known, files);
-    const std::vector<std::string>& names = in_context.shards;
-    set.name = in_context.set;
+    const Naming naming = naming_of(known, files);
+    const std::vector<std::string>& names = naming.shards;
+    set.name = naming.set;
     if (shards_.size() + names.size() > kMaxSetFiles) {
       refuse("{}: a set has at most {} files", path, kMaxSetFiles);
     }

@@ -127,8 +127,7 @@ int64_t time_of_change(int64_t now, const NameRuns& earlier) {
 // Adds the commit to the log and to the head, and finishes the file.
 void record_commit(HistoryWriter& writer, const ShardSet& set, HistoryHead head,
                    CommitSummary summary) {
-  timespec now{};
-  ::clock_gettime(CLOCK_REALTIME, &now);
+  const timespec now = current_time();
   head.has_edits |= !summary.edited.empty() || summary.changes_schema;
 
   NameRuns touched = std::move(summary.edited);

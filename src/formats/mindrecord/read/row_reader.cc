@@ -105,9 +105,7 @@ auto RowReader::at_row(uint64_t sample, std::string_view column, Body&& body) {
 void RowReader::seek(uint64_t sample) {
   if (sample == sought_sample_) return;
   sought_sample_.reset();
-  if (sample >= set_.size()) {
-    fail(ERANGE, "{}: no sample {}; the set has {}", set_.name().path(), sample, set_.size());
-  }
+  require_position(set_, sample);
   if (sample < shard_start_ || !run_.holds(sample - shard_start_)) {
     shard_id_ = set_.shard_of(sample);
     run_ = {};

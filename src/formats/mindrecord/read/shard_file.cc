@@ -175,8 +175,7 @@ std::string ShardFile::fingerprint(const ByteSource& file) const {
     const uint64_t length = std::min<uint64_t>(range.end - range.begin, 4096);
     const uint64_t offset =
         header_.page_start(range.page) + (at_end ? range.end - length : range.begin);
-    std::string part(offset < end_ ? std::min(length, end_ - offset) : 0, '\0');
-    bytes.append(part, 0, file.read_some(offset, part));
+    bytes += file.read_up_to(offset, offset < end_ ? std::min(length, end_ - offset) : 0);
   };
   sample(groups_.front().blob, false);
   sample(groups_.front().raw, false);

@@ -60,6 +60,7 @@ std::vector<ShardFacts> ShardSet::shard_facts() const {
     const Header& header = file.header();
     facts.push_back({file.path(), file.rows(), file.status().size, file.status().stored_size,
                      file.status().modified});
+    facts.back().version = file.status().version;
     facts.back().details = {{"pages", std::ssize(header.pages)},
                             {"version", std::string(header.version())},
                             {"header_size", static_cast<int64_t>(header.header_size)},

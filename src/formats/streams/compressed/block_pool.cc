@@ -60,8 +60,7 @@ std::shared_ptr<const BlockPool::DecodedBlock> BlockPool::get(const ByteSource& 
     const bool is_heard = on_jump && jumped_in_.contains(&file);
     if (!lane->decompressor) {
       // By the system clock, as ThreadSanitizer does not know the call that takes another.
-      has_advanced_.wait_until(lock,
-                               std::chrono::system_clock::now() + std::chrono::milliseconds(50));
+      has_advanced_.wait_until(lock, std::chrono::system_clock::now() + kWaitSlice);
       continue;
     }
     const BlockAddress place = lane->next;

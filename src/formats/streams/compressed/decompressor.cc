@@ -51,10 +51,9 @@ uint64_t skippable_frame(std::string_view bytes) {
 // libarchive does not know lz4 by such frames.
 uint64_t after_skippable_frames(const ByteSource& file) {
   for (uint64_t offset = 0;;) {
-    std::string header(kSkippableHeader, '\0');
-    header.resize(file.read_some(offset, header));
-    if (skippable_frame(header) == 0) return offset;
-    offset += skippable_frame(header);
+    const uint64_t length = skippable_frame(file.read_up_to(offset, kSkippableHeader));
+    if (length == 0) return offset;
+    offset += length;
   }
 }
 

@@ -16,6 +16,7 @@
 #include "dataset/roles.h"
 #include "dataset/schema.h"
 #include "formats/common/file_set.h"
+#include "formats/common/shard_names.h"
 
 namespace shardfs {
 namespace {
@@ -266,15 +267,8 @@ std::vector<ShardBytes> side_files_of(const ByteSource& table) {
                             table_extension(path).find("json") != std::string::npos))
     return files;
   for (const std::string_view suffix : kSideFileSuffixes) {
-    try {
-      files.push_back(open_pooled(path + std::string(suffix), table.context()));
-    } catch (const Error& error) {
-      // A bucket that may not be listed forbids what it does not have.
-      const bool is_forbidden = error.code() == EACCES && table.is_remote();
-      if (error.code() != ENOENT && error.code() != ENOTDIR && error.code() != ENAMETOOLONG &&
-          !is_forbidden)
-        throw;
-    }
+    const std::string side = path + std::string(suffix);
+    if (names_file(side, table.context())) files.push_back(open_pooled(side, table.context()));
   }
   return files;
 }
@@ -331,14 +325,17 @@ ShardScanner table_scanner(const ByteSource& file, const TableOptions& options, 
       options.format, options.separator ? int{*options.separator} : INT_MIN,
       options.decimal.value_or('?'), yes_or_no(options.header), yes_or_no(options.quotes),
       static_cast<int>(options.odd_rows), join(options.missing, "\n"));
+  uint64_t side_version = 0;
   for (const ShardBytes& side : side_files) {
+    side_version += side->status().version;
     const bool is_telling = has_telling_stamp(side->status(), side->is_remote());
     name += fmt::format(" {} {}", extension_of(side->path()),
                         is_telling ? stamp_of(side->status()) : random_token());
   }
   return {name,
           [path = file.path()](std::string_view start) { return compression_of_text(start, path); },
-          [=](ShardScan& scan) { TableScanner(scan, side_files).run(options, threads); }};
+          [=](ShardScan& scan) { TableScanner(scan, side_files).run(options, threads); },
+          side_version};
 }
 
 ShardRowReader::ShardRowReader(const TableShard& shard, const ShardStream& stream,

@@ -67,13 +67,6 @@ void store_in_one_file(DiskCache& cache, const std::string& key, std::span<const
 
 std::vector<BlockPtr> load_blocks(const DiskCache& cache, const std::string& key,
                                   const BlockGrid& grid, std::span<const uint64_t> numbers) {
-  return load_blocks(
-      cache, key, [&](uint64_t number) { return grid.size_of(number); }, numbers);
-}
-
-std::vector<BlockPtr> load_blocks(const DiskCache& cache, const std::string& key,
-                                  const std::function<uint64_t(uint64_t number)>& size_of,
-                                  std::span<const uint64_t> numbers) {
   std::vector<BlockPtr> blocks;
   try {
     File file;
@@ -86,7 +79,7 @@ std::vector<BlockPtr> load_blocks(const DiskCache& cache, const std::string& key
       const BlockPlace& place = table[number % kBlocksPerFile];
       if (place.offset == 0 || place.offset > INT32_MAX) continue;
       auto block = std::make_shared<RemoteBlock>(
-          RemoteBlock{number, std::string(size_of(number), '\0'), true});
+          RemoteBlock{number, std::string(grid.size_of(number), '\0'), true});
       if (file.read_some(place.offset, block->bytes) == block->bytes.size() &&
           block_checksum(key, *block) == place.checksum) {
         blocks.push_back(std::move(block));

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -17,10 +16,6 @@ namespace shardfs {
 // Those of the blocks that are there and whole.
 std::vector<BlockPtr> load_blocks(const DiskCache& cache, const std::string& key,
                                   const BlockGrid& grid, std::span<const uint64_t> numbers);
-// The same for blocks that are not cut by a grid.
-std::vector<BlockPtr> load_blocks(const DiskCache& cache, const std::string& key,
-                                  const std::function<uint64_t(uint64_t number)>& size_of,
-                                  std::span<const uint64_t> numbers);
 void store_blocks(DiskCache& cache, const std::string& key, std::span<const BlockPtr> blocks);
 void forget_blocks(const DiskCache& cache, const std::string& key);
 

@@ -81,7 +81,9 @@ Refusal::Refusal(const HttpResponse& response)
 void Refusal::throw_if_passing() const {
   // The server has rounded the time down.
   if (quota_renews_in) throw QuotaUsedUp(cause(), *quota_renews_in + Seconds(1));
-  if ((status >= 500 && status != 501) || status == 429 || status == 408 ||
+  // Some servers, such as GitHub's, give a rate limit as a denial that says when it ends.
+  const bool is_denied_for_now = status == 403 && retry_after > Seconds();
+  if (is_denied_for_now || (status >= 500 && status != 501) || status == 429 || status == 408 ||
       code == "RequestTimeout" || code == "SlowDown" || code == "InternalError" ||
       code == "ServiceUnavailable" || code.starts_with("Throttl") ||
       code == "RequestLimitExceeded" || code == "BadDigest") {

@@ -104,7 +104,7 @@ std::string bearer_token(Context& context, std::string_view refused = "") {
   if (path.empty()) return "";
   auto& [mutex, token] = context.state<BearerToken>();
   const std::lock_guard lock(mutex);
-  if (token.empty() || (token == refused && S_ISREG(stat_path(path).value_or(Stat{}).st_mode))) {
+  if (token.empty() || (token == refused && is_local_file(path))) {
     std::string text;
     try {
       text = File::open(path, O_RDONLY).read_stream(kMaxTokenSize);
