@@ -11,7 +11,7 @@
 
 #include "shardfs/schema.h"
 
-// How a detection set is stored. docs/reference/layouts.md describes the columns.
+// How a detection set is stored. docs/folders.md describes the columns.
 namespace shardfs {
 
 using Corners = std::array<double, 4>;  // x1, y1, x2, y2.

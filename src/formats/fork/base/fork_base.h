@@ -6,7 +6,7 @@
 #include "formats/common/format.h"
 #include "formats/fork/base/base_record.h"
 
-// How a fork finds its base, and knows it to be the same. See docs/reference/forks.md.
+// How a fork finds its base, and knows it to be the same. See docs/fork.md.
 namespace shardfs {
 
 struct ForkBase {
