@@ -83,6 +83,17 @@ size_t count_gif_frames(std::string_view rest) {
 
 constexpr size_t kBmpHeads = 54;
 
+// It has neither OS/2's header nor a mask of alpha. Without that mask, a fourth byte is padding.
+bool is_plain_bmp(std::string_view start) {
+  constexpr uint32_t kBitFields = 3;
+  constexpr size_t kAlphaMaskAt = 66;
+  if (!start.starts_with("BM") || start.size() < kBmpHeads) return false;
+  const size_t head_end = 14 + size_t{load_little<uint32_t>(&start[14])};
+  return head_end >= kBmpHeads && head_end <= start.size() &&
+         (head_end < kAlphaMaskAt + 4 || load_little<uint32_t>(&start[30]) != kBitFields ||
+          load_little<uint32_t>(&start[kAlphaMaskAt]) == 0);
+}
+
 // With a palette, of four bytes an entry, a pixel is an index. Otherwise it is three colours.
 std::string encode_bmp(const Pixels& image, const std::string& palette) {
   const size_t pixel_bytes = palette.empty() ? 3 : 1;
@@ -110,8 +121,10 @@ std::string encode_bmp(const Pixels& image, const std::string& palette) {
 }  // namespace
 
 std::optional<FoundHeader> bitmap_header(std::string_view start) {
-  if (is_compressed_bmp(start))
-    return header_of(load_little<int32_t>(&start[18]), load_little<int32_t>(&start[22]));
+  if (is_compressed_bmp(start)) {
+    return shrinkable_if(
+        false, header_of(load_little<int32_t>(&start[18]), load_little<int32_t>(&start[22])));
+  }
   WatchedInput input{start};
   int width = 0;
   int height = 0;
@@ -120,7 +133,7 @@ std::optional<FoundHeader> bitmap_header(std::string_view start) {
     return std::nullopt;
   }
   // A BMP whose rows run from the top has a negative height.
-  return header_of(width, std::abs(int64_t{height}));
+  return shrinkable_if(is_plain_bmp(start), header_of(width, std::abs(int64_t{height})));
 }
 
 Pixels decode_bitmap(std::string_view file, Detail /*detail*/) {
@@ -153,10 +166,8 @@ Pixels decode_bitmap(std::string_view file, Detail /*detail*/) {
 StoredPicture load_bmp(std::string_view file, ImageSize /*least*/) {
   Pixels image = decode_bitmap(file, Detail::kFull);
   const size_t head_end = 14 + size_t{load_little<uint32_t>(&file[14])};
-  if (head_end < kBmpHeads || head_end > file.size()) unsupported_image("has OS/2's header");
-  for (size_t at = 3; image.channels == 4 && at < image.bytes.size(); at += 4) {
-    if (image.bytes[at] != UINT8_MAX) unsupported_image("has transparent pixels");
-  }
+  for (size_t at = 3; image.channels == 4 && at < image.bytes.size(); at += 4)
+    image.bytes[at] = UINT8_MAX;
   std::string palette;
   std::string greys;
   if (load_little<uint16_t>(&file[28]) <= 8) {

@@ -45,7 +45,8 @@ bool has_few_values(const StoredPicture& picture);
 // As the least size, it keeps a JPEG from being scaled.
 constexpr ImageSize kWholeSize = {INT32_MAX, INT32_MAX};
 
-// A JPEG may come scaled down, but to no less than `least`, which is as it is stored.
+// A JPEG may come scaled down, but to no less than `least`, which is as it is stored. These are for
+// files whose header says that they can shrink, and they overlook the flaws that Pillow does.
 StoredPicture load_jpeg(std::string_view file, ImageSize least);
 StoredPicture load_png(std::string_view file, ImageSize least);
 StoredPicture load_webp(std::string_view file, ImageSize least);
@@ -73,6 +74,8 @@ void require_few_pixels(int64_t width, int64_t height);
 // Empty unless both are lengths.
 std::optional<FoundHeader> header_of(int64_t width, int64_t height, int orientation = 1,
                                      bool may_turn_later = false);
+// The header, marked unless its picture is of a plain kind, which its format's `load` takes.
+std::optional<FoundHeader> shrinkable_if(bool is_plain, std::optional<FoundHeader> header);
 
 // As in Pillow, XMP's orientation counts where EXIF has none. `exif` starts at its TIFF header, or
 // at the "Exif" that a JPEG has before that.

@@ -53,7 +53,13 @@ std::optional<FoundHeader> header_of(int64_t width, int64_t height, int orientat
                                      bool may_turn_later) {
   const auto size = stated_size(static_cast<double>(width), static_cast<double>(height));
   if (!size) return std::nullopt;
-  return FoundHeader{{*size, known_orientation(orientation)}, may_turn_later};
+  return FoundHeader{{*size, known_orientation(orientation), width <= kMostPixels / height},
+                     may_turn_later};
+}
+
+std::optional<FoundHeader> shrinkable_if(bool is_plain, std::optional<FoundHeader> header) {
+  if (header && !is_plain) header->can_shrink = false;
+  return header;
 }
 
 }  // namespace shardfs

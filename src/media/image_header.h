@@ -20,6 +20,8 @@ std::optional<ImageSize> stated_size(double width, double height);
 struct ImageHeader {
   ImageSize size;       // As the pixels are stored.
   int orientation = 1;  // EXIF's: 1 is upright, and from 5 on the image lies on its side.
+  // False for a kind that cannot be written again, such as a GIF, an animation or a deep TIFF.
+  bool can_shrink = true;
 
   // As a viewer shows it.
   ImageSize upright() const { return orientation < 5 ? size : ImageSize{size.height, size.width}; }

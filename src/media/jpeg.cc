@@ -67,9 +67,11 @@ class JpegReader {
   std::optional<FoundHeader> header() {
     const bool is_whole = runs_through(way_out_, [&] { read_header(); });
     if (jpeg_.num_components == 0) return std::nullopt;
-    return header_of(jpeg_.image_width, jpeg_.image_height, orientation(),
-                     !is_whole && errors_.msg_code == JWRN_JPEG_EOF);
+    return shrinkable_if(is_whole, header_of(jpeg_.image_width, jpeg_.image_height, orientation(),
+                                             !is_whole && errors_.msg_code == JWRN_JPEG_EOF));
   }
+
+  void overlook_lost_pixels() { overlooks_lost_pixels_ = true; }
 
   // It scales down by up to 8, as long as that leaves the least size.
   Pixels decode(Detail detail, ImageSize least) {
@@ -156,10 +158,10 @@ class JpegReader {
   // libjpeg only warns of lost pixels, and paints them grey.
   static void on_message(j_common_ptr jpeg, int level) {
     const int code = jpeg->err->msg_code;
-    if (level < 0 && (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER ||
-                      code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC)) {
+    const bool loses_pixels =
+        code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC;
+    if (level < 0 && (code == JWRN_JPEG_EOF || (loses_pixels && !of(jpeg).overlooks_lost_pixels_)))
       leave(jpeg);
-    }
   }
 
   static void on_progress(j_common_ptr jpeg) {
@@ -212,6 +214,7 @@ class JpegReader {
   }
 
   std::string_view bytes_;
+  bool overlooks_lost_pixels_ = false;
   jpeg_decompress_struct jpeg_{};
   jpeg_error_mgr errors_{};
   jpeg_progress_mgr monitor_{};
@@ -330,7 +333,9 @@ Pixels decode_jpeg(std::string_view file, Detail detail) {
 }
 
 StoredPicture load_jpeg(std::string_view file, ImageSize least) {
-  return {JpegReader(file).decode(Detail::kFull, least),
+  JpegReader reader(file);
+  reader.overlook_lost_pixels();
+  return {reader.decode(Detail::kFull, least),
           [](const Pixels& image) { return JpegWriter().encode(image); }};
 }
 

@@ -98,7 +98,8 @@ class PngReader {
   PngReader& operator=(const PngReader&) = delete;
   ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
-  // With a `form` to fill, the values stay as they are stored, each in one byte or two.
+  // With a `form` to fill, the values stay as they are stored, each in one byte or two. Wrong
+  // checksums and a missing end then pass.
   Pixels decode(PngForm* form = nullptr) {
     png_ =
         png_create_read_struct(PNG_LIBPNG_VER_STRING, this, leave, [](png_structp, const char*) {});
@@ -109,6 +110,7 @@ class PngReader {
       png_set_user_limits(png_, INT32_MAX, INT32_MAX);
       // Texts and colour profiles are compressed, and of no use here.
       png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+      if (form != nullptr) png_set_crc_action(png_, PNG_CRC_QUIET_USE, PNG_CRC_QUIET_USE);
       png_read_info(png_, info_);
     });
     const size_t columns = png_get_image_width(png_, info_);
@@ -137,7 +139,7 @@ class PngReader {
         for (size_t row = 0; row < rows; ++row)
           png_read_row(png_, &pixels[row * row_bytes], nullptr);
       }
-      png_read_end(png_, nullptr);
+      if (form == nullptr) png_read_end(png_, nullptr);
     });
     Pixels image{columns, rows, channels, std::move(pixels)};
     image.is_partial = is_deep;
@@ -256,8 +258,9 @@ std::optional<FoundHeader> png_header(std::string_view start) {
   ByteReader fields(start.substr(at + 4));
   const auto width = fields.big<uint32_t>();
   const PngNotes notes = png_notes(start);
-  return header_of(width, fields.big<uint32_t>(), notes.orientation(),
-                   !notes.has_end && !notes.by_exif);
+  return shrinkable_if(!notes.is_animated,
+                       header_of(width, fields.big<uint32_t>(), notes.orientation(),
+                                 !notes.has_end && !notes.by_exif));
 }
 
 Pixels decode_png(std::string_view file, Detail /*detail*/) {
@@ -277,7 +280,6 @@ std::string encode_rgba_png(const Pixels& image) {
 StoredPicture load_png(std::string_view file, ImageSize /*least*/) {
   PngForm form;
   StoredPicture picture{PngReader(file).decode(&form), {}};
-  if (png_notes(file).is_animated) unsupported_image("is animated");
   picture.is_wide = form.depth > 8;
   picture.holds_codes = form.depth < 8 || !form.palette.empty() || form.transparent;
   picture.encode = [form](const Pixels& image) { return PngWriter().encode(image, form); };

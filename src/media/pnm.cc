@@ -39,7 +39,8 @@ std::optional<PnmLayout> pnm_layout(std::string_view file) {
 
 std::optional<FoundHeader> pnm_header(std::string_view start) {
   const auto layout = pnm_layout(start);
-  return layout ? header_of(layout->width, layout->height) : std::nullopt;
+  if (!layout) return std::nullopt;
+  return shrinkable_if(layout->white == UINT8_MAX, header_of(layout->width, layout->height));
 }
 
 Pixels decode_pnm(std::string_view file, Detail /*detail*/) {
@@ -65,8 +66,6 @@ Pixels decode_pnm(std::string_view file, Detail /*detail*/) {
 }
 
 StoredPicture load_pnm(std::string_view file, ImageSize /*least*/) {
-  const auto layout = pnm_layout(file);
-  if (layout && layout->white != UINT8_MAX) unsupported_image("has other levels than 0 to 255");
   return {decode_pnm(file, Detail::kFull), [](const Pixels& image) {
             return fmt::format("P{}\n{} {}\n255\n", image.channels == 3 ? 6 : 5, image.columns,
                                image.rows)

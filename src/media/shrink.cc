@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/fail.h"
 #include "media/codecs.h"
 #include "media/plane_scaler.h"
 
@@ -105,8 +106,10 @@ ImageSize shrunk_size(ImageSize size, int64_t side) {
   return {size.width * side / shorter, size.height * side / shorter};
 }
 
-std::string shrunk_image(std::string_view file, int orientation, ImageSize upright,
+std::string shrunk_image(std::string_view file, const ImageHeader& header, ImageSize upright,
                          Sampling sampling) {
+  if (!header.can_shrink) refuse("it is of a kind that shardfs does not write");
+  const int orientation = header.orientation;
   if (orientation == 1 && sampling != Sampling::kNearest) {
     if (auto made = shrunk_by_planes(file, upright)) return std::move(*made);
   }

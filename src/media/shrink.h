@@ -20,10 +20,10 @@ enum class Sampling : uint8_t {
 // The size whose shorter side is at most `side`. The longer is rounded down, as torchvision does.
 ImageSize shrunk_size(ImageSize size, int64_t side);
 
-// The picture, whose header has this orientation, turned upright and shrunk to that size, in its
-// own format and without metadata. Indexes into a palette are never averaged. Throws a DataError if
-// it is broken, or of a kind that cannot be written.
-std::string shrunk_image(std::string_view file, int orientation, ImageSize upright,
+// The picture of this header, turned upright and shrunk to that size, in its own format and without
+// metadata. Indexes into a palette are never averaged. Throws a DataError if it is broken, or if
+// the header says that it cannot shrink.
+std::string shrunk_image(std::string_view file, const ImageHeader& header, ImageSize upright,
                          Sampling sampling);
 
 }  // namespace shardfs

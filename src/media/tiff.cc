@@ -87,8 +87,9 @@ class TiffReader {
 
   std::optional<FoundHeader> header() const {
     if (!tiff_) return std::nullopt;
-    return header_of(field<uint32_t>(TIFFTAG_IMAGEWIDTH), field<uint32_t>(TIFFTAG_IMAGELENGTH),
-                     field<uint16_t>(TIFFTAG_ORIENTATION));
+    return shrinkable_if(is_plain(), header_of(field<uint32_t>(TIFFTAG_IMAGEWIDTH),
+                                               field<uint32_t>(TIFFTAG_IMAGELENGTH),
+                                               field<uint16_t>(TIFFTAG_ORIENTATION)));
   }
 
   Pixels decode() {
@@ -118,32 +119,39 @@ class TiffReader {
                  static_cast<size_t>(height),
                  4,
                  {bytes, bytes + 4 * pixels.size()}};
-    image.is_lossy = field<uint16_t>(TIFFTAG_COMPRESSION) == COMPRESSION_JPEG;
-    // Channels past the colours may be bands of a satellite, and not alpha.
-    const int colours =
-        field<uint16_t>(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_RGB || image.is_lossy ? 3 : 1;
-    image.is_partial = field<uint16_t>(TIFFTAG_BITSPERSAMPLE) > 8 ||
-                       field<uint16_t>(TIFFTAG_SAMPLESPERPIXEL) > colours ||
-                       libtiff().TIFFLastDirectory(tiff_.get()) == 0;
+    image.is_lossy = is_lossy();
+    image.is_partial = is_partial();
     image.orientation = stated->orientation;
     return image;
   }
 
-  // libtiff's colours are the stored values only for these kinds.
   StoredPicture load() {
     Pixels image = decode();
-    const auto kind = field<uint16_t>(TIFFTAG_PHOTOMETRIC);
-    const bool is_grey = kind == PHOTOMETRIC_MINISBLACK;
-    if (image.is_partial || field<uint16_t>(TIFFTAG_BITSPERSAMPLE) != 8 ||
-        field<uint16_t>(TIFFTAG_SAMPLEFORMAT) > SAMPLEFORMAT_UINT ||
-        !(is_grey || kind == PHOTOMETRIC_RGB || kind == PHOTOMETRIC_YCBCR)) {
-      unsupported_image("is not one page of 8-bit grey or colour");
-    }
+    const bool is_grey = field<uint16_t>(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_MINISBLACK;
     return {std::move(image),
             [is_grey](const Pixels& made) { return encode_tiff(made, is_grey ? 1 : 3); }};
   }
 
  private:
+  bool is_lossy() const { return field<uint16_t>(TIFFTAG_COMPRESSION) == COMPRESSION_JPEG; }
+
+  bool is_partial() const {
+    // Channels past the colours may be bands of a satellite, and not alpha.
+    const int colours =
+        field<uint16_t>(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_RGB || is_lossy() ? 3 : 1;
+    return field<uint16_t>(TIFFTAG_BITSPERSAMPLE) > 8 ||
+           field<uint16_t>(TIFFTAG_SAMPLESPERPIXEL) > colours ||
+           libtiff().TIFFLastDirectory(tiff_.get()) == 0;
+  }
+
+  // libtiff's colours are the stored values only for one page of 8-bit grey or colour.
+  bool is_plain() const {
+    const auto kind = field<uint16_t>(TIFFTAG_PHOTOMETRIC);
+    return !is_partial() && field<uint16_t>(TIFFTAG_BITSPERSAMPLE) == 8 &&
+           field<uint16_t>(TIFFTAG_SAMPLEFORMAT) <= SAMPLEFORMAT_UINT &&
+           (kind == PHOTOMETRIC_MINISBLACK || kind == PHOTOMETRIC_RGB || kind == PHOTOMETRIC_YCBCR);
+  }
+
   static TiffReader& of(thandle_t self) { return *static_cast<TiffReader*>(self); }
 
   static tmsize_t read(thandle_t self, void* out, tmsize_t wanted) {

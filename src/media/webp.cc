@@ -10,16 +10,18 @@
 namespace shardfs {
 namespace {
 
+bool has_webp_flag(std::string_view start, unsigned flags) {
+  constexpr size_t kFlagsAt = 20;
+  return start.size() > kFlagsAt && start.substr(12, 4) == "VP8X" &&
+         (static_cast<uint8_t>(start[kFlagsAt]) & flags) != 0;
+}
+
 // EXIF and XMP follow the pixels, and flags at the start announce them. Empty if the file's start
 // ends before they do.
 std::optional<int> webp_orientation(std::string_view start) {
-  constexpr size_t kFlagsAt = 20;
   constexpr size_t kChunkHead = 8;
   constexpr unsigned kExifOrXmp = 0x0C;
-  if (start.size() <= kFlagsAt || start.substr(12, 4) != "VP8X" ||
-      (static_cast<uint8_t>(start[kFlagsAt]) & kExifOrXmp) == 0) {
-    return 1;
-  }
+  if (!has_webp_flag(start, kExifOrXmp)) return 1;
   std::optional<int> by_xmp;
   for (size_t at = 12; at + kChunkHead <= start.size();) {
     const size_t length = load_little<uint32_t>(&start[at + 4]);
@@ -70,7 +72,9 @@ std::optional<FoundHeader> webp_header(std::string_view start) {
     return std::nullopt;
   }
   const std::optional<int> orientation = webp_orientation(start);
-  return header_of(width, height, orientation.value_or(1), !orientation);
+  constexpr unsigned kAnimated = 0x02;
+  return shrinkable_if(!has_webp_flag(start, kAnimated),
+                       header_of(width, height, orientation.value_or(1), !orientation));
 }
 
 Pixels decode_webp(std::string_view file, Detail /*detail*/) {

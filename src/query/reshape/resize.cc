@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <atomic>
 #include <initializer_list>
 #include <iterator>
 #include <map>
@@ -12,6 +13,7 @@
 
 #include "base/context/context.h"
 #include "base/fail.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "dataset/boxes/box_columns.h"
 #include "media/content_type.h"
@@ -187,12 +189,20 @@ class ResizedSet final : public Wrapper {
   std::unique_ptr<OwnValues> own_values(Cursor& base) const override;
 
   std::string recipe_of(size_t column) const {
-    return fmt::format("resized {} {} {}", schema().columns[column].name, plan_.resizing.side,
-                       static_cast<int>(plan_.pictures.at(column)));
+    return fmt::format("resized {} {} {} of {}", schema().columns[column].name, plan_.resizing.side,
+                       static_cast<int>(plan_.pictures.at(column)), plan_.pictures.size());
+  }
+
+  // Only the first is logged, as a set may hold nothing else.
+  void note_unchanged(uint32_t sample, size_t column, std::string_view cause) const {
+    if (has_noted_.exchange(true)) return;
+    log_line(fmt::format("{}: @resize leaves sample {:08} as it is, and any like it: column {}: {}",
+                         path(), name_of(sample), schema().columns[column].name, cause));
   }
 
   ResizePlan plan_;
   mutable std::map<size_t, KeptPictures> kept_;
+  mutable std::atomic<bool> has_noted_ = false;
 };
 
 class ResizedValues final : public OwnValues {
@@ -246,20 +256,59 @@ class ResizedValues final : public OwnValues {
     return *picture_;
   }
 
-  std::string make(uint32_t sample, size_t column) {
+  bool is_fit(const ImageHeader& header) const {
+    return header.orientation == 1 && shrunk_size(header.size, plan_.resizing.side) == header.size;
+  }
+
+  // Whether the value is a picture that may need shrinking, but is of a kind that cannot shrink.
+  bool is_fixed(uint32_t sample, size_t column, const std::optional<ImageHeader>& header) {
+    const bool cannot_shrink =
+        header ? !header->can_shrink && !is_fit(*header)
+               : base_.has(sample, column) &&
+                     looks_like_image(base_.peek(sample, column, kContentProbe));
+    if (cannot_shrink)
+      set_.note_unchanged(sample, column, "shardfs cannot write its kind of picture");
+    return cannot_shrink;
+  }
+
+  // The column's header, or nothing if it stays as it is. A sample with one fixed picture stays
+  // whole, so that its masks and boxes still fit.
+  std::optional<ImageHeader> header_to_follow(uint32_t sample, size_t column) {
     const auto header = MeasuredFile(base_, sample, column).header();
-    const ImageSize size =
-        header ? shrunk_size(header->upright(), plan_.resizing.side) : ImageSize();
-    if (header ? header->orientation == 1 && size == header->size
-               : !looks_like_image(base_.peek(sample, column, kContentProbe))) {
-      return "";
-    }
+    if (is_fixed(sample, column, header) || !header) return std::nullopt;
+    const auto holds_back = [&](const auto& other) {
+      try {
+        return other.first != column &&
+               is_fixed(sample, other.first, MeasuredFile(base_, sample, other.first).header());
+      } catch (const DataError&) {
+        return false;  // Whoever reads that value gets the error.
+      }
+    };
+    return std::ranges::any_of(plan_.pictures, holds_back) ? std::nullopt : header;
+  }
+
+  // Whether other values of the sample change on the strength of this picture's header.
+  bool has_followers(uint32_t sample, size_t column) {
+    return std::ranges::any_of(plan_.changed, [&](size_t other) {
+      if (other == column || !base_.has(sample, other)) return false;
+      return !set_.is_costly(other) || looks_like_image(base_.peek(sample, other, kContentProbe));
+    });
+  }
+
+  std::string make(uint32_t sample, size_t column) {
+    const auto header = header_to_follow(sample, column);
+    if (!header || is_fit(*header)) return "";
+    const ImageSize size = shrunk_size(header->upright(), plan_.resizing.side);
     const auto file = std::get<std::string_view>(base_.value(sample, column));
     try {
-      return shrunk_image(file, header ? header->orientation : 1, size, plan_.pictures.at(column));
+      return shrunk_image(file, *header, size, plan_.pictures.at(column));
     } catch (const DataError& error) {
-      reword(error, "{}: sample {:08}, column {} cannot be resized: {}", set_.path(),
-             set_.name_of(sample), set_.schema().columns[column].name, error.what());
+      if (has_followers(sample, column)) {
+        reword(error, "{}: sample {:08}, column {} cannot be resized: {}", set_.path(),
+               set_.name_of(sample), set_.schema().columns[column].name, error.what());
+      }
+      set_.note_unchanged(sample, column, error.what());
+      return "";
     }
   }
 
@@ -279,7 +328,7 @@ class ResizedValues final : public OwnValues {
       if (!set_.is_costly(column) && base_.has(sample, column))
         values[column] = copy_of(base_.value(sample, column));
     }
-    const auto header = MeasuredFile(base_, sample, columns.image.value_or(0)).header();
+    const auto header = header_to_follow(sample, columns.image.value_or(0));
     if (!header) return values;
     const ImageSize size = shrunk_size(header->upright(), plan_.resizing.side);
     const auto number = [&](std::optional<size_t> column) {

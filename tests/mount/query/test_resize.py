@@ -146,21 +146,76 @@ def test_a_second_column_is_taken_for_masks_and_can_be_named(fs):
     assert difference(opened(smooth["png"]), by_pillow(members["0.png"], 100)) < 0.6
 
 
-def test_a_picture_that_cannot_be_made_fails_alone(fs):
+def fixed_pictures():
+    """Pillow reads these, and shardfs cannot write their kinds."""
+    first, second = picture(1, SIZE), picture(2, SIZE)
+    frames = {"save_all": True, "append_images": [second]}
+    return {
+        "gif": saved(first, "GIF"),
+        "moving.png": saved(first, "PNG", **frames),
+        "moving.webp": saved(first, "WEBP", **frames),
+        "pages.tif": saved(first, "TIFF", **frames),
+        "deep.tif": saved(Image.new("I;16", SIZE, 999), "TIFF"),
+        "float.tif": saved(Image.new("F", SIZE, 0.5), "TIFF"),
+        "alpha.tif": saved(first.convert("RGBA"), "TIFF"),
+        "deep.pgm": b"P5\n%d %d\n65535\n" % SIZE + bytes(2 * SIZE[0] * SIZE[1]),
+    }
+
+
+def test_a_picture_that_cannot_be_made_stays_as_it_is(fs):
     whole = encode(picture(1, SIZE), "jpg")
-    files = {"a.jpg": whole, "b.jpg": whole[:-900], "c.gif": encode(picture(1, SIZE), "gif")}
-    path = write_tar(
-        fs.fresh("set") / "a.tar", {f"{n}.img": v for n, v in enumerate(files.values())}
-    )
-    mount = fs.mount(path)
-    first, *others = sorted((mount / "@resize=100/columns/img").iterdir())
-    assert min(opened(first.read_bytes()).size) == 100
-    for other in others:
-        with pytest.raises(OSError):
-            other.read_bytes()
-    assert "sample 00000001, column img cannot be resized: the JPEG is cut off" in mount.log
-    assert "the GIF is of a format that shardfs does not write" in mount.log
-    assert "cut off" in fs.error("copy", path, "out", "--to=webdataset", "--steps=@resize=100")
+    avif = b"\0\0\0\x1cftypavif\0\0\0\0avifmif1miaf" + bytes(99)
+    others = [whole[:-900], avif, *fixed_pictures().values()]
+    members = {f"{n:02}.img": content for n, content in enumerate([whole, *others])}
+    mount = fs.mount(path := write_tar(fs.fresh("set") / "a.tar", members))
+    first, *rest = (sample["img"] for sample in read_samples(mount / "@resize=100"))
+    assert min(opened(first).size) == 100 and rest == others
+    assert mount.log.count("@resize leaves sample") == 1
+    done = fs.run("copy", path, "out", "--to=webdataset", "--steps=@resize=100")
+    assert "@resize leaves sample" in done.stderr
+    assert [sample["img"] for sample in fs.samples(fs.dir / "out")] == [first, *others]
+
+
+def test_flaws_that_pillow_overlooks_do_not_stop_a_resize(fs):
+    jpeg, png = encode(picture(1, SIZE), "jpg"), saved(picture(1, SIZE))
+    files = {
+        "lost_pixels.jpg": jpeg[:-900] + jpeg[-2:],
+        "no_end.png": png[:-12],
+        "padded.bmp": saved(picture(1, SIZE).convert("RGBA"), "BMP"),
+        "wrong_checksum.png": png[:-16] + bytes(4) + png[-12:],
+    }
+    small = read_tree(fs.mount(write_tree(fs.fresh("set"), files)) / "@resize=100/files")
+    for name, content in files.items():
+        assert difference(opened(small[name]), by_pillow(content, 100)) < 4, name
+
+
+def test_the_masks_of_a_fixed_picture_stay_with_it(fs):
+    photo, gif = encode(picture(1, SIZE), "jpg"), fixed_pictures()["gif"]
+    members = {"0.jpg": photo, "0.mask": gif, "1.jpg": photo, "1.mask": saved(mask(1))}
+    mount = fs.mount(write_tar(fs.fresh("set") / "a.tar", members))
+    assert min(opened(read_samples(mount / "@resize=jpg:100")[0]["jpg"]).size) == 100
+    fixed, plain = read_samples(mount / "@resize=100")
+    assert (fixed["jpg"], fixed["mask"]) == (photo, gif)
+    assert opened(plain["jpg"]).size == opened(plain["mask"]).size == (148, 100)
+
+
+def test_the_boxes_of_a_fixed_picture_stay_with_it(fs):
+    files = {f"a.{name}": content for name, content in fixed_pictures().items()}
+    files = {name: content for name, content in files.items() if not name.endswith(".tif")}
+    files["z.jpg"] = encode(picture(1, SIZE), "jpg")[:-900]
+    document = json.loads(coco({name: [(1, [40, 20, 200, 100])] for name in files}))
+    for image in document["images"]:
+        image["width"], image["height"] = SIZE
+    mount = fs.mount(fs.pack(files | {"instances.json": json.dumps(document)}))
+    samples = read_samples(mount / "@resize=100/file_name=a.*")
+    assert len(samples) == 4
+    for sample in samples:
+        assert opened(sample["data"]).size == (sample["width"], sample["height"]) == SIZE
+        assert sample["boxes"].tolist() == [[40, 20, 240, 120]]
+    # The boxes of a broken picture have followed its header, and would not fit its bytes.
+    with pytest.raises(OSError):
+        (mount / "@resize=100/files/z.jpg").read_bytes()
+    assert "column data cannot be resized: the JPEG is cut off" in mount.log
 
 
 def test_boxes_and_sizes_follow(fs):

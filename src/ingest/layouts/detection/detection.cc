@@ -308,7 +308,9 @@ ImageHeader Detection::settle_size(size_t image, const ImageFacts& facts) {
 LayoutSample Detection::make_sample(size_t image) {
   const ImageFacts none{.details = [] { return "\"objects\":[]"; }, .detail_bytes = 12};
   const ImageFacts& facts = images_[image].facts ? *images_[image].facts : none;
-  const auto [size, orientation] = settle_size(image, facts);
+  const ImageHeader header = settle_size(image, facts);
+  const ImageSize size = header.size;
+  const int orientation = header.orientation;
   LayoutSample sample{image, facts.sources, {}};
   std::string boxes;
   std::string labels;
