@@ -277,6 +277,16 @@ def test_steps_choose_and_rename_fields(fs, typed):
     assert_same(copy, source.rename_columns(["good", "meta"]))
 
 
+def test_a_renamed_image_keeps_its_path(fs):
+    rows = [{"img": {"bytes": png(0), "path": "a.png"}}]
+    source = fs.fresh("repo") / "a.parquet"
+    datasets.Dataset.from_list(rows, datasets.Features(img=datasets.Image())).to_parquet(source)
+    copy = copied(fs, source, "--steps", "@rename=img:image")
+    assert table_in(copy).to_pylist() == [{"image": rows[0]["img"]}]
+    assert load(fs, copy)["train"].features == {"image": datasets.Image()}
+    assert (fs.mount(source) / "@rename=img:image/files/a.png").read_bytes() == png(0)
+
+
 def test_parquet_and_json_lines_keep_nested_values_between_them(fs):
     rows = [
         chat | {"ok": chat["id"] == 1, "ids": [[1], [], None][chat["id"] - 1]} for chat in CHATS
