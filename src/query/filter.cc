@@ -7,6 +7,7 @@
 #include "query/fields/field_probes.h"
 #include "query/fields/member_codes.h"
 #include "query/step.h"
+#include "query/term_slips.h"
 
 namespace shardfs {
 namespace {
@@ -140,6 +141,13 @@ Terms parse_terms(const Catalog& catalog, size_t column, std::string_view text) 
     terms.texts.push_back(text_term(term));
     const auto number = is_json ? json_number_term(described, term) : std::nullopt;
     if (number) terms.numbers.push_back(*number);
+    if (!number) {
+      const Terms alone{{}, {terms.texts.back()}};
+      refuse_slip_in_term(catalog, term, [&] {
+        return any_value(catalog, column,
+                         [&](const ValueView& value) { return alone.match(value); });
+      });
+    }
     const auto is_number = [](const ValueView& value) {
       return !std::holds_alternative<std::string_view>(value);
     };

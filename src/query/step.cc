@@ -81,7 +81,7 @@ void require_possible_types(const Catalog& catalog, size_t column, std::string_v
 
 void refuse_comparison(const Catalog& catalog, std::string_view step) {
   const std::string_view field = step.substr(0, step.find_first_of("<>"));
-  if (field != step && catalog.find_column(field))
+  if (field != step && field.find('=') == kNotFound && catalog.find_field(field))
     refuse("write a range like {0}=..31 or {0}=32..", field);
 }
 

@@ -5,8 +5,10 @@
 #include <vector>
 
 #include "base/fail.h"
+#include "base/text.h"
 #include "query/boxes/box_classes.h"
 #include "query/step.h"
+#include "query/term_slips.h"
 
 namespace shardfs {
 namespace {
@@ -34,6 +36,17 @@ Selector box_selector(const Catalog& catalog, size_t column, BoxTestMaker make, 
   };
 }
 
+void refuse_slips_in_box_names(const Catalog& catalog, std::string_view terms) {
+  for (const std::string_view term : split(terms, ',')) {
+    refuse_slip_in_term(catalog, term, [&] {
+      const auto matches = parse_matcher({"box_names", Type::kString}, term);
+      const auto classes = BoxClasses::of(catalog);
+      return std::ranges::any_of(classes->by_label,
+                                 [&](const auto& each) { return matches(each.second.name); });
+    });
+  }
+}
+
 }  // namespace
 
 std::optional<StepEffect> parse_box_filter(const Catalog& catalog, std::string_view name,
@@ -45,6 +58,7 @@ std::optional<StepEffect> parse_box_filter(const Catalog& catalog, std::string_v
   const size_t labels = *columns.labels;
   const Type type = catalog.column(labels).type;
   const auto matches = parse_matcher({std::string(name), is_by_name ? Type::kString : type}, terms);
+  if (is_by_name) refuse_slips_in_box_names(catalog, terms);
 
   const BoxTestMaker by_labels = [=, &catalog]() -> BoxTest {
     return [=, classes = is_by_name ? BoxClasses::of(catalog) : nullptr](std::string_view value) {

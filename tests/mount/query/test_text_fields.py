@@ -56,6 +56,8 @@ def test_a_path_gives_the_scalar_in_json(fs, chats, steps, wanted):
         ("meta.nn!=1", "no sample has JSON"),
         ("meta.turns!=1", "no sample has JSON"),
         ("note.a=1", "note.size, note.hash"),
+        ("meta.n>=1", "write a range like meta.n=..31"),
+        ("note=a&meta.n=1", "put / between filters"),
         ("meta.é=1..2", "a range needs numbers"),
         ("sample.sets=1", "sample.name, sample.set, sample.shard"),
         ("@grep=note:(", "missing )"),
@@ -174,3 +176,13 @@ def test_documents_are_grouped_and_blended_like_their_labels(fs, steps):
     by_label = fs.json("query", path, steps.format("short"))
     assert by_label != sorted(by_label)
     assert fs.json("query", path, steps.format("long")) == by_label
+
+
+def test_a_value_that_looks_like_a_slip_is_found_where_it_occurs(fs):
+    notes = ["'a'", " b", "=c", "note=d", "[e]"]
+    path = fs.dir / "notes.jsonl"
+    path.write_text("".join(json.dumps({"note": note}) + "\n" for note in notes))
+    for position, note in enumerate(notes):
+        assert selected(fs, path, f"note={note}") == [position]
+    assert selected(fs, path, "note='*") == [0]
+    assert selected(fs, path, "note=%27z%27") == []
