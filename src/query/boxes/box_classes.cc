@@ -124,7 +124,8 @@ bool are_labels_category_ids(const BoxClasses& classes) {
 }
 
 // COCO's ids have gaps that mean nothing. Other labels are their own numbers, and a gap among them
-// is a class with no box.
+// is a class with no box. Where no description lists the classes, a gap among ids may be such a
+// class too, and closing it would shift the numbers whenever a class loses its last box.
 void number_box_classes(BoxClasses& classes) {
   constexpr int64_t kLargestOwnNumber = 65535;
   auto& all = classes.by_label;
@@ -133,7 +134,8 @@ void number_box_classes(BoxClasses& classes) {
   for (int64_t label = 0; (keeps_labels || all.empty()) && label <= last; ++label)
     all.try_emplace(label, BoxClasses::NumberedClass{std::to_string(label)});
   uint32_t next = 0;
-  for (auto& [label, each] : all) each.number = next++;
+  const bool keeps_gaps = classes.facts.classes.empty() && last <= kLargestOwnNumber;
+  for (auto& [label, each] : all) each.number = keeps_gaps ? static_cast<uint32_t>(label) : next++;
 }
 
 void settle_points(const ClassSurvey& survey, BoxClasses& classes) {

@@ -16,7 +16,7 @@ namespace shardfs {
 struct BoxClasses {
   struct NumberedClass {
     std::string name;     // Its label as text, if nothing names it.
-    uint32_t number = 0;  // From 0, as YOLO counts.
+    uint32_t number = 0;  // From 0, as YOLO counts. It may skip some, which are no class.
   };
 
   // The first call reads the labels and the annotations of all samples, less the damaged ones.

@@ -12,6 +12,7 @@ from support.data import npy, read_tree, sample_files, sample_names, write_tree
 from support.layouts import REAL_EXPORTS, coco, jpeg, voc
 from support.mount import read_samples
 from support.pictures import encode, picture
+from support.servers_site import NAME, site_of
 
 LAYOUTS = ("yolo", "coco", "voc")
 IMAGE = jpeg()  # 200 by 100.
@@ -392,8 +393,17 @@ def test_a_set_without_a_description_has_its_samples_classes(fs):
         assert "dog" in schema.pop("description")
         bare = {f"@samples/{path}": data for path, data in read_tree(mount / "samples").items()}
         old = shown(fs, bare | {"@schema.json": json.dumps(schema)})
-        assert labels(old) == labels(mount)
-        assert data_yaml(old) == data_yaml(mount) | ({"0": "0"} if layout == "yolo" else {})
+        if layout == "yolo":
+            assert labels(old) == labels(mount)
+            assert data_yaml(old) == data_yaml(mount) | {"0": "0"}
+            continue
+        # A gap among the ids may be a class that has lost its boxes, so the ids are the numbers.
+        assert labels(old) == {"train/a.txt": f"7 {LINE}\n", "train/b.txt": f"1 {LINE}\n"}
+        names = [data_yaml(old)[str(number)] for number in range(8)]
+        assert names == ["0", "cat", "2", "3", "4", "5", "6", "dog"]
+        assert [each["id"] for each in instances(old)["categories"]] == [1, 7]
+        fs.run("copy", old / "box_names=dog", "dogs.mindrecord")
+        assert labels(fs.mount(fs.dir / "dogs.mindrecord")) == {"train/a.txt": f"7 {LINE}\n"}
 
 
 def test_a_list_of_classes_gives_the_numbers(fs):
@@ -494,3 +504,22 @@ def test_sets_that_number_their_classes_differently_are_refused(fs):
     ]
     said = fs.run("copy", fs.pack(sample_files(rows)), "out", "--to=yolo", code=1).stderr
     assert "label 0 is both" in said
+
+
+def test_a_box_s_name_in_quotes_is_refused(fs):
+    path = fs.pack(coco_files({"a.jpg": [(7, BBOX)]}))
+    assert "no quotes" in fs.error("query", path, "box_names!='dog'")
+
+
+def test_a_fork_of_an_encrypted_set_on_a_server_has_the_same_layouts(fs):
+    (key := fs.dir / "key").write_text("0123456789abcdef")
+    key.chmod(0o600)
+    files = coco_files({"a.jpg": [(7, BBOX)], "b.jpg": [(1, BBOX)], "c.jpg": [(7, BBOX)]})
+    plain = shown(fs, files) / "box_names=dog/@resize=50"
+    with site_of(fs, fs.pack(files, "--new-key-file", key, name=NAME).parent) as site:
+        fs.run("fork", site.set, "dogs.shardfs", "--key-file", key, "--steps=box_names=dog")
+        with fs.mount(fs.dir / "dogs.shardfs", options=f"key_file={key}") as mount:
+            for layout in LAYOUTS:
+                wanted = read_tree(plain / "as" / layout)
+                assert read_tree(mount / "@resize=50/as" / layout) == wanted
+            assert labels(mount) == dict.fromkeys(["train/a.txt", "train/c.txt"], f"1 {LINE}\n")

@@ -75,8 +75,12 @@ std::string data_yaml(const DetectionView& view) {
     if (!kept.empty() && key != "kpt_shape") add(key, parse_json(kept));
   }
   text += "names:\n";
-  for (const auto& [label, each] : classes->by_label)
-    add(fmt::format("  {}", each.number), each.name);
+  uint32_t next = 0;
+  for (const auto& [label, each] : classes->by_label) {
+    // Ultralytics wants a name for every number.
+    for (; next <= each.number; ++next)
+      add(fmt::format("  {}", next), next == each.number ? each.name : std::to_string(next));
+  }
   return text;
 }
 
