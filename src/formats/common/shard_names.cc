@@ -121,6 +121,14 @@ bool names_something(const std::string& path, Context& context) {
 // Just the path, if it has no wildcard or nothing matches.
 std::vector<std::string> expand_wildcards(const std::string& path, Context& context) {
   const std::string pattern(base_name(path));
+  const std::string folder(parent_of(path));
+  if (folder.find('*') != std::string::npos && !is_web_url(path) &&
+      !names_something(path, context) && !is_folder(folder, context)) {
+    refuse(
+        "{}: only a path's last part may have a *; a folder is read to any depth, and the setting "
+        "only='{}' chooses among its files",
+        path, pattern);
+  }
   const size_t wildcard = pattern.find_first_of("*?[");
   if (wildcard == std::string::npos || names_something(path, context)) return {path};
   const auto files = files_beside(path, std::string_view(pattern).substr(0, wildcard), context);

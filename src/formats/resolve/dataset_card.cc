@@ -103,9 +103,10 @@ bool parts_match(std::span<const std::string> pattern, std::span<const std::stri
 
 std::string_view front_matter(std::string_view readme) {
   readme = trim(without_bom(readme));
-  if (!readme.starts_with("---\n") && !readme.starts_with("---\r\n")) return "";
-  const size_t end = readme.find("\n---");
-  return end == std::string_view::npos ? "" : readme.substr(3, end - 2);
+  const size_t start = readme.find_first_of("\r\n");
+  if (start == std::string_view::npos || trim(readme.substr(0, start)) != "---") return "";
+  const size_t end = std::min(readme.find("\n---"), readme.find("\r---"));
+  return end == std::string_view::npos ? "" : readme.substr(start, end + 1 - start);
 }
 
 std::vector<CardConfig> parse_configs(std::string_view yaml) {

@@ -18,16 +18,18 @@
 namespace shardfs {
 namespace {
 
+bool has_number_after(std::string_view name, std::string_view prefix) {
+  const size_t next = name.find_first_not_of("-_.", prefix.size());
+  return next != std::string::npos && is_digit(name[next]);
+}
+
 // `train` means train-000.tar before train-extra-000.tar, and never training.tar.
 std::vector<std::string> with_prefix(std::vector<std::string> names, std::string_view prefix) {
   const auto is_letter = [](char c) { return std::isalpha(static_cast<unsigned char>(c)) != 0; };
   std::erase_if(names, [&](const std::string& name) {
     return is_letter(prefix.back()) && is_letter(name[prefix.size()]);
   });
-  const auto is_numbered = [&](const std::string& name) {
-    const size_t next = name.find_first_not_of("-_.", prefix.size());
-    return next != std::string::npos && is_digit(name[next]);
-  };
+  const auto is_numbered = [&](const std::string& name) { return has_number_after(name, prefix); };
   if (std::ranges::any_of(names, is_numbered)) std::erase_if(names, std::not_fn(is_numbered));
   return names;
 }
@@ -65,11 +67,13 @@ FolderChoice choose_at(const std::string& spelling, const SettingTexts& settings
     choice = choose_in_folder(is_url(path) ? path : real_path(path), settings, context);
   if (choice.files.empty() && set.may_be_file(spelling)) {
     FolderChoice by_prefix = choose_by_prefix(set, settings);
-    // `train` beside train.csv or train.zip means the folder, but beside train-0.tar the shards.
+    // `train` beside train.csv or train.tar means the folder, but beside train-0.tar the shards.
     // train.mindrecord0 is of a set that has another name.
     const auto is_sharded = [&](const FoundFile& file) {
-      return file.is_claimed() ? set.could_own(base_name(file.path))
-                               : std::ranges::count(all_formats(), file.format) > 0;
+      const std::string_view name = base_name(file.path);
+      if (file.is_claimed()) return set.could_own(name);
+      return std::ranges::count(all_formats(), file.format) > 0 &&
+             (has_number_after(name, set.name) || name.find("-of-") != std::string_view::npos);
     };
     if (choice.loose_folder.empty() || std::ranges::any_of(by_prefix.files, is_sharded))
       return by_prefix;

@@ -255,3 +255,17 @@ def test_a_folder_opens_beside_the_shards_that_were_packed_from_it(fs):
     folder = write_tree(fs.dir / "pets", files)
     fs.run("pack", folder, "pets.mindrecord", "--shards", 2, "--compact")
     assert fs.json("info", "pets")["format"] == "folder"
+
+
+@pytest.mark.parametrize("ending", [" \n", "\t\r\n", "\r"])
+def test_a_card_gives_its_splits_however_its_lines_end(fs, ending):
+    files = "  - {split: mine, path: a.tar}\n  - {split: yours, path: b.tar}"
+    text = card(f"- config_name: default\n  data_files:\n{files}")["README.md"]
+    folder = folder_of(fs, "a.tar", "b.tar", others={"README.md": text.replace("\n", ending)})
+    assert splits(fs, folder) == {"a.tar": "mine", "b.tar": "yours"}
+
+
+def test_a_star_in_a_folder_s_name_gets_the_way_on(fs):
+    folder = folder_of(fs, "en/a.tar")
+    assert "only='*.tar'" in fs.error("info", folder / "**/*.tar")
+    assert len(fs.samples(folder_of(fs, "a*/b.tar") / "a*/*.tar")) == 1
