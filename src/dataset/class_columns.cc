@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/files/path.h"
+#include "base/text.h"
 #include "dataset/schema.h"
 
 namespace shardfs {
@@ -51,6 +52,8 @@ ClassKey ClassColumns::key_of(const std::function<ValueView(size_t)>& value_at) 
   ClassKey key;
   if (name) key.name = name_in(value_at(*name));
   if (split) key.split = std::get<std::string_view>(value_at(*split));
+  // The folder of a split is no class.
+  if (name_is_path && equal_ignoring_case(key.name, key.split)) key.name.clear();
   if (label) key.label = label_in(value_at(*label));
   return key;
 }

@@ -301,12 +301,15 @@ std::string FileRows::class_conflict() const {
 void FileRows::describe(Report& report) const {
   report.already_present = already_present_;
   ClassCensus added;
+  // Without a column of names, a key has its file's folder, which is no class if a table gave
+  // labels.
+  const bool has_class_names = has_folder_classes_ || !ClassColumns(schema_).name_is_path;
   for (const AcceptedRow& row : rows_) {
     if (left_out_.contains(path_of(row.sample))) {
       report.bytes -= row.bytes;
       continue;
     }
-    added.add(*row.key);
+    added.add(has_class_names ? *row.key : ClassKey{"", std::nullopt, row.key->split});
     const FileSpan files = job_.contents.samples[row.sample];
     if (job_.contents.describe) job_.contents.describe(files, report);
     for (const uint32_t file : files) {
@@ -349,6 +352,13 @@ void FileRows::add_notes(Report& report) const {
     }
     if (!unused.empty()) notes.push_back("listed classes with no sample: " + some_of(unused));
     return;
+  }
+  uint64_t unlabelled = 0;
+  for (const auto& [key, samples] : report.classes.counts())
+    unlabelled += key.name.empty() && key.label == -1 ? samples : 0;
+  if (unlabelled > 0 && !known_.numbering().empty()) {
+    notes.push_back(fmt::format("in no class's folder, and so with the label -1: {}",
+                                count_of(unlabelled, "sample")));
   }
   ClassCensus all = known_.normalised();
   all.add(report.classes);

@@ -100,10 +100,14 @@ struct MetadataTable {
   std::vector<std::pair<uint64_t, std::vector<TableField>>> rows;  // By line.
 };
 
-MetadataTable load_table(TextFile file, TableOptions options) {
+auto open_metadata(TextFile file, TableOptions options, bool has_header) {
   options.format.clear();  // Its name tells.
-  options.header = true;
-  const auto reader = TableReader::open(std::move(file), options);
+  options.header = has_header;
+  return TableReader::open(std::move(file), options);
+}
+
+MetadataTable load_table(TextFile file, const TableOptions& options, bool has_header = true) {
+  const auto reader = open_metadata(std::move(file), options, has_header);
   MetadataTable table;
   for (std::vector<TableField> row; reader->next(row);)
     table.rows.emplace_back(reader->line(), row);
@@ -142,6 +146,19 @@ bool find_key(MetadataTable& table, const FileKeys& keys) {
            table.names[other]);
   }
   return true;
+}
+
+// Whether what was taken for the header is a row: its key names a file, and no other row has it.
+bool starts_with_file(TextFile file, const TableOptions& options, const MetadataTable& table,
+                      const FileKeys& keys) {
+  std::string key;
+  refusal_of([&] {
+    std::vector<TableField> first;
+    if (open_metadata(std::move(file), options, false)->next(first) && table.key < first.size())
+      key = first[table.key].text;
+  });
+  const auto has_key = [&](const auto& row) { return row.second[table.key].text == key; };
+  return !key.empty() && !keys.find(key).empty() && std::ranges::none_of(table.rows, has_key);
 }
 
 // A later table, such as that of the test split, may lack columns that the options name.
@@ -240,10 +257,10 @@ struct LabelTableReader {
   bool read(const std::string& path, std::optional<uint32_t> file, bool is_guess) {
     const FileKeys keys(listing, candidates, file ? path : base_name(path));
     MetadataTable table;
-    const auto load = [&] {
-      table = load_table(file ? TextFile(listing.open(*file)) : File::open_regular(path),
-                         settings.table);
+    const auto text = [&] {
+      return file ? TextFile(listing.open(*file)) : File::open_regular(path);
     };
+    const auto load = [&] { table = load_table(text(), settings.table); };
     // Beside pictures and the like, a table of such a name is surely their labels. `pack` goes on
     // without it, and reports that.
     const auto is_labelled_kind = [&](uint32_t other) { return is_medium(listing.path(other)); };
@@ -258,6 +275,17 @@ struct LabelTableReader {
       if (is_guess) return false;
       refuse("none of its columns names most of the files; key=COLUMN chooses one of {}",
              some_of(table.names));
+    }
+    if (settings.table.header != true && starts_with_file(text(), settings.table, table, keys)) {
+      if (!settings.table.header.has_value()) {
+        refuse(
+            "its first line names a file, and so seems to be no header; add one, or give "
+            "header=no, "
+            "with label=N if the labels are in column N, from 0");
+      }
+      const size_t key = table.key;
+      table = load_table(text(), settings.table, false);
+      table.key = key;
     }
     Annotation annotation{file.value_or(0)};
     add_rows(std::move(table), path, names_among(listing, keys, settings), listing, set, settings,
@@ -277,6 +305,17 @@ struct LabelTableReader {
   Contents& contents;
   std::vector<uint32_t> candidates = {};
 };
+
+// The tables that would have been read are then known to be unwanted, and are no strays.
+void pass_over_label_tables(const Listing& listing, std::vector<uint32_t>& files,
+                            Contents& contents) {
+  const std::vector<uint32_t> tables = label_tables_in(listing, files, listing.top());
+  if (tables.size() == files.size()) return;
+  for (const uint32_t file : tables) {
+    contents.passed_over.insert(listing.path(file));
+    std::erase(files, file);
+  }
+}
 
 }  // namespace
 
@@ -336,6 +375,8 @@ void leave_out_forgotten(const Listing& listing, const FileMetadata& metadata, C
 
 void read_label_tables(const Listing& listing, std::vector<uint32_t>& files, const Dataset& set,
                        const Settings& settings, FileMetadata& metadata, Contents& contents) {
+  if (settings.metadata == "" && settings.only.empty())
+    return pass_over_label_tables(listing, files, contents);
   const std::string named = settings.metadata.value_or("");
   const bool may_guess = !settings.metadata && !listing.is_staging() && !set.exists() &&
                          metadata.columns.empty() && !settings.takes_every_file();

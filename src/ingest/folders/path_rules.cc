@@ -48,16 +48,23 @@ std::string depth_doubt(const ClassFolders& folders, const std::set<std::string>
     const auto end = std::ranges::mismatch(folder.above, folders[0].above).in1;
     common = std::min<size_t>(common, end - folder.above.begin());
   }
+  std::string doubt;
   for (const ClassFolder& folder : folders) {
     if (!folder.is_new || folder.above.empty()) continue;
     if (folder.above.size() == common && !stored.contains(folder.above.back())) continue;
-    return fmt::format(
-        "the class of {}/ may be {} or {}; class_from=parent takes a file's own folder, "
-        "class_from=top the top folder, and class_from=none no class",
-        folder.path, quote(folder.name),
-        quote(folder.above[std::min(common, folder.above.size() - 1)]));
+    const std::string_view outer = folder.above[std::min(common, folder.above.size() - 1)];
+    if (outer != folder.name) {
+      doubt = fmt::format("the class of {}/ may be {} or {}", folder.path, quote(folder.name),
+                          quote(outer));
+      break;
+    }
+    // A folder with two names to choose from shows the doubt better.
+    if (doubt.empty()) doubt = fmt::format("{}/ lies in a folder of its own name", folder.path);
   }
-  return "";
+  if (doubt.empty()) return "";
+  return doubt +
+         "; class_from=parent takes a file's own folder, class_from=top the top folder, and "
+         "class_from=none no class";
 }
 
 // `a` and `A` in one folder are two letters. Apart, they are more often one class, spelled twice.

@@ -18,7 +18,9 @@ namespace {
 void settle_drafts(const std::string& staging, const std::set<std::string>& in_use,
                    Report& report) {
   for (const std::string& draft : list_drafts(staging)) {
-    std::string reason = "it was cut off or is no column's file, so it changes nothing";
+    std::string reason =
+        "it was cut off or is no column's file, so it changes nothing (new samples go into "
+        "staging/)";
     if (in_use.contains(draft)) {
       reason = "it is still open or is no column's file, so it changes nothing yet";
     } else if (!report.is_dry_run) {

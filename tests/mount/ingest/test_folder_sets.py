@@ -202,6 +202,7 @@ def test_the_table_of_the_test_split_is_read_too(fs):
         ("id,label\n0,7\n1,7\n0,8\n", ["line 4", "second time"]),
         ("id,label\n0,7\n1,7\n9,7\n", ["'9'", "left_out=skip"]),
         ("a,b\n0,1\n1,0\n", ["key=COLUMN"]),
+        ("0.png,7\n1.png,8\n2.png,9\n", ["no header", "header=no"]),
         ("id,label\nx,y\n", ["metadata=train.csv"]),
         ('id,label\n0,7\n1,"7\n', ["quote", "metadata=none"]),
     ],
@@ -222,8 +223,46 @@ def test_a_kaggle_download_has_the_same_labels_as_a_zip(fs):
     assert [sample.get("label") for sample in fs.samples(archive)] == [None, None, 2, 0, 0]
 
 
+def test_a_table_that_is_refused_can_be_left_as_the_refusal_says(fs):
+    folder = folder_of(fs, KAGGLE | {"train.csv": "id,box\n0,a\n1,b\n0,c\n"})
+    assert "metadata=none" in fs.error("info", folder)
+    info = fs.run("info", folder, "--metadata=none").stdout
+    assert "5 samples" in info and ": train.csv" in info
+
+
+def test_a_table_of_labels_may_have_no_header(fs):
+    folder = folder_of(fs, KAGGLE | {"train.csv": "2,7\n0,8\n1,9\n"})
+    samples = mounted_samples(fs, folder, "header=no,label=1")
+    assert [sample.get("label") for sample in samples] == [None, None, 8, 9, 7]
+
+
+def test_a_folder_is_itself_beside_what_was_made_of_it(fs):
+    folder = write_tree(fs.dir / "pets", {"cat/0.png": png(0), "dog/1.png": png(1)})
+    fs.run("fork", folder, "pets.shardfs", "--steps=@head=1")
+    fs.run("copy", "pets.shardfs", "pets.mindrecord")
+    (fs.dir / "pets.tar").write_bytes(tar_bytes([("a.txt", b"a")]))
+    assert len(fs.samples(folder)) == 2 and len(fs.samples(fs.dir / "pets.shardfs")) == 1
+    (fs.dir / "pets.tar").rename(fs.dir / "pets-0.tar")
+    assert fs.samples(folder)[0]["txt"] == b"a"
+
+
+def test_a_doubt_shows_two_names_where_there_are_two(fs):
+    files = {"a/a/0.png": png(0), "b/b/1.png": png(1)}
+    assert "a/a/ lies in a folder of its own" in fs.run("info", folder_of(fs, files)).stderr
+    files["c/d/2.png"] = png(2)
+    assert "c/d/ may be 'd' or 'c'" in fs.run("info", folder_of(fs, files)).stderr
+
+
+def test_an_append_says_that_a_file_has_no_class(fs):
+    path = fs.pack({"cat/0.png": png(0), "dog/1.png": png(1)})
+    report = fs.run("pack", folder_of(fs, {"2.png": png(2)}), path, "--append").stdout
+    assert "with the label -1: 1 sample" in report
+
+
 def test_pack_reads_the_same_table(fs):
-    fs.run("pack", folder_of(fs, KAGGLE), fs.dir / "set", "--only", "image")
+    report = fs.run("pack", folder_of(fs, KAGGLE), fs.dir / "set", "--only", "image").stdout
+    assert "splits: test_images 2, train_images 3" in report and "classes" not in report
+    assert "class" not in fs.run("copy", fs.dir / "set", "copy").stdout
     assert [sample["label"] for sample in fs.samples(fs.dir / "set")] == [-1, -1, 2, 0, 0]
 
 
