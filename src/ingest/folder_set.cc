@@ -123,7 +123,11 @@ void FolderSet::account_for_files() {
   for (const std::string& file : listing_.ignored) leave(file, "hidden or temporary");
   for (const std::string& file : contents_.passed_over) {
     const bool is_wanted = settings_.only.empty() || matches_any(file, settings_.only);
-    leave(file, is_wanted ? "not used by the layout" : "not matched by `only`");
+    const bool is_unread =
+        settings_.metadata == "" && settings_.published_layout.empty() && is_table_name(file);
+    leave(file, !is_wanted  ? "not matched by `only`"
+                : is_unread ? "not read, by `metadata=none`"
+                            : "not used by the layout");
   }
   Reasons unfit;
   for (const auto& [file, reason] : plan_.left_out()) {

@@ -27,6 +27,8 @@ constexpr std::string_view kAsBytesKey = "as_bytes";
 
 [[noreturn]] void refuse_program_setting(const std::string& key) {
   if (find_setting(key) != nullptr) refuse("{} is a setting for mounting or writing", key);
+  // Hugging Face's load_dataset takes this keyword.
+  if (key == "split") refuse("split is no setting; choose one by a step, such as \"split=train\"");
   std::vector<std::string> known = {std::string(kAsBytesKey)};
   for (const SettingUsers users : {kForOpening, kForReading}) {
     for (const Setting& setting : settings_of(users)) known.emplace_back(setting.about.key);

@@ -121,6 +121,7 @@ def test_a_further_step_may_change_the_columns(numbered):
         ([""], {}, errno.EINVAL, "names no set"),
         (["a.csv", "colour=red"], {}, errno.EINVAL, "colour"),
         (["a.csv"], {"timeuot": 3}, errno.EINVAL, "did you mean timeout"),
+        (["a.csv"], {"split": "train"}, errno.EINVAL, "choose one by a step"),
         (["a.csv"], {"timeout": -1}, errno.EINVAL, "not a number of seconds"),
         (["a.csv"], {"edit": True}, errno.EINVAL, "edit is a setting for mounting"),
         (["a.csv"], {"separator": [",", ";"]}, errno.EINVAL, "takes one value"),

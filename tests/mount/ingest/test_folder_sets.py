@@ -227,7 +227,7 @@ def test_a_table_that_is_refused_can_be_left_as_the_refusal_says(fs):
     folder = folder_of(fs, KAGGLE | {"train.csv": "id,box\n0,a\n1,b\n0,c\n"})
     assert "metadata=none" in fs.error("info", folder)
     info = fs.run("info", folder, "--metadata=none").stdout
-    assert "5 samples" in info and ": train.csv" in info
+    assert "5 samples" in info and "not read, by `metadata=none`: train.csv" in info
 
 
 def test_a_table_of_labels_may_have_no_header(fs):
