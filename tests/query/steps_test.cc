@@ -79,7 +79,7 @@ TEST_F(Steps, SplitStringsBeforeDecoding) {
   EXPECT_EQ(kept("name=x%2Cy,%2A,100%25"), "3 4 6");
   EXPECT_EQ(kept("name=\"q\",1..2"), "5 7");
   EXPECT_EQ(kept("name!=**"), "");
-  EXPECT_EQ(kept("name=' OR 1=1 --"), "");
+  EXPECT_EQ(kept("name=%27 OR 1=1 --"), "");
 }
 
 TEST_F(Steps, ShuffleAsDocumented) { EXPECT_EQ(kept("@shuffle=7"), "8 1 5 9 0 4 3 2 6 7"); }
