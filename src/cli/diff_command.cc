@@ -1,7 +1,4 @@
-#include <xxhash.h>
-
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "base/fail.h"
@@ -14,18 +11,13 @@
 #include "ingest/edits/changed_rows.h"
 #include "ingest/edits/commit_diff.h"
 #include "ingest/stored_names.h"
+#include "query/fields/computed_field.h"
 #include "store/set_files.h"
 
 namespace shardfs {
 namespace {
 
 constexpr uint64_t kMostDiffLines = 50;
-
-// The same as the field C.hash.
-std::string hash_of_file(std::string_view bytes) {
-  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
-}
 
 // Appends up to `most` elements, as a flat list.
 void append_array(std::string& out, Type type, std::string_view elements, size_t most) {
@@ -46,7 +38,7 @@ std::string side_text(const ValueChange::Side& side) {
   if (bytes == nullptr) return value_text(type, view_of(*side.value));
   if (type == Type::kString) return quote(*bytes);
   if (type == Type::kBytes)
-    return fmt::format("{}, hash {:.8}", count_of(bytes->size(), "byte"), hash_of_file(*bytes));
+    return fmt::format("{}, hash {:.8}", count_of(bytes->size(), "byte"), hash_of_value(*bytes));
   std::string text;
   append_array(text, type, *bytes, kMostElements);
   return text;
@@ -57,7 +49,7 @@ void append_side_json(std::string& out, const ValueChange::Side& side) {
     out += side.is_damaged ? R"({"damaged": true})" : "null";
   } else if (side.column->type == Type::kBytes) {
     const auto& bytes = std::get<std::string>(*side.value);
-    out += fmt::format(R"({{"size": {}, "hash": "{}"}})", bytes.size(), hash_of_file(bytes));
+    out += fmt::format(R"({{"size": {}, "hash": "{}"}})", bytes.size(), hash_of_value(bytes));
   } else if (side.column->is_array()) {
     append_array(out, side.column->type, std::get<std::string>(*side.value), SIZE_MAX);
   } else {

@@ -32,8 +32,7 @@ std::string command_to_fork(const std::vector<std::string>& as_typed,
       command += flag;
       continue;
     }
-    for (const std::string_view value :
-         setting->about.repeats ? split(text, '\n') : std::vector<std::string_view>{text})
+    for (const std::string_view value : setting->values_in(text))
       command += flag + '=' + shell_word(safe_location(std::string(value), context));
   }
   return command;

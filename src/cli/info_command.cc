@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
+#include <cstdio>
 #include <functional>
 #include <map>
 #include <set>
@@ -94,9 +94,8 @@ ClassTally tally_classes(const Dataset& set, size_t label, const Selected* view)
 
 bool is_terminal_utf8() {
   for (const char* name : {"LC_ALL", "LC_CTYPE", "LANG"}) {
-    const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets any.
-    if (value == nullptr || *value == 0) continue;
-    const std::string locale = lower_case(value);
+    const std::string locale = lower_case(environment_value(name));
+    if (locale.empty()) continue;
     return locale.find("utf-8") != std::string::npos || locale.find("utf8") != std::string::npos;
   }
   return false;

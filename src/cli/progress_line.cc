@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
-#include <cstdlib>
 #include <mutex>
 #include <string>
 #include <system_error>
 #include <thread>
 
+#include "base/files/path.h"
 #include "base/log.h"
 #include "base/system/threads.h"
 #include "cli/output.h"
@@ -25,8 +25,7 @@ std::string minutes_text(double seconds) {
 }
 
 bool can_erase_lines() {
-  const char* kind = std::getenv("TERM");  // NOLINT(concurrency-mt-unsafe): nothing sets any.
-  return ::isatty(STDERR_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+  return ::isatty(STDERR_FILENO) != 0 && environment_value("TERM") != "dumb";
 }
 
 // A job that was started with & would draw over the shell's prompt.

@@ -96,8 +96,7 @@ void import_access(const Json& all, Context& context) {
   for (const auto& [key, value] : unpacked_fields(all, "settings")) {
     const Setting* setting = find_setting(key, kForReading);
     if (setting == nullptr || own.contains(key)) continue;
-    for (const std::string_view each :
-         setting->about.repeats ? split(value, '\n') : std::vector<std::string_view>{value})
+    for (const std::string_view each : setting->values_in(value))
       setting->apply(context.access(), each);
   }
   HttpFields variables = unpacked_fields(all, "variables");

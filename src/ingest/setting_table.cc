@@ -400,6 +400,10 @@ std::string SettingHelp::full_help() const {
                      repeats ? "; repeatable" : "");
 }
 
+std::vector<std::string_view> Setting::values_in(std::string_view text) const {
+  return about.repeats ? split(text, '\n') : std::vector{text};
+}
+
 std::span<const SettingTopic> setting_topics() { return setting_parsers::kTopics; }
 
 std::vector<Setting> settings_of(SettingUsers users) {

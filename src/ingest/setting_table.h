@@ -68,6 +68,8 @@ struct Setting {
   bool is_for() const {
     return std::holds_alternative<Parser<Target>>(parser);
   }
+  // The values in a text that take_setting() has made, which joins those of a repeatable setting.
+  std::vector<std::string_view> values_in(std::string_view text) const;
   // Does nothing, and returns false, if the setting is not for such a target.
   template <typename Target>
   bool apply(Target& target, std::string_view value) const {

@@ -68,8 +68,7 @@ Settings parse_settings(const SettingTexts& texts) {
   for (const auto& [key, text] : texts) {
     const Setting* setting = find_setting(key, kForPack | kForCopy | kForOpening);
     if (setting == nullptr) refuse("unknown setting {}", quote(key));
-    for (const std::string_view value :
-         setting->about.repeats ? split(text, '\n') : std::vector<std::string_view>{text}) {
+    for (const std::string_view value : setting->values_in(text)) {
       if (!setting->apply(settings, value) && !setting->apply(settings.layout, value))
         setting->apply(settings.table, value);
     }

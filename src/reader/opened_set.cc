@@ -207,9 +207,8 @@ Json OpenedSet::description(Secrets secrets) const {
   ReaderSettings settings;
   for (const auto& [key, text] : texts) {
     const Setting* setting = find_setting(key, kForPrograms);
-    for (const std::string_view value : setting != nullptr && setting->about.repeats
-                                            ? split(text, '\n')
-                                            : std::vector<std::string_view>{text})
+    for (const std::string_view value :
+         setting != nullptr ? setting->values_in(text) : std::vector<std::string_view>{text})
       settings.emplace_back(key, safe_location(std::string(value), context));
   }
   Json identity = identity_;

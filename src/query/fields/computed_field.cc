@@ -140,7 +140,7 @@ std::optional<Value> ComputedField::of_value(const Schema& schema, std::string_v
   const Column& held = schema.columns[source];
   if (measure == Measure::kSize)
     return static_cast<int64_t>(whole.size() / (held.is_array() ? element_size(held.type) : 1));
-  if (measure == Measure::kHash) return hex_of(XXH3_128bits(whole.data(), whole.size()));
+  if (measure == Measure::kHash) return hash_of_value(whole);
   if (measure == Measure::kText)
     return is_utf8(whole) ? std::optional<Value>(std::string(whole)) : std::nullopt;
   std::optional<Value> scalar = json_scalar_at(whole, path, json_type == Type::kString);
@@ -190,10 +190,14 @@ std::optional<ImageHeader> MeasuredFile::header() {
   return header_;
 }
 
+std::string hash_of_value(std::string_view whole) {
+  return hex_of(XXH3_128bits(whole.data(), whole.size()));
+}
+
 std::string MeasuredFile::content_hash() {
   constexpr uint64_t kHashedAtOnce = 32 << 20;
   std::string_view piece = cursor_.read_bytes(sample_, column_, 0, kHashedAtOnce);
-  if (piece.size() < kHashedAtOnce) return hex_of(XXH3_128bits(piece.data(), piece.size()));
+  if (piece.size() < kHashedAtOnce) return hash_of_value(piece);
   const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(),
                                                                        XXH3_freeState);
   if (!state) throw std::bad_alloc();

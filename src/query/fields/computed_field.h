@@ -67,6 +67,9 @@ struct ComputedField {
   std::optional<Value> of_value(const Schema& schema, std::string_view whole) const;
 };
 
+// The field C.hash of a value that is in memory.
+std::string hash_of_value(std::string_view whole);
+
 // One cell of a bytes column. A header is read once, however many measures need it.
 class MeasuredFile {
  public:
