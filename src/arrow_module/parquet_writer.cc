@@ -11,72 +11,16 @@
 #include <parquet/file_writer.h>
 
 #include <algorithm>
-#include <map>
-#include <mutex>
 #include <utility>
 
 #include "arrow_module/parquet.h"
+#include "arrow_module/recycling_pool.h"
 
 namespace shardfs::columnar {
 namespace {
 
 // A reader that wants one value decodes its whole page.
 constexpr int64_t kPageBytes = 32 << 10;
-
-// Keeps some large blocks for the next row group, since fresh pages cost more than filling them.
-class RecyclingPool final : public arrow::ProxyMemoryPool {
- public:
-  RecyclingPool() : ProxyMemoryPool(arrow::system_memory_pool()) {}
-  ~RecyclingPool() override {
-    for (const auto& [shape, block] : spares_)
-      ProxyMemoryPool::Free(block, shape.first, shape.second);
-  }
-
-  arrow::Status Allocate(int64_t size, int64_t alignment, uint8_t** out) override {
-    if (is_kept(size)) {
-      const std::lock_guard lock(mutex_);
-      if (const auto spare = spares_.extract({block_size(size), alignment})) {
-        spare_bytes_ -= block_size(size);
-        *out = spare.mapped();
-        return {};
-      }
-    }
-    return ProxyMemoryPool::Allocate(block_size(size), alignment, out);
-  }
-
-  arrow::Status Reallocate(int64_t old_size, int64_t size, int64_t alignment,
-                           uint8_t** block) override {
-    if (block_size(old_size) == block_size(size)) return {};
-    uint8_t* moved = nullptr;
-    ARROW_RETURN_NOT_OK(Allocate(size, alignment, &moved));
-    std::memcpy(moved, *block, std::min(old_size, size));
-    Free(std::exchange(*block, moved), old_size, alignment);
-    return {};
-  }
-
-  void Free(uint8_t* block, int64_t size, int64_t alignment) override {
-    if (is_kept(size)) {
-      const std::lock_guard lock(mutex_);
-      if (spare_bytes_ + block_size(size) <= kMostSpare) {
-        spare_bytes_ += block_size(size);
-        return void(spares_.emplace(std::pair(block_size(size), alignment), block));
-      }
-    }
-    ProxyMemoryPool::Free(block, block_size(size), alignment);
-  }
-
- private:
-  static constexpr int64_t kLargestKept = 16 << 20;
-  static constexpr int64_t kMostSpare = 2 * kLargestKept;
-
-  static bool is_kept(int64_t size) { return size > (1 << 20) && size <= kLargestKept; }
-  // One size for all saves the copies of a buffer that grows. Pages that it never reaches are free.
-  static int64_t block_size(int64_t size) { return is_kept(size) ? kLargestKept : size; }
-
-  std::mutex mutex_;
-  std::multimap<std::pair<int64_t, int64_t>, uint8_t*> spares_;  // By size and alignment.
-  int64_t spare_bytes_ = 0;
-};
 
 // Keeps what is written, without a copy where Arrow hands over a buffer.
 class HeldStream final : public arrow::io::OutputStream {
@@ -185,8 +129,8 @@ class ParquetWriter final : public TableWriter {
       // A page ends only where a batch of values does.
       parquet::WriterProperties::Builder sized(*properties_);
       sized.write_batch_size(std::clamp<int64_t>(kPageBytes / 2 / (widest_value + 1), 1, 1024));
-      auto group =
-          open(sized.memory_pool(&pool_)->build(), parquet::default_arrow_writer_properties());
+      auto group = open(sized.memory_pool(recycling_pool())->build(),
+                        parquet::default_arrow_writer_properties());
       check(group->writer->WriteRecordBatch(*batch));
       return group;
     });
@@ -218,7 +162,6 @@ class ParquetWriter final : public TableWriter {
     return file;
   }
 
-  mutable RecyclingPool pool_;
   std::shared_ptr<arrow::Schema> schema_;
   std::shared_ptr<parquet::WriterProperties> properties_;
   OutputSink sink_;

@@ -7,7 +7,6 @@
 #include <arrow/util/decimal.h>
 #include <arrow/util/float16.h>
 #include <arrow/util/key_value_metadata.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <numeric>
@@ -135,15 +134,6 @@ void check(const arrow::Status& status) {
 
 void require(bool holds, const char* damage) {
   if (!holds) throw std::runtime_error(damage);
-}
-
-arrow::Status HugePagePool::Allocate(int64_t size, int64_t alignment, uint8_t** out) {
-  constexpr int64_t kHugePage = 2 << 20;
-  ARROW_RETURN_NOT_OK(ProxyMemoryPool::Allocate(size, alignment, out));
-  const auto skipped = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(*out) % kHugePage);
-  if (size >= 4 * kHugePage)
-    ::madvise(*out + skipped, (size - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
-  return {};
 }
 
 std::string_view Memory::copy(std::string_view text) {

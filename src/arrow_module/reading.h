@@ -10,6 +10,7 @@
 
 #include <cstring>
 
+#include "arrow_module/recycling_pool.h"
 #include "formats/arrow/module.h"
 
 namespace shardfs::columnar {
@@ -33,14 +34,6 @@ T load(const void* bytes) {
   return value;
 }
 
-// The system's memory. Faulting in a large buffer by small pages costs more than filling it.
-class HugePagePool final : public arrow::ProxyMemoryPool {
- public:
-  HugePagePool() : ProxyMemoryPool(arrow::system_memory_pool()) {}
-
-  arrow::Status Allocate(int64_t size, int64_t alignment, uint8_t** out) override;
-};
-
 // The memory of one decoding, which ends at kMaxDecodedBytes.
 class Memory {
  public:
@@ -52,7 +45,7 @@ class Memory {
   BufferPtr read(const Input& file, FileExtent extent);
 
  private:
-  HugePagePool counted_;
+  arrow::ProxyMemoryPool counted_{recycling_pool()};
   arrow::CappedMemoryPool capped_{&counted_, kMaxDecodedBytes};
   std::vector<std::shared_ptr<const void>> kept_;
   std::span<char> spare_;
