@@ -116,6 +116,23 @@ void for_each_element(std::string_view list, Visit&& visit) {
   }
 }
 
+// Gives the list's first elements as numbers, for as long as they are plain digits that any integer
+// type holds, as tokens are. Returns the rest of the list.
+template <typename Visit>
+std::string_view take_small_numbers(std::string_view list, Visit&& visit) {
+  constexpr size_t kMostDigits = 9;
+  while (true) {
+    size_t end = 0;
+    int32_t number = 0;
+    for (; end < std::min(list.size(), kMostDigits) && is_digit(list[end]); ++end)
+      number = 10 * number + (list[end] - '0');
+    if (end == 0 || end == list.size() || list[end] != ',' || (end > 1 && list[0] == '0'))
+      return list;
+    visit(number);
+    list.remove_prefix(end + 1);
+  }
+}
+
 // The list as JSON has it.
 std::string list_text(const TableField& field) {
   if (field.text.empty()) return "[]";
@@ -185,7 +202,10 @@ bool fits_shape(const std::vector<int64_t>& shape, const Column& column) {
 std::string to_array(const Column& column, const TableField& field) {
   std::string elements;
   if (field.kind == FieldKind::kList) {
-    for_each_element(field.text, [&](std::string_view element) {
+    std::string_view rest = field.text;
+    if (column.type == Type::kInt64)
+      rest = take_small_numbers(rest, [&](int64_t number) { append_little(elements, number); });
+    for_each_element(rest, [&](std::string_view element) {
       append_element(elements, column.type, to_number(element, column.type));
     });
   } else if (is_gap(field) && !is_single_valued(column)) {
@@ -246,7 +266,8 @@ void TypeGuess::observe(const TableField& field, uint64_t line) {
     if ((looks & kGap) != 0 && is_nan_word(field.text)) looks |= kNan;
   } else if (field.kind == FieldKind::kList) {
     looks = kArray;
-    for_each_element(field.text, [&](std::string_view element) { looks |= look_of(element); });
+    const auto rest = take_small_numbers(field.text, [&](int32_t) { looks |= kInteger; });
+    for_each_element(rest, [&](std::string_view element) { looks |= look_of(element); });
     if ((looks & kGap) != 0) looks |= kNan;
     merge_shape(field.shape);
   } else if (has_marks(field)) {

@@ -171,6 +171,9 @@ def test_a_lone_surrogate_names_its_row_and_the_rest_is_read(fs, lone):
         (b'{\n  "a": 1\n}', "`jq -c . FILE` puts each on one"),
         (b'{"a": "1"}', "'1' is a string, but the column also has 1 number"),
         (b'{"a": 01}', "'01' is no value"),
+        (b'{"a": [1, 02, 3]}', "'02' is no value"),
+        (b'{"a": [1, 2,]}', "not valid JSON"),
+        (b'{"a": [1, 2}', "not valid JSON"),
         (b'{"a": [1, tru]}', "'tru' is no value"),
         (b'{"a": 1, "a": 2}', "'a' appears twice"),
         (b'{"a": "caf\xe9"}', "not UTF-8"),
@@ -222,6 +225,21 @@ def test_unlike_tables_of_a_folder_are_one_set_only_if_they_are_named(fs):
     assert fs.json("info", "json")["samples"] == 2
     put(fs, "json/users.jsonl", jsonl([{"name": "e", "age": 1}]))
     assert "users.jsonl" in fs.error("info", "json")
+
+
+def test_lists_of_tokens_are_read_however_they_are_spelled(fs):
+    draw = random.Random(5)
+    odd = [0, -1, 10**9 - 1, 10**9, 2**31, 2**53 + 1, -(2**63)]
+    lists = [
+        [draw.choice(odd) if draw.random() < 0.1 else draw.randrange(50_000) for _ in range(n)]
+        for n in (draw.randrange(1, 12) for _ in range(200))
+    ]
+    commas = [",", ", ", ", ", " ,", ",  "]
+    lines = (f'{{"ids": [{draw.choice(commas).join(map(str, ids))}], "n": 1}}\n' for ids in lists)
+    fs.run("copy", put(fs, "a.jsonl", "".join(lines).encode()), "tokens", "--to", "tfrecord")
+    with fs.mount("tokens", options="ro") as mount:
+        rows = (mount / "tables/data.jsonl").read_text().splitlines()
+    assert [json.loads(row)["ids"] for row in rows] == lists
 
 
 def test_from_a_web_server(fs):

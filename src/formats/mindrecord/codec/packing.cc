@@ -1,6 +1,7 @@
 #include "formats/mindrecord/codec/packing.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 #include <utility>
@@ -16,13 +17,35 @@ namespace {
 unsigned code_shift(size_t element) { return 6 - 2 * (element % 4); }
 
 unsigned width_code(int64_t value) {
-  if (std::in_range<int8_t>(value)) return 0;
-  if (std::in_range<int16_t>(value)) return 1;
-  return std::in_range<int32_t>(value) ? 2 : 3;
+  // Without branches, as the widths of tokens follow no pattern.
+  return unsigned{!std::in_range<int8_t>(value)} + unsigned{!std::in_range<int16_t>(value)} +
+         unsigned{!std::in_range<int32_t>(value)};
 }
 
 unsigned packed_width(std::string_view codes, uint64_t element) {
   return 1U << (static_cast<unsigned char>(codes[element / 4]) >> code_shift(element) & 3U);
+}
+
+template <typename Integer>
+void pack_as(std::string_view elements, std::string& out) {
+  constexpr size_t kAtOnce = 4096;
+  const size_t count = elements.size() / sizeof(Integer);
+  append_big(out, static_cast<uint32_t>(count));
+  const size_t codes = out.size();
+  out.append((count + 3) / 4, '\0');
+  std::array<char, kAtOnce * sizeof(Integer)> packed;
+  for (size_t first = 0; first < count; first += kAtOnce) {
+    char* const slots = &out[codes];
+    size_t used = 0;
+    for (size_t i = first; i < std::min(first + kAtOnce, count); ++i) {
+      const auto number = load_little<Integer>(&elements[i * sizeof(Integer)]);
+      const unsigned code = width_code(number);
+      slots[i / 4] = static_cast<char>(slots[i / 4] | code << code_shift(i));
+      std::memcpy(&packed[used], &number, sizeof number);
+      used += size_t{1} << code;
+    }
+    out.append(packed.data(), used);
+  }
 }
 
 template <typename Integer>
@@ -47,16 +70,8 @@ void unpack_as(std::string_view codes, uint64_t count, std::string_view packed, 
 }  // namespace
 
 void pack_integers(Type type, std::string_view elements, std::string& out) {
-  const size_t count = elements.size() / element_size(type);
-  append_big(out, static_cast<uint32_t>(count));
-  const size_t codes = out.size();
-  out.append((count + 3) / 4, '\0');
-  for (size_t i = 0; i < count; ++i) {
-    const unsigned code = width_code(std::get<int64_t>(element_at(type, elements, i)));
-    char& slot = out[codes + i / 4];
-    slot = static_cast<char>(static_cast<unsigned char>(slot) | code << code_shift(i));
-    out += elements.substr(i * element_size(type), size_t{1} << code);
-  }
+  if (type == Type::kInt32) return pack_as<int32_t>(elements, out);
+  pack_as<int64_t>(elements, out);
 }
 
 PackedHead::PackedHead(std::string_view start, uint64_t packed_size)

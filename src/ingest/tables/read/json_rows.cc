@@ -51,6 +51,28 @@ bool replace_lone_surrogates(std::string& text) {
   return has_any;
 }
 
+// Takes a list from after its `[` to after its `]`, writes it without spaces and returns its
+// length. It writes nothing and returns 0 unless all its values are plain digits.
+int64_t append_natural_numbers(std::string_view list, std::string& out) {
+  if (list.empty()) return 0;
+  const size_t start = out.size();
+  out.resize(start + 1 + list.size());
+  char* to = &out[start];
+  *to++ = '[';
+  const char* at = list.data();
+  for (int64_t length = 1; is_digit(*at) && (*at != '0' || !is_digit(at[1])); ++length) {
+    while (is_digit(*at)) *to++ = *at++;
+    if (*at != ',' && *at != ']') break;
+    if ((*to++ = *at++) == ']') {
+      out.resize(to - out.data());
+      return length;
+    }
+    if (*at == ' ') ++at;
+  }
+  out.resize(start);
+  return 0;
+}
+
 // Finds out whether a value is numbers in a regular shape, while its text is written.
 struct ListShape {
   void add_list(size_t depth, int64_t length) {
@@ -191,6 +213,7 @@ class JsonRows::RowParser {
     if ((first == '[' || first == '{') && depth + 1 == kMaxJsonDepth)
       refuse("JSON nested past the limit of {} levels", kMaxJsonDepth);
     if (first == '[') {
+      if (try_append_integers(token.data(), depth, out)) return;
       out += '[';
       int64_t length = 0;
       for (ondemand::value item : value.get_array()) {
@@ -214,6 +237,19 @@ class JsonRows::RowParser {
     } else {
       append_word(token, depth, out);
     }
+  }
+
+  // Most long lists are tokens, and going through them value by value takes several times as long.
+  bool try_append_integers(const char* bracket, size_t depth, std::string& out) {
+    std::string_view list = std::string_view(padded_).substr(bracket + 1 - padded_.data());
+    if (!is_digit(list[0])) return false;
+    list = list.substr(0, list.find(']') + 1);
+    const int64_t length = append_natural_numbers(list, out);
+    if (length == 0) return false;
+    looks_ |= kJsonInteger;
+    shape_.add_number(depth + 1);
+    shape_.add_list(depth, length);
+    return true;
   }
 
   void append_word(std::string_view word, size_t depth, std::string& out) {
