@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from bench import chart, report, results
+from bench import headlines, report, results
 from bench.model import Row
-from bench.rows import MAIN, against_build, all_sections
+from bench.rows import against_build, all_sections
 from bench.workspace import BUILD, FULL, TINY, open_workspace
 
 
@@ -22,6 +22,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="bench/run.sh", description=__doc__)
     add = parser.add_argument
     add("rows", nargs="*", metavar="ROW", help="a name, or a pattern such as 'cold-*'; default all")
+    add("--headlines", action="store_true", help="the rows of docs/performance.md")
     add("--skip", action="append", default=[], metavar="ROW", help="leave these rows out")
     add("--repeats", type=int, default=3, metavar="N", help="runs of each job; default 3")
     add("--minutes", type=float, default=math.inf, metavar="N", help="start no repeat after this")
@@ -47,13 +48,13 @@ def _matching(rows: list[Row], patterns: list[str]) -> list[Row]:
 
 
 def _turns(rows: list[Row], repeats: int, minutes: float) -> Iterator[tuple[Row, int]]:
-    """Every row once. Then the repeats while there is time, the main table's first."""
+    """Every row once. Then the repeats while there is time, the headlines' first."""
     deadline = time.monotonic() + 60 * minutes
     yield from ((row, 1) for row in rows)
-    for is_main in (True, False):
+    for is_headline in (True, False):
         for repeat in range(2, repeats + 1):
             for row in rows:
-                if (row.name in MAIN) == is_main and time.monotonic() < deadline:
+                if (row.name in headlines.HEADLINES) == is_headline and time.monotonic() < deadline:
                     yield row, repeat
 
 
@@ -67,7 +68,8 @@ def main() -> int:
     if options.against:
         rows = [against_build(row, options.against.resolve()) for row in rows]
     skipped = _matching(rows, options.skip)
-    chosen = [row for row in _matching(rows, options.rows or ["*"]) if row not in skipped]
+    named = [*options.rows, *(headlines.HEADLINES if options.headlines else ())]
+    chosen = [row for row in _matching(rows, named or ["*"]) if row not in skipped]
     if options.list:
         print("\n".join(f"{row.name:38}{row.work}; against {row.against}" for row in chosen))
         return 0
@@ -83,11 +85,13 @@ def main() -> int:
         results.save(out / "results.json", list(known.values()))
         print(report.summary(known[row.name]), file=sys.stderr)
 
-    chart.draw([known[name] for name in MAIN if name in known], out / report.PICTURE)
+    if lines := headlines.of(known):
+        (out / "performance.md").write_text(headlines.table(lines) + "\n")
+        headlines.draw(lines, out / "performance.svg")
     text = report.markdown(sections, known)
     (out / "results.md").write_text(text)
     print(text, flush=True)
-    print(f"results.json, results.md and performance.svg are in {out}", file=sys.stderr)
+    print(f"The results are in {out}", file=sys.stderr)
     return int(any(known[row.name].error for row in chosen if row.name in known))
 
 

@@ -3,10 +3,8 @@
 from bench.markdown import markdown_table, number
 from bench.model import Section
 from bench.results import Result
-from bench.rows import MAIN
 from bench.system import Figures
 
-PICTURE = "performance.svg"
 UNITS = {"mib": " MiB", "mb": " MB", "percent": "%", "classes": ""}
 VERDICT = ["Ratio (spread)", "Target", "Result"]
 
@@ -72,16 +70,12 @@ def _tables(results: list[Result], heads: tuple[str, ...] = ()) -> list[str]:
 
 
 def markdown(sections: list[Section], known: dict[str, Result]) -> str:
-    """The picture and the main table, and then every other row under its section's title."""
-    shown = [known[name] for name in MAIN if name in known]
-    parts = ["## Figures"]
-    if any(not each.error for each in shown):
-        parts.append(f"![Each row's ratio beside its target]({PICTURE})")
-    parts += _tables(shown)
+    """Every row that was measured, with its target, under its section's title."""
+    parts: list[str] = []
+    shown: list[Result] = []
     for section in sections:
-        names = [row.name for row in section.rows if row.name not in MAIN]
-        if results := [known[name] for name in names if name in known]:
-            parts += [f"### {section.title}", *_tables(results, section.heads)]
+        if results := [known[row.name] for row in section.rows if row.name in known]:
+            parts += [f"## {section.title}", *_tables(results, section.heads)]
             shown += results
     parts += [f"Measured on {machine}." for machine in sorted({each.machine for each in shown})]
     return "\n\n".join(parts) + "\n"

@@ -33,25 +33,6 @@ from bench.workspace import Sizes, Workspace
 PLAIN = "plain files"
 MOST_SHARDS = 1000
 SIDES = ("ro", "plain")
-# The rows of the picture and of the first table. All are timed.
-MAIN = (
-    "cold-small-sorted",
-    "cold-small-list",
-    "cold-large-sorted",
-    "cold-large-random",
-    "capped-mix",
-    "capped-random",
-    "cold-squashfuse",
-    "python",
-    "loader-plain",
-    "loader-webdataset",
-    "loader-minddataset",
-    "loader-lance",
-    "pack-filewriter",
-    "staging",
-    "first-sample",
-    "by-first",
-)
 
 
 def _passes(system: str, kind: str = "small", order: str = "sorted", readers: int = 1) -> Job:
