@@ -18,7 +18,9 @@ constexpr Exact kNoBound = std::numeric_limits<Exact>::infinity();
 // A range of numbers. With NaN at its ends it is that one value.
 struct NumberTerm {
   bool matches(Exact number) const {
-    return (number >= low && number <= high) || (std::isnan(low) && std::isnan(number));
+    if (std::isnan(low)) return std::isnan(number);
+    // Without a branch, which the processor would guess wrong for every other value.
+    return (int{number >= low} & int{number <= high}) != 0;
   }
   bool may_match(Exact least, Exact most) const { return !(most < low || least > high); }
 
@@ -56,6 +58,7 @@ struct Terms {
     if (const auto* text = std::get_if<std::string_view>(&value))
       return std::ranges::any_of(texts, [&](const TextTerm& term) { return term.matches(*text); });
     const Exact number = exact(value);
+    if (numbers.size() == 1) return numbers[0].matches(number);
     return std::ranges::any_of(numbers,
                                [&](const NumberTerm& term) { return term.matches(number); });
   }

@@ -51,14 +51,28 @@ Selection RisingSamples::members_with(const Selection& members,
                                       const std::vector<uint8_t>& flags) const {
   const uint64_t count = flags.size() - std::ranges::count(flags, 0);
   require_field_memory("a step's samples", count * sizeof(uint32_t));
-  Selection kept;
   uint64_t position = 0;
-  for (const Member member : members) {
+  const auto is_kept = [&](Member member) {
     uint64_t place = members_ != nullptr ? position++ : member.sample - first_;
     if (list_) place = std::ranges::lower_bound(*list_, member.sample) - list_->begin();
-    if (flags[place] != 0) kept.add(member);
+    return flags[place] != 0;
+  };
+  if (members.may_have_repeats()) {
+    Selection kept;
+    for (const Member member : members) {
+      if (is_kept(member)) kept.add(member);
+    }
+    return kept;
   }
-  return kept;
+  // Each is written, and then kept or written over: a branch would often be guessed wrong.
+  std::vector<uint32_t> samples(count + 1);
+  uint64_t taken = 0;
+  for (const Member member : members) {
+    samples[taken] = member.sample;
+    taken += is_kept(member) ? 1 : 0;
+  }
+  samples.resize(taken);
+  return Selection(std::move(samples));
 }
 
 std::shared_ptr<const std::vector<uint32_t>> RisingSamples::as_list() const {

@@ -74,6 +74,9 @@ class Selection final : public Members {
   Selection() = default;
   // Samples 0 to count - 1.
   explicit Selection(uint64_t count) : size_(count) {}
+  // Distinct samples, in that order. It is not finished.
+  explicit Selection(std::vector<uint32_t> samples)
+      : size_(samples.size()), samples_(std::move(samples)) {}
   Selection(Formula formula, uint64_t count)
       : size_(count),
         formula_(std::make_shared<Formula>(std::move(formula))),
