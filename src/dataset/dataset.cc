@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "dataset/bulk/hints.h"
 
 namespace shardfs {
 namespace {
@@ -152,7 +153,25 @@ uint64_t FormatSet::names_given() const {
 void FormatSet::read_values(std::span<const WantedSample> samples,
                             std::span<const WantedColumn> columns,
                             const DamageSink& on_damage) const {
-  cursor()->read_values(samples, columns, on_damage);
+  constexpr uint64_t kFewestHinted = 8;
+  constexpr uint64_t kWindowBytes = 4 << 20;
+  constexpr uint64_t kMostCells = 32 << 10;
+  const auto reader = cursor();
+  if (samples.size() < kFewestHinted || columns.empty() || !is_remote())
+    return reader->read_values(samples, columns, on_damage);
+  // A server is asked for each window while the one before is read.
+  const uint64_t window =
+      std::min(kWindowBytes / usual_sample_bytes(*this), kMostCells / columns.size()) + 1;
+  std::vector<size_t> positions(columns.size());
+  std::ranges::transform(columns, positions.begin(), &WantedColumn::column);
+  std::vector<uint32_t> coming;
+  for (uint64_t first = 0, hinted = 0; first < samples.size(); first += window) {
+    for (coming.clear(); hinted < std::min(first + 2 * window, samples.size()); ++hinted)
+      coming.push_back(samples[hinted].sample);
+    if (!coming.empty()) hint_at(*this, coming, positions);
+    reader->read_values(samples.subspan(first, std::min(window, samples.size() - first)), columns,
+                        on_damage);
+  }
 }
 
 void Cursor::read_values(std::span<const WantedSample> samples,

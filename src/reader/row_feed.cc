@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "dataset/bulk/gathered_window.h"
+#include "dataset/bulk/hints.h"
 #include "reader/guarded_work.h"
 
 namespace shardfs {

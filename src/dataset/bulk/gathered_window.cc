@@ -6,30 +6,10 @@
 #include "base/fail.h"
 #include "base/interrupt.h"
 #include "base/parallel.h"
+#include "dataset/bulk/hints.h"
 #include "dataset/bulk/large_value.h"
 
 namespace shardfs {
-
-void hint_at(const Dataset& set, std::span<const uint32_t> samples,
-             std::span<const size_t> columns) {
-  constexpr uint64_t kSparsest = 4;
-  const auto [least, most] = std::ranges::minmax(samples);
-  // A set that prefers batches knows its pages, and asks for them itself.
-  if (set.prefers_batches() || (!set.is_remote() && most - least < kSparsest * samples.size()))
-    return;
-  std::vector<Cell> cells;
-  cells.reserve(samples.size() * columns.size());
-  for (const uint32_t sample : samples) {
-    for (const size_t column : columns) cells.push_back({sample, static_cast<uint32_t>(column)});
-  }
-  std::ranges::sort(cells);
-  require_position(set, most);
-  try {
-    set.will_read(cells);  // Its result would only empty the kernel's cache.
-  } catch (const DataError&) {
-    // The read that follows meets the damage, if it is in a value that is wanted.
-  }
-}
 
 GatheredWindow::GatheredWindow(const Dataset& set, const RowOrder& order, uint64_t first,
                                uint64_t end_row, uint64_t guessed_row_bytes, size_t threads)

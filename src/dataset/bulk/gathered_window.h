@@ -12,10 +12,6 @@
 
 namespace shardfs {
 
-// Tells the set that these cells will be read, unless the kernel reads ahead well enough alone.
-void hint_at(const Dataset& set, std::span<const uint32_t> samples,
-             std::span<const size_t> columns);
-
 // Reads its rows in stored order, a few megabytes at a time. Each such run is sorted into the order
 // that is wanted, and kept in memory or, past the budget, in a file. A batch then takes one stretch
 // of each run.

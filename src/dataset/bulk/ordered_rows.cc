@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "dataset/bulk/gathered_window.h"
+#include "dataset/bulk/hints.h"
 
 namespace shardfs {
 namespace {
@@ -47,6 +48,14 @@ bool is_in_stored_order(const RowOrder& order, uint64_t first, uint64_t end) {
     if (sample < std::exchange(last, sample)) return false;
   }
   return true;
+}
+
+bool fits_disk(const Dataset& set, uint64_t row_bytes) try {
+  Context& context = set.context();
+  return context.access().disk_cache > 0 &&
+         set.size() <= context.disk().largest_file(DiskUse::kBlocks) / 2 / row_bytes;
+} catch (const Error&) {
+  return false;
 }
 
 }  // namespace
@@ -98,7 +107,10 @@ RowWindowPtr OrderedRows::make_window(uint64_t first, uint64_t most_rows) {
     most_rows = std::min(most_rows, std::max(8 * newest_rows_, first_rows));
   }
 
-  const bool is_costly = (set_.prefers_batches() && row_bytes < kLargeRow) ||
+  // Each growing window would decode the pages anew, so the format had better keep them itself.
+  const bool keeps_pages = order_.pace == Pace::kFirstSoon && row_bytes >= small_row &&
+                           set_.prefers_batches() && fits_disk(set_, row_bytes);
+  const bool is_costly = (set_.prefers_batches() && row_bytes < kLargeRow && !keeps_pages) ||
                          (set_.is_remote() && row_bytes < small_row);
   const uint64_t end = end_after(most_rows);
   if ((!is_costly && row_bytes >= small_row) || is_in_stored_order(order_, first, end))

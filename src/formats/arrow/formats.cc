@@ -311,17 +311,6 @@ class TableSet::TableCursor final : public Cursor {
 
 std::unique_ptr<Cursor> TableSet::cursor() const { return std::make_unique<TableCursor>(*this); }
 
-// Where the rows of one group lie, as their opened chunk tells. Empty if it does not.
-FileExtent extent_of_rows(const ColumnarShard& shard, const Field& leaf, uint64_t first,
-                          uint64_t last) try {
-  const FileExtent from = shard.run_of(leaf, first).stored;
-  const FileExtent to = shard.run_of(leaf, last).stored;
-  if (from.length == 0 || to.offset < from.offset) return {};
-  return {from.offset, to.offset + to.length - from.offset};
-} catch (const DataError&) {
-  return {};  // Whoever reads the rows gets the error.
-}
-
 // A row is taken to lie as far into its chunk as it is into its group.
 size_t TableSet::fetch_ahead(std::span<const WantedSample> samples,
                              const FieldColumn& source) const {
@@ -349,7 +338,7 @@ size_t TableSet::fetch_ahead(std::span<const WantedSample> samples,
       const FileExtent stored = shard.table().facts(group, leaf->first_leaf).stored;
       if (stored.length == 0 && shard.bytes().is_remote()) {
         // An Arrow batch must be opened for this. That decodes a compressed one, so stop there.
-        const FileExtent lying = extent_of_rows(shard, *leaf, row, row + spanned - 1);
+        const FileExtent lying = shard.extent_of(*leaf, row, row + spanned - 1);
         if (lying.length <= std::min<uint64_t>((end - next) * kUsualPage, kBytesAhead))
           shard.bytes().advise(lying.offset, lying.length, ByteSource::Advice::kWillRead);
         advised += lying.length > 0 ? lying.length : kBytesAhead;

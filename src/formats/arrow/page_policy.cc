@@ -10,12 +10,16 @@ constexpr size_t kRememberedPages = 32768;
 
 }  // namespace
 
-bool RowDemand::is_dense(uint64_t first, uint64_t end) const {
-  constexpr uint64_t kSparsest = 8;
+std::span<const WantedSample> RowDemand::wanted_in(uint64_t first, uint64_t end) const {
   const auto from = [&](uint64_t row) {
     return std::ranges::lower_bound(samples, first_sample + row, {}, &WantedSample::sample);
   };
-  return kind == kSamples && (from(end) - from(first)) * kSparsest >= end - first;
+  return {from(first), from(end)};
+}
+
+bool RowDemand::is_dense(uint64_t first, uint64_t end) const {
+  constexpr uint64_t kSparsest = 8;
+  return kind == kSamples && wanted_in(first, end).size() * kSparsest >= end - first;
 }
 
 bool RowDemand::passes_through(uint64_t first, uint64_t end) const {
@@ -27,8 +31,6 @@ PagePolicy::PagePolicy(Context& context)
     : memory_(context.memory().share(MemoryUse::kDecodedPages)), last_decoded_(kRememberedPages) {}
 
 bool PagePolicy::is_worth_keeping(const DecodedPage& page, uint64_t row, const RowDemand& demand) {
-  // Decoding a smaller one costs little more than finding it on the disk.
-  constexpr uint64_t kLeastBytes = 256 << 10;
   constexpr uint64_t kLeastRows = 4;
   if (page.bytes < kLeastBytes) return false;
   const std::lock_guard lock(mutex_);

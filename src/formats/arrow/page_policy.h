@@ -5,6 +5,7 @@
 #include <mutex>
 #include <span>
 
+#include "base/cache.h"
 #include "base/context/context.h"
 #include "base/lru_map.h"
 #include "dataset/dataset.h"
@@ -20,6 +21,8 @@ struct RowDemand {
     kSamples,  // Those of `samples`, and no others.
   };
 
+  // Those of `samples` that lie in these rows.
+  std::span<const WantedSample> wanted_in(uint64_t first, uint64_t end) const;
   // Whether it wants a good part of these rows.
   bool is_dense(uint64_t first, uint64_t end) const;
   // Whether it also goes on past both their ends, so that no neighbouring read wants them.
@@ -43,13 +46,21 @@ class PagePolicy {
     uint64_t bytes = 0;
   };
 
+  // Decoding a smaller page costs little more than finding it on the disk.
+  static constexpr uint64_t kLeastBytes = 256 << 10;
+
   explicit PagePolicy(Context& context);
 
   // Hears of each page that had to be decoded for a row.
   bool is_worth_keeping(const DecodedPage& page, uint64_t row, const RowDemand& demand);
 
+  // Copies of the few rows that a sparse read took from large pages. They outlast those pages, so
+  // that the same samples can be read again.
+  Cache& lone_rows() { return lone_rows_; }
+
  private:
   const uint64_t memory_;  // That decoded pages have.
+  Cache lone_rows_{memory_ / 4};
   std::mutex mutex_;
   uint64_t decoded_bytes_ = 0;
   uint64_t jumped_bytes_ = 0;

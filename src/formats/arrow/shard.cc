@@ -219,6 +219,7 @@ ColumnarShard::FoundRow ColumnarShard::kept_chunk(const Field& leaf, uint64_t ro
 ColumnarShard::FoundRow ColumnarShard::find(const Field& leaf, uint64_t row,
                                             const RowDemand& demand) const {
   if (RowBlockPtr kept = has_stretches_ ? stretch(leaf, row, nullptr) : nullptr) return {kept};
+  if (RowBlockPtr kept = has_lone_rows_ ? lone_row(leaf, row) : nullptr) return {kept};
   if (FoundRow found = kept_chunk(leaf, row); found.page) return found;
   return with_run(leaf, row, demand, [&](const LeafChunk& chunk, const RowRun& run, uint64_t base) {
     return find_in_run(leaf, row, demand, chunk, run, base);
@@ -253,9 +254,12 @@ ColumnarShard::FoundRow ColumnarShard::find_in_run(const Field& leaf, uint64_t r
       return found;
   }
   const RowBlockPtr block = decoded_once<RowBlock>(memory_, key, [&] {
-    const RowBlockPtr made = decode(leaf, chunk, run, base);
-    if (is_cheap || !policy_.is_worth_keeping({key, first, end, made->bytes()}, row, demand))
+    const RowBlockPtr made = decode(leaf, chunk, run, base, demand.kind);
+    if (is_cheap) return std::pair(made, made->bytes());
+    if (!policy_.is_worth_keeping({key, first, end, made->bytes()}, row, demand)) {
+      keep_lone_rows(leaf, demand, *made);
       return std::pair(made, made->bytes());
+    }
     const auto write = [&](const DecodedPages::PageSink& sink) {
       KeptRowsWriter writer(leaf, sink);
       writer.add(*made);
@@ -274,9 +278,11 @@ ColumnarShard::FoundRow ColumnarShard::find_in_run(const Field& leaf, uint64_t r
 }
 
 RowBlockPtr ColumnarShard::decode(const Field& leaf, const LeafChunk& chunk, const RowRun& run,
-                                  uint64_t base) const {
+                                  uint64_t base, RowDemand::Kind kind) const {
   check_interrupt();
-  if (bytes_->is_remote() && run.stored.length > 0)
+  // A reader that goes on is better served by the file's own reading ahead, which a hint holds
+  // back.
+  if (bytes_->is_remote() && run.stored.length > 0 && kind != RowDemand::kOnward)
     bytes_->advise(run.stored.offset, run.stored.length, ByteSource::Advice::kWillRead);
   return std::make_shared<const RowBlock>(leaf, chunk.decode(run), base + run.first_row,
                                           run.end_row - run.first_row);
@@ -302,6 +308,31 @@ void ColumnarShard::consider_chunk(const Field& leaf, uint64_t row, const RowDem
   } catch (...) {
     caught_from_module();  // A damaged run spoils only itself.
   }
+}
+
+void ColumnarShard::keep_lone_rows(const Field& leaf, const RowDemand& demand,
+                                   const RowBlock& page) const {
+  constexpr uint64_t kDensest = 32;
+  const auto wanted = demand.wanted_in(page.first_row(), page.end_row());
+  if (page.bytes() < PagePolicy::kLeastBytes ||
+      (is_held_as_number(leaf.kind) && leaf.repeated_at == 0) ||
+      wanted.size() * kDensest > page.end_row() - page.first_row()) {
+    return;
+  }
+  for (const WantedSample& each : wanted) {
+    const uint64_t row = each.sample - demand.first_sample;
+    policy_.lone_rows().get<RowBlock>(decoded_key({serial_, leaf.first_leaf, row}), [&] {
+      const auto copy = std::make_shared<RowBlock>(page.part(leaf, row, row + 1));
+      return Cache::Item{copy, 512 + copy->bytes()};
+    });
+    has_lone_rows_ = true;
+  }
+}
+
+RowBlockPtr ColumnarShard::lone_row(const Field& leaf, uint64_t row) const {
+  const std::string key = decoded_key({serial_, leaf.first_leaf, row});
+  Cache& cache = policy_.lone_rows();
+  return cache.contains(key) ? cache.get<RowBlock>(key, [] { return Cache::Item(); }) : nullptr;
 }
 
 // Without room on the disk, a reader that advances in hundreds of places at once, as under @mix,
@@ -340,6 +371,18 @@ RowRun ColumnarShard::run_of(const Field& leaf, uint64_t row) const {
         pages_.find(kept_name(leaf, kPageKey, first)) != nullptr;
     return RowRun{base + run.first_row, base + run.end_row, is_decoded ? FileExtent() : run.stored};
   });
+}
+
+FileExtent ColumnarShard::extent_of(const Field& leaf, uint64_t first, uint64_t last) const try {
+  if (kept_chunk(leaf, first).page) return {};
+  return with_run(leaf, first, {}, [&](const LeafChunk& chunk, const RowRun& run, uint64_t base) {
+    const FileExtent from = run.stored;
+    const FileExtent to = chunk.run_of(last - base).stored;
+    if (from.length == 0 || to.offset < from.offset) return FileExtent();
+    return FileExtent{from.offset, to.offset + to.length - from.offset};
+  });
+} catch (const DataError&) {
+  return {};  // Whoever reads the rows gets the error.
 }
 
 std::optional<uint64_t> ColumnarShard::length_of(const Field& leaf, uint64_t row) const {

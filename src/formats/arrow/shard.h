@@ -58,6 +58,8 @@ class ColumnarShard {
   // The run that block() would decode, with its rows counted in the shard. Its extent is empty if
   // block() would read nothing now.
   RowRun run_of(const Field& leaf, uint64_t row) const;
+  // Where these rows of one group lie, as their opened chunk tells. Empty if it does not.
+  FileExtent extent_of(const Field& leaf, uint64_t first, uint64_t last) const;
   // As LeafChunk's.
   std::optional<uint64_t> length_of(const Field& leaf, uint64_t row) const;
 
@@ -77,10 +79,12 @@ class ColumnarShard {
   FoundRow find_kept(std::string name) const;
   FoundRow kept_chunk(const Field& leaf, uint64_t row) const;
   RowBlockPtr block_of(const FoundRow& found, const Field& leaf, uint64_t row) const;
-  RowBlockPtr decode(const Field& leaf, const LeafChunk& chunk, const RowRun& run,
-                     uint64_t base) const;
+  RowBlockPtr decode(const Field& leaf, const LeafChunk& chunk, const RowRun& run, uint64_t base,
+                     RowDemand::Kind kind = RowDemand::kJump) const;
   void consider_chunk(const Field& leaf, uint64_t row, const RowDemand& demand,
                       const LeafChunk& chunk) const;
+  void keep_lone_rows(const Field& leaf, const RowDemand& demand, const RowBlock& page) const;
+  RowBlockPtr lone_row(const Field& leaf, uint64_t row) const;
   RowBlockPtr stretch(const Field& leaf, uint64_t row, const RowBlock* page) const;
 
   ShardBytes bytes_;
@@ -89,6 +93,7 @@ class ColumnarShard {
   PagePolicy& policy_ = bytes_->context().state<PagePolicy>();
   mutable DecodedPages pages_{*bytes_};
   mutable std::atomic<bool> has_stretches_ = false;
+  mutable std::atomic<bool> has_lone_rows_ = false;
   uint64_t serial_;
   std::shared_ptr<const Table> table_;
   std::vector<uint64_t> first_rows_ = {0};

@@ -375,11 +375,15 @@ void MdsSet::require_sound_shards() const {
 
 // It hints at whole samples, since finding a value within one would already cost a read.
 std::function<void()> MdsSet::will_read(std::span<const Cell> cells) const {
+  constexpr uint64_t kMostForScalar = 256 << 10;
   MdsCursor finder(*this);
   HintedRanges hints;
   for (const Cell cell : cells) {
     const MdsSource& source = shards_[shard_of(cell.sample)]->source();
-    if (!source.is_compressed) hints.add(*source.file, finder.record_of(cell.sample));
+    if (source.is_compressed) continue;
+    const StreamRange record = finder.record_of(cell.sample);
+    if (record.size <= kMostForScalar || schema_.columns[cell.column].is_blob())
+      hints.add(*source.file, record);
   }
   std::move(hints).advise();
   return [] {};  // Their other values may yet be wanted.

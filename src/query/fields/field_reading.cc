@@ -74,6 +74,11 @@ void FieldReading::plan_for_values() {
   if (may_be_long && samples_.size() > 1)
     shortest_stretch_ =
         std::clamp<uint64_t>(kStretchBytes / usual_sample_bytes(set_), 1, kManyValues);
+  if (set_.prefers_batches() && samples_.size() > 1) {
+    // Samples that lie apart cost the pages between them too.
+    const uint64_t gap = (samples_[samples_.size() - 1] - samples_[0]) / samples_.size();
+    shortest_stretch_ = std::max<uint64_t>(shortest_stretch_ / std::max<uint64_t>(gap, 1), 1);
+  }
   if (samples_.size() < 2 * shortest_stretch_) return;
   // A table's pages are fetched ahead, so its threads seldom wait for a disk.
   const bool is_bound_by_cores = set_.prefers_batches() && !set_.is_remote();
@@ -84,8 +89,13 @@ void FieldReading::plan_for_values() {
 void FieldReading::in_stretches(const std::function<void(uint64_t, uint64_t)>& task) const {
   constexpr uint64_t kStretchesPerThread = 8;
   const uint64_t size = samples_.size();
-  const uint64_t count =
-      std::clamp<uint64_t>(size / shortest_stretch_, 1, threads_ * kStretchesPerThread);
+  uint64_t each = kStretchesPerThread;
+  if (set_.is_remote() && fetching_ == Fetching::kAsNeeded && threads_ > 1) {
+    // Without hints, each stretch takes some round trips to get up to speed.
+    constexpr uint64_t kLongStretch = 32 << 20;
+    each = std::clamp<uint64_t>(size * usual_sample_bytes(set_) / threads_ / kLongStretch, 1, each);
+  }
+  const uint64_t count = std::clamp<uint64_t>(size / shortest_stretch_, 1, threads_ * each);
   parallel_for(count, threads_,
                [&](size_t nth) { task(nth * size / count, (nth + 1) * size / count); });
 }

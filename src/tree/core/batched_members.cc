@@ -108,7 +108,7 @@ class BatchRowCursor final : public Cursor {
 
 BatchedMembers::BatchedMembers(const Scope& scope, const std::vector<size_t>& columns)
     : set_(scope.catalog().shared_set()), members_(scope.view->selection()) {
-  if (!set_->prefers_batches()) return;
+  if (!is_of_use(*set_)) return;
   for (const size_t column : columns) {
     const ComputedField* field = scope.catalog().computed(column);
     if (field == nullptr) {

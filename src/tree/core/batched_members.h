@@ -17,6 +17,9 @@ namespace shardfs {
 // Thread-safe.
 class BatchedMembers {
  public:
+  // Whether a value costs the set far less in a batch than by itself.
+  static bool is_of_use(const Dataset& set) { return set.prefers_batches() || set.is_remote(); }
+
   using Visitor = std::function<void(uint64_t position, Member member)>;
   // Gets a cursor that is quick for those columns of the member which is being visited.
   using VisitorFactory = std::function<Visitor(Cursor&)>;

@@ -105,7 +105,7 @@ class RenderedFile final : public GeneratedFile, public std::enable_shared_from_
         factory_(std::move(factory)),
         traits_(std::move(traits)),
         has_blocks_(traits_.size > 0 ||
-                    (!traits_.columns.empty() && scope_.set().prefers_batches())),
+                    (!traits_.columns.empty() && BatchedMembers::is_of_use(scope_.set()))),
         rows_size_(layout()->size()) {}
 
   uint64_t size() const override { return header_.size() + rows_size_; }
@@ -208,6 +208,7 @@ class RenderedFile final : public GeneratedFile, public std::enable_shared_from_
     const auto own = state();
     if (has_blocks_) {
       std::string text;
+      text.reserve(length);
       for (size_t nth = first; nth < end; ++nth) {
         if (own->last_read.exchange(nth) + 1 == nth) render_ahead(nth, marks.size() - 1);
         text.append(*block(nth), offset + text.size() - marks[nth].offset, length - text.size());

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "base/context/context.h"
 #include "base/fail.h"
 #include "base/interrupt.h"
+#include "base/parallel.h"
 #include "base/scope_exit.h"
 #include "base/system/limits.h"
 
@@ -56,6 +58,30 @@ void make_files(const View& view, uint32_t column, AheadState& state) {
 }
 
 }  // namespace
+
+void work_ahead_of_listing(const Dataset& set, const Members& members, size_t column) {
+  constexpr uint64_t kFewest = 16;
+  constexpr uint64_t kLeastGap = 32;
+  constexpr uint64_t kPartsPerCore = 4;
+  const Column& about = set.schema().columns[column];
+  if (!set.prefers_batches() || (about.is_number() && !about.is_array()) ||
+      members.size() < kFewest || members.size() * kLeastGap > set.size()) {
+    return;
+  }
+  // The format keeps only so many rows apart from their pages, and a row is stored compressed.
+  const uint64_t room = set.context().memory().share(MemoryUse::kDecodedPages) / 4;
+  if (members.size() * (3 * usual_sample_bytes(set) + 1024) > room) return;
+  std::vector<WantedSample> wanted(members.size());
+  for (uint32_t at = 0; at < wanted.size(); ++at) wanted[at] = {members.at(at).sample, at};
+  std::ranges::sort(wanted, {}, &WantedSample::sample);
+  const WantedColumn unkept{column, [](uint64_t /*tag*/, const ValueView& /*value*/) {}};
+  const size_t parts = std::min(core_count() * kPartsPerCore, wanted.size());
+  parallel_for(parts, core_count(), [&](size_t nth) {
+    const std::span part(wanted.begin() + nth * wanted.size() / parts,
+                         wanted.begin() + (nth + 1) * wanted.size() / parts);
+    set.read_values(part, {&unkept, 1}, [](const Error& /*met again by the listing*/) {});
+  });
+}
 
 void work_ahead_of_lookup(const std::shared_ptr<const View>& view, size_t column) {
   const auto state = view->cached<SharedAheadState>("ahead " + std::to_string(column),

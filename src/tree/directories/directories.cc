@@ -5,6 +5,7 @@
 #include "base/files/path.h"
 #include "base/text.h"
 #include "tree/core/generated_file.h"
+#include "tree/core/work_ahead.h"
 #include "tree/directories/names.h"
 #include "tree/edits/edited_members.h"
 #include "tree/edits/edited_tree.h"
@@ -99,6 +100,10 @@ class MemberListing final : public Directory {
     };
     if (scope().overlay() != nullptr)
       return edited(*stored, cursor).list(from, candidates(), offer);
+    if (from == 0 && column_ && !scope().catalog().is_computed(*column_) &&
+        !scope().catalog().is_costly(*column_)) {
+      work_ahead_of_listing(cursor.set(), *stored, *column_);
+    }
     for (uint64_t at = from; at < stored->size(); ++at) {
       if (!offer(stored->at(at), at + 1)) return;
     }

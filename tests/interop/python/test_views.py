@@ -222,3 +222,12 @@ def test_the_query_of_the_manual_counts_each_good_text_once(fs, run_python):
     write_tree(fs.dir / "corpus", {"part-0.jsonl": "\n".join(lines).encode()})
     _, code = examples("python.md")["With DuckDB"]
     assert run_python(code) == "[('en', 2), ('fr', 1)]\n"
+
+
+@pytest.mark.parametrize("settings", [{}, {"disk_cache": 0}])
+def test_large_values_in_large_pages_come_in_any_order(fs, settings):
+    table = pa.table({"id": range(600), "data": [noise(20_000, i) for i in range(600)]})
+    pq.write_table(table, fs.dir / "large.parquet", row_group_size=100)
+    order = [int(name) for name in fs.run("query", "large.parquet", "@mix=1").stdout.split()]
+    view = shardfs.open("large.parquet", "@mix=1", **settings)
+    assert [(row["id"], row["data"]) for row in view] == [(i, noise(20_000, i)) for i in order]
