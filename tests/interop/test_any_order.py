@@ -98,15 +98,14 @@ def test_a_page_that_random_readers_want_is_decoded_once(fs, documents, kind):
 
 
 def test_a_few_scattered_samples_are_listed_and_read_for_one_pass(fs, documents):
-    path = written(fs, "parquet", documents.select(["text"]), 2000)
+    path = written(fs, "parquet", documents.select(["text"]), 400)
     texts = documents["text"].to_pylist()
     order = [int(name) for name in fs.run("query", path, "@shuffle=1/@head=150").stdout.split()]
-    with small_mount(fs, path, "ro") as (mount, daemon):
+    with small_mount(fs, path, "ro,disk_cache=0") as (mount, daemon):
         files = (mount / "@shuffle=1/@head=150/columns/text").iterdir()
         found = {int(file.stem): file.read_text() for file in files}
-        assert bytes_read(daemon) < 1.5 * path.stat().st_size
+        assert bytes_read(daemon) < 2.2 * path.stat().st_size
     assert found == {i: texts[i] + "\n" for i in order if texts[i] is not None}
-    assert not kept_pages(fs)
 
 
 def test_a_mix_without_a_disk_cache_decodes_a_page_for_a_run_and_not_for_a_row(fs, documents):

@@ -22,9 +22,13 @@ bool RowDemand::is_dense(uint64_t first, uint64_t end) const {
   return kind == kSamples && wanted_in(first, end).size() * kSparsest >= end - first;
 }
 
-bool RowDemand::passes_through(uint64_t first, uint64_t end) const {
-  return is_dense(first, end) && samples.front().sample <= first_sample + first &&
+bool RowDemand::spans(uint64_t first, uint64_t end) const {
+  return samples.front().sample <= first_sample + first &&
          samples.back().sample + 1 >= first_sample + end;
+}
+
+bool RowDemand::passes_through(uint64_t first, uint64_t end) const {
+  return is_dense(first, end) && spans(first, end);
 }
 
 PagePolicy::PagePolicy(Context& context)

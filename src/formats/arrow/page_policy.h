@@ -25,7 +25,9 @@ struct RowDemand {
   std::span<const WantedSample> wanted_in(uint64_t first, uint64_t end) const;
   // Whether it wants a good part of these rows.
   bool is_dense(uint64_t first, uint64_t end) const;
-  // Whether it also goes on past both their ends, so that no neighbouring read wants them.
+  // Whether its samples, of which it must have some, go on past both their ends.
+  bool spans(uint64_t first, uint64_t end) const;
+  // Whether it does both, so that no neighbouring read wants these rows.
   bool passes_through(uint64_t first, uint64_t end) const;
 
   Kind kind = kJump;

@@ -271,7 +271,12 @@ ColumnarShard::FoundRow ColumnarShard::find_in_run(const Field& leaf, uint64_t r
     stretch(leaf, row, made.get());
     return std::pair(made, made->bytes());
   });
-  if (block) return {block};
+  if (block) {
+    // A page at either end of a read may have been decoded for the neighbouring read.
+    if (!is_cheap && demand.samples.size() > 1 && !demand.spans(first, end))
+      keep_lone_rows(leaf, demand, *block);
+    return {block};
+  }
   if (FoundRow found = find_kept(kept_name(leaf, kPageKey, first)); found.page) return found;
   cache.erase(decoded_key(key));
   return {decode(leaf, chunk, run, base)};

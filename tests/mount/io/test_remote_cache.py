@@ -84,10 +84,10 @@ def test_a_filter_on_text_asks_for_long_ranges(fs):
     table = fs.dir / "texts.jsonl"
     table.write_text("".join(f'{{"text": "{f"{n} " * 500}"}}\n' for n in range(10_000, 14_000)))
     folder = fs.fresh("texts")
-    fs.run("pack", table, folder / NAME, "--compact", "--shards", 1)
+    fs.run("pack", table, folder / NAME, "--shards", 1)
     with site_of(fs, folder) as site:
         assert fs.run("query", site.set, "text=*13999*").stdout == "00003999\n"
-        assert len(site.requests) < table.stat().st_size / 200_000
+        assert max(request.sent for request in site.requests) > 1_000_000
 
 
 def test_the_bound_holds_for_concurrent_mounts_and_after_a_kill(fs, site, values, cache):
