@@ -4,6 +4,7 @@
 #include <parquet/exception.h>
 
 #include "arrow_module/reading.h"
+#include "arrow_module/recent_dictionaries.h"
 
 namespace shardfs::columnar {
 
@@ -29,6 +30,7 @@ struct ChunkPlace {
   const Field& leaf;
   int64_t rows;
   int64_t most_rows;  // Of a run.
+  uint64_t serial = new_chunk_serial();
 };
 
 // Returns body(), and throws for Parquet's exceptions what check() throws for their statuses.

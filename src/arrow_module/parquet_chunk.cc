@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "arrow_module/parquet.h"
+#include "arrow_module/recent_dictionaries.h"
 
 namespace shardfs::columnar {
 namespace {
@@ -48,10 +49,13 @@ class ChosenPages final : public parquet::PageReader {
     if (has_dictionary_ || !uses_dictionary()) return page;
     has_dictionary_ = true;
     waiting_ = std::move(page);
+    if (auto kept = recent_dictionary(place_.serial)) return kept;
     const auto whole =
         std::make_shared<InputWindow>(place_.file, place_.stored.facts.stored, memory_);
     page = page_reader(place_, whole, memory_)->NextPage();
     require(page && page->type() == parquet::PageType::DICTIONARY_PAGE, "a dictionary is missing");
+    if (entries_ < place_.stored.entries)
+      keep_dictionary(place_.serial, static_cast<const parquet::DictionaryPage&>(*page));
     return page;
   }
 
@@ -105,6 +109,7 @@ class PageDecoder {
     const int64_t batch = std::min<int64_t>(is_flat ? take : place_.stored.entries, 4096);
     definitions_.resize(batch);
     repetitions_.resize(batch);
+    if (is_flat) reserve(take);
     // A vector of bool has no data().
     const auto values = std::make_unique<typename Physical::c_type[]>(batch);
     while (row_ < take && reader.HasNext()) {
@@ -128,6 +133,12 @@ class PageDecoder {
   }
 
  private:
+  void reserve(int64_t rows) {
+    out_.entries.definitions.reserve(rows);
+    if (is_held_as_text(kind_)) out_.entries.texts.reserve(rows);
+    if (is_held_as_number(kind_)) out_.entries.numbers.reserve(rows * number_width(kind_));
+  }
+
   // Keeps the levels of the rows from 0 to `take`, and returns which values are theirs.
   std::pair<int64_t, int64_t> take_levels(int64_t count, int64_t take) {
     int64_t first = 0;
