@@ -100,7 +100,9 @@ FORMAT_LIMITS = [
     ("*", "arrays videos", "parquet fork", "*", 6),
     ("windows together fork", "arrays videos", "mindrecord tfrecord", "*", 5),
     ("first?info label=* data.size=*", "*", "mds arrow", "server", 6),
-    ("fork", "*", "*", "disk", 4),
+    ("*", "text tokens", "arrow", "server", 4),
+    ("data.size=*", "*", "parquet fork", "server", 10),
+    ("fork", "*", "*", "*", 4),
     ("windows", "*", "*", "server", 4),
 ]
 
@@ -160,7 +162,7 @@ JOBS = [
     reading("@mix=1/@deal=256:1of4/lists/data.list", "given", "images", served=True),
     reading("@head=100/@resize=64/columns/data", "listing", "images", growth=CONSTANT),
     cold_pass("as/imagefolder/train", "sorted", "images"),
-    reading("@rename=file_name:text/as/pairs", "sorted", "images"),
+    reading("@columns=data,file_name,label/@rename=file_name:text/as/pairs", "sorted", "images"),
     reading("@boxes=xywh/as/yolo/labels", "sorted", "boxes"),
     reading("@boxes=xywh/as/voc/Annotations", "sorted", "boxes"),
     rendering("@boxes=xywh/as/coco/annotations/instances_train.json", kinds="boxes"),

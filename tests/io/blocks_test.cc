@@ -78,6 +78,19 @@ TEST(ReadAhead, BringsAPassUpToSpeedInAFewRoundTrips) {
   EXPECT_LE(round_trips, 10);
 }
 
+TEST(ReadAhead, KeepsItsLeadWhenTheKernelsReadsOvertakeEachOther) {
+  constexpr uint64_t kStep = 1 << 20;
+  ReadAhead ahead(uint64_t{1} << 30);
+  uint64_t asked = 0;
+  for (const uint64_t nth : {0, 1, 3, 2, 5, 4, 7, 6, 9, 8, 11, 10}) {
+    for (const auto& part : ahead.note_read({nth * kStep, (nth + 1) * kStep})) {
+      EXPECT_GE(part.start, asked);
+      asked = part.end;
+    }
+  }
+  EXPECT_GE(asked, 18 * kStep);
+}
+
 TEST(ReadAhead, StopsLendingToRunsThatEndEarly) {
   constexpr uint64_t kRun = 2 << 20;
   constexpr uint64_t kRuns = 200;

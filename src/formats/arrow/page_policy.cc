@@ -22,6 +22,10 @@ bool RowDemand::is_dense(uint64_t first, uint64_t end) const {
   return kind == kSamples && wanted_in(first, end).size() * kSparsest >= end - first;
 }
 
+bool RowDemand::is_scattered() const {
+  return !samples.empty() && samples.back().sample - samples.front().sample > 8 * samples.size();
+}
+
 bool RowDemand::spans(uint64_t first, uint64_t end) const {
   return samples.front().sample <= first_sample + first &&
          samples.back().sample + 1 >= first_sample + end;
@@ -55,9 +59,8 @@ bool PagePolicy::is_worth_keeping(const DecodedPage& page, uint64_t row, const R
   if (rows < kLeastRows || demand.kind == RowDemand::kOnward) return false;
   if (demand.kind == RowDemand::kSamples) {
     // The pages at both ends of a dense read are only partly its own.
-    const uint64_t span = demand.samples.back().sample - demand.samples.front().sample;
     return is_again && !demand.is_dense(page.first_row, page.end_row) &&
-           (demand.samples.size() == 1 || span > 8 * demand.samples.size());
+           (demand.samples.size() == 1 || demand.is_scattered());
   }
   // A pass that makes a new cursor for each row meets a page near its start.
   if (row - page.first_row < std::min<uint64_t>(rows / kLeastRows, 32)) return false;

@@ -25,6 +25,8 @@ struct RowDemand {
   std::span<const WantedSample> wanted_in(uint64_t first, uint64_t end) const;
   // Whether it wants a good part of these rows.
   bool is_dense(uint64_t first, uint64_t end) const;
+  // Whether it has several samples, and they lie far apart.
+  bool is_scattered() const;
   // Whether its samples, of which it must have some, go on past both their ends.
   bool spans(uint64_t first, uint64_t end) const;
   // Whether it does both, so that no neighbouring read wants these rows.

@@ -273,7 +273,7 @@ ColumnarShard::FoundRow ColumnarShard::find_in_run(const Field& leaf, uint64_t r
   });
   if (block) {
     // A page at either end of a read may have been decoded for the neighbouring read.
-    if (!is_cheap && demand.samples.size() > 1 && !demand.spans(first, end))
+    if (!is_cheap && demand.is_scattered() && !demand.spans(first, end))
       keep_lone_rows(leaf, demand, *block);
     return {block};
   }
@@ -319,7 +319,7 @@ void ColumnarShard::keep_lone_rows(const Field& leaf, const RowDemand& demand,
                                    const RowBlock& page) const {
   constexpr uint64_t kDensest = 32;
   const auto wanted = demand.wanted_in(page.first_row(), page.end_row());
-  if (page.bytes() < PagePolicy::kLeastBytes ||
+  if (!demand.is_scattered() || page.bytes() < PagePolicy::kLeastBytes ||
       (is_held_as_number(leaf.kind) && leaf.repeated_at == 0) ||
       wanted.size() * kDensest > page.end_row() - page.first_row()) {
     return;

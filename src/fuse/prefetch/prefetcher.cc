@@ -8,6 +8,20 @@
 #include "base/system/limits.h"
 
 namespace shardfs {
+namespace {
+
+void hint(const Dataset& set, std::span<const CellName> names) try {
+  std::vector<Cell> cells;
+  for (const CellName name : names) {
+    if (const auto sample = set.find(name.sample)) cells.push_back({*sample, name.column});
+  }
+  std::ranges::sort(cells);
+  set.will_read(cells);
+} catch (const std::exception&) {
+  // The time is up, or a read failed. The reader that meets the fault gets the error.
+}
+
+}  // namespace
 
 uint64_t default_prefetch_budget() { return usable_memory() / 2; }
 
@@ -84,7 +98,7 @@ std::vector<CellName> Prefetcher::take_spent(const Delivery& coming) {
 void Prefetcher::send(const Dataset& set, Delivery delivery, bool is_urgent) {
   if (delivery.cells.empty()) return;
   // A file that was dropped has lost its attributes too, and a reader would ask for each.
-  if (!delivery.spent.empty() || !is_known_to_kernel(delivery.cells)) list(set, delivery.cells);
+  if (!delivery.spent.empty() || !is_known_to_kernel(delivery.cells)) list(set, delivery);
   // A remote file gains from being fetched, even if it has nowhere to go.
   if (set.is_remote() || cache_.knows(delivery.cells.back()) || cache_.knows(delivery.cells[0]))
     pushers_.add(std::move(delivery), is_urgent);
@@ -99,10 +113,13 @@ bool Prefetcher::is_known_to_kernel(std::span<const CellName> cells) const {
 }
 
 // The reader waits meanwhile, so a slow server gets only a moment to tell the files' sizes.
-void Prefetcher::list(const Dataset& set, std::vector<CellName> cells) {
+void Prefetcher::list(const Dataset& set, const Delivery& delivery) {
   constexpr auto kLongestDescribing = std::chrono::milliseconds(500);
   const auto deadline = std::chrono::steady_clock::now() + kLongestDescribing;
   const InterruptScope scope([deadline] { return std::chrono::steady_clock::now() > deadline; });
+  std::vector<CellName> cells = delivery.cells;
+  // Otherwise a format that keeps each size before its value would take a round trip for each.
+  if (set.is_remote() && pushers_.all_fit(delivery)) hint(set, cells);
   std::ranges::sort(cells, {}, &CellName::inode);
   for (auto first = cells.begin(); first != cells.end();) {
     const auto end =

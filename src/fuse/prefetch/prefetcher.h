@@ -49,7 +49,7 @@ class Prefetcher {
   std::vector<CellName> take_spent(const Delivery& coming);
   void send(const Dataset& set, Delivery delivery, bool is_urgent);
   bool is_known_to_kernel(std::span<const CellName> cells) const;
-  void list(const Dataset& set, std::vector<CellName> cells);
+  void list(const Dataset& set, const Delivery& delivery);
   void list_column(const std::string& column, std::span<const CellName> cells);
 
   Namespace& tree_;

@@ -134,8 +134,7 @@ Pushers::Batches Pushers::prepare(Delivery delivery) {
   const DatasetPtr set = tree_.set();
   const bool is_direct = is_read_directly(*set, delivery.usual_size);
   // Asking for a size may cost a read, which would come before the hint.
-  const bool all_fit = delivery.largest_size <= largest_pushed() &&
-                       delivery.largest_size * delivery.cells.size() <= 2 * window_bytes_;
+  const bool needs_sizes = is_direct || !all_fit(delivery);
   const auto cursor = set->cursor();
   std::ranges::sort(delivery.cells);
   Batches batches;
@@ -146,7 +145,7 @@ Pushers::Batches Pushers::prepare(Delivery delivery) {
     const auto sample = set->find(name.sample);
     if (!sample || !cursor->has(*sample, name.column)) continue;
     uint64_t size = delivery.usual_size;
-    if ((is_direct || !all_fit) && set->schema().columns[name.column].is_blob()) {
+    if (needs_sizes && set->schema().columns[name.column].is_blob()) {
       size = cursor->stored_size(*sample, name.column);
       if (size > largest_pushed() || taken > 2 * window_bytes_) continue;
       // It would have nowhere to go, and its reader would read it again.

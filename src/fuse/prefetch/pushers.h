@@ -50,6 +50,11 @@ class Pushers {
   // An urgent one goes before those that are not.
   void add(Delivery delivery, bool is_urgent);
   bool is_busy() const;
+  // Whether its files are small enough to be fetched without asking for their sizes.
+  bool all_fit(const Delivery& delivery) const {
+    return delivery.largest_size <= largest_pushed() &&
+           delivery.largest_size * delivery.cells.size() <= 2 * window_bytes_;
+  }
   // For a reader that got to a file first. Waits for its bytes if they are on their way. If this
   // gives none, the caller reads the file, and it is not pushed.
   std::optional<std::string> intercept(CellName cell);

@@ -63,8 +63,10 @@ uint64_t ReadAhead::loan_for(const ReadRun& run) const {
 
 std::vector<ReadAhead::Stretch> ReadAhead::note_read(Stretch read) {
   auto* run = std::ranges::find_if(runs_, [&](const ReadRun& known) {
+    // A read may overtake one of its own size, within what was fetched for them.
+    const uint64_t overtaken = read.start < known.fetched_to ? read.end - read.start : 0;
     return known.length > 0 && read.end + std::min(known.length, kRunSlackBehind) > known.end &&
-           used_bytes({known.end, read.start}) <= kRemoteBlockSize;
+           used_bytes({known.end, read.start}) <= std::max(kRemoteBlockSize, overtaken);
   });
   if (run == runs_.end()) {
     run = std::ranges::min_element(runs_, {}, &ReadRun::last_use);
