@@ -106,6 +106,7 @@ void recognise_layout(const Listing& listing, const Dataset& set, Settings& sett
         contents.left_out);
   }
   settings.published_layout = settings.texts["layout"] = name;
+  if (settings.is_recorded) return;  // A fork's base cannot be read in another way.
   contents.notes.push_back(
       fmt::format("the files are read as layout={}; layout=none takes them as plain files", name));
 }

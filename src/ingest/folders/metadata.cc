@@ -402,7 +402,7 @@ void read_label_tables(const Listing& listing, std::vector<uint32_t>& files, con
       if (!file && (is_barred || !stat_path(path))) refuse("there is no such table");
       if (!reader.read(path, file, is_guess)) return;
       metadata.has_label_table = true;
-      if (is_guess)
+      if (is_guess && !settings.is_recorded)
         contents.notes.push_back(path + " is read as metadata; metadata=none leaves it");
       std::erase(files, file);
     });

@@ -166,6 +166,26 @@ def test_shards_that_a_folder_has_gained_are_left_out(fs):
     assert "leaves out the 2 shards" in fs.run("info", fork).stderr
 
 
+@pytest.mark.parametrize(
+    "files, hint",
+    [
+        ({"train/a.png": png(4, 4), "train.csv": b"id,label\na,1\n"}, "metadata=none"),
+        (
+            {
+                "images/train/a.png": png(4, 4),
+                "labels/train/a.txt": b"0 0.5 0.5 0.5 0.5\n",
+                "data.yaml": b"train: images/train\nnames: [cat]\n",
+            },
+            "layout=none",
+        ),
+    ],
+)
+def test_a_fork_offers_no_other_way_to_read_its_base(fs, files, hint):
+    base = write_tree(fs.dir / "data", files)
+    assert hint in fs.run("query", base).stderr
+    assert hint not in fs.run("query", fork_of(fs, base)).stderr
+
+
 def test_the_recorded_order_and_columns_hold_whatever_a_release_would_choose(fs):
     base = write_base(fs, "jsonl", IDS, fs.dir / "data")
     fork = fork_of(fs, base)
