@@ -18,7 +18,7 @@ CLASSES = ["pie", "cake", "soup"]
 SPLITS = {"train": range(6), "test": range(6, 9)}
 # The libraries read HF_ENDPOINT when they are imported, so they get a process of their own.
 PEERS = """
-import json, sys
+import json, os, sys
 
 def only_loopback(event, arguments):
     assert event != "socket.getaddrinfo" or arguments[0] == "127.0.0.1", arguments
@@ -40,7 +40,8 @@ for how, streams in ("loaded", False), ("streamed", True):
         for split in splits
         for row in splits[split].cast_column("image", datasets.Image(decode=False))
     )
-print(json.dumps(found))
+print(json.dumps(found), flush=True)
+os._exit(0)  # After streaming, the libraries' threads can abort an orderly exit.
 """
 
 
