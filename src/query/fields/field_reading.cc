@@ -79,6 +79,11 @@ void FieldReading::plan_for_values() {
     const uint64_t gap = (samples_[samples_.size() - 1] - samples_[0]) / samples_.size();
     shortest_stretch_ = std::max<uint64_t>(shortest_stretch_ / std::max<uint64_t>(gap, 1), 1);
   }
+  if (set_.is_remote() && samples_.size() > 1) {
+    // Each shard takes some round trips of its own, however few values it has.
+    const uint64_t shards = std::max<uint64_t>(set_.shard_facts().size(), 1);
+    shortest_stretch_ = std::min(shortest_stretch_, std::max<uint64_t>(set_.size() / shards, 1));
+  }
   if (samples_.size() < 2 * shortest_stretch_) return;
   // A table's pages are fetched ahead, so its threads seldom wait for a disk.
   const bool is_bound_by_cores = set_.prefers_batches() && !set_.is_remote();

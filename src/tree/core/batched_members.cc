@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/interrupt.h"
+#include "base/system/limits.h"
 
 namespace shardfs {
 namespace {
@@ -133,6 +134,10 @@ std::shared_ptr<OrderedRows> BatchedMembers::rows(Pace pace) const {
 
 uint64_t BatchedMembers::stretch_end(uint64_t position) const {
   return stored_.empty() ? members_->size() : rows(Pace::kWholeSoonest)->window_at(position)->end();
+}
+
+size_t BatchedMembers::thread_count() const {
+  return std::max(core_count(), stored_.empty() ? 1 : rows(Pace::kWholeSoonest)->thread_count());
 }
 
 void BatchedMembers::visit(const Scope& scope, uint64_t first, uint64_t end,

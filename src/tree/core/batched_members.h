@@ -29,6 +29,8 @@ class BatchedMembers {
 
   // The end of the stretch from this position on that threads may share at no cost.
   uint64_t stretch_end(uint64_t position) const;
+  // How many threads it pays to visit on.
+  size_t thread_count() const;
   void visit(const Scope& scope, uint64_t first, uint64_t end, const VisitorFactory& factory) const;
   // Frees what was gathered. Later visits gather little at first.
   void release() const;

@@ -150,7 +150,7 @@ class RenderedFile final : public GeneratedFile, public std::enable_shared_from_
       const uint64_t end = own->members.stretch_end(first);
       const uint64_t rows_per_task = std::max<uint64_t>(256, (end - first) / (core_count() * 8));
       std::vector<RowOffsets> parts((end - first + rows_per_task - 1) / rows_per_task);
-      parallel_for(parts.size(), core_count(), [&](size_t task) {
+      parallel_for(parts.size(), own->members.thread_count(), [&](size_t task) {
         const uint64_t start = first + task * rows_per_task;
         parts[task] = measure_rows(own->members, start, std::min(start + rows_per_task, end));
       });
