@@ -29,7 +29,7 @@ struct RowDemand {
   bool is_scattered() const;
   // Whether its samples, of which it must have some, go on past both their ends.
   bool spans(uint64_t first, uint64_t end) const;
-  // Whether it does both, so that no neighbouring read wants these rows.
+  // Whether it is dense in these rows and spans them, so that no neighbouring read wants them.
   bool passes_through(uint64_t first, uint64_t end) const;
 
   Kind kind = kJump;

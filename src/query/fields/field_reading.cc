@@ -71,15 +71,16 @@ void FieldReading::plan_for_values() {
   const Column& source = set_.schema().columns[column_];
   const bool may_be_long = !source.is_number() || !is_single_valued(source);
   shortest_stretch_ = kManyValues;
-  if (may_be_long && samples_.size() > 1)
+  if (samples_.size() < 2) return;
+  if (may_be_long)
     shortest_stretch_ =
         std::clamp<uint64_t>(kStretchBytes / usual_sample_bytes(set_), 1, kManyValues);
-  if (set_.prefers_batches() && samples_.size() > 1) {
+  if (set_.prefers_batches()) {
     // Samples that lie apart cost the pages between them too.
     const uint64_t gap = (samples_[samples_.size() - 1] - samples_[0]) / samples_.size();
     shortest_stretch_ = std::max<uint64_t>(shortest_stretch_ / std::max<uint64_t>(gap, 1), 1);
   }
-  if (set_.is_remote() && samples_.size() > 1) {
+  if (set_.is_remote()) {
     // Each shard takes some round trips of its own, however few values it has.
     const uint64_t shards = std::max<uint64_t>(set_.shard_facts().size(), 1);
     shortest_stretch_ = std::min(shortest_stretch_, std::max<uint64_t>(set_.size() / shards, 1));
