@@ -5,6 +5,7 @@ import os
 import pwd
 import socket
 import subprocess
+from pathlib import Path
 
 from support.machine import (
     PATIENCE,
@@ -35,21 +36,43 @@ def _server(command, is_ready, log):
         try:
             wait_until(lambda: is_ready() or process.poll() is not None, command[0])
             assert process.poll() is None, log.read_text()
-            yield
+            yield process
         finally:
             process.terminate()
             process.wait(PATIENCE)
 
 
 @contextlib.contextmanager
-def _fuse_mount(at, *command):
+def _fuse_server(at, *command):
     """`command` stays in the foreground."""
     require_fuse()
-    with _server(command, lambda: at in mount_table(), at.with_suffix(".log")):
+    with _server(command, lambda: at in mount_table(), at.with_suffix(".log")) as process:
         try:
-            yield at
+            yield process
         finally:
             subprocess.run(["fusermount3", "-uzq", at], check=False)
+
+
+@contextlib.contextmanager
+def _fuse_mount(at, *command):
+    with _fuse_server(at, *command):
+        yield at
+
+
+@contextlib.contextmanager
+def _rclone_mount(at, cache, *command):
+    """Ends only once rclone has heard of every close, as it then notes what is to be uploaded."""
+
+    def is_idle():
+        with contextlib.suppress(FileNotFoundError):
+            descriptors = Path(f"/proc/{process.pid}/fd").iterdir()
+            return not any(each.readlink().is_relative_to(cache) for each in descriptors)
+
+    with _fuse_server(at, *command) as process:
+        yield at
+        wait_until(is_idle, "rclone to close its files")
+        shell('fusermount3 -uz "$1"', at)
+        process.wait(PATIENCE)
 
 
 @contextlib.contextmanager
@@ -89,8 +112,11 @@ def overlayfs(home, fill_lower=lambda lower: None):
 
 
 @contextlib.contextmanager
-def smb(home, cache_mode):
-    """Samba serves home/share on the loopback interface, and rclone mounts it. Needs root."""
+def smb(home):
+    """Samba serves home/share on the loopback interface. Needs root.
+
+    This gives a function from a cache mode to rclone's mount of the share.
+    """
     share, state, at = _folders(home, "share", "samba", "smb")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -121,11 +147,19 @@ def smb(home, cache_mode):
             return client.connect_ex(("127.0.0.1", port)) == 0
 
     remote = f":smb,host=127.0.0.1,port={port},user={user},pass={obscured}:share"
-    flags = ["--config=", f"--cache-dir={state}/rclone", f"--vfs-cache-mode={cache_mode}"]
-    flags += ["--vfs-case-insensitive"]
+    cache = state / "rclone"
+    flags = ["--config=", f"--cache-dir={cache}", "--vfs-case-insensitive"]
+
+    @contextlib.contextmanager
+    def client(cache_mode):
+        command = ["rclone", "mount", *flags, f"--vfs-cache-mode={cache_mode}", remote, at]
+        # rclone leaves a file on the server if it is renamed or removed during its upload. So the
+        # first mount only fills the cache, and the second uploads all of that as it starts.
+        with _rclone_mount(at, cache, *command, "--vfs-write-back=1h"):
+            yield at
+        with _rclone_mount(at, cache, *command, "--vfs-write-back=0"):
+            pass
+
     server = ["smbd", "--foreground", "--no-process-group", "--configfile", config]
-    with (
-        _server(server, is_listening, home / "smbd.log"),
-        _fuse_mount(at, "rclone", "mount", *flags, remote, at),
-    ):
-        yield at
+    with _server(server, is_listening, home / "smbd.log"):
+        yield client
