@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <optional>
+#include <utility>
 
 #include "base/bytes.h"
 #include "base/crc32c.h"
@@ -92,18 +94,51 @@ void take_floats(pbf_reader& fields, FeatureFacts& facts, FeatureValues* values)
   if (values != nullptr) values->numbers += packed;
 }
 
-void take_integers(pbf_reader& fields, FeatureFacts& facts, FeatureValues* values) {
-  const auto take = [&](int64_t integer) {
-    ++facts.count;
-    facts.lowest = std::min(facts.lowest, integer);
-    facts.highest = std::max(facts.highest, integer);
-    if (values != nullptr) append_little(values->numbers, integer);
-  };
-  if (fields.wire_type() == pbf_wire_type::varint) return take(fields.get_int64());
-  const std::string_view packed = take_delimited(fields);
+// Tokens take one to three bytes in no pattern, so those are decoded without a branch.
+uint64_t take_varint(const char*& at, const char* end) {
+  const uint32_t word = end - at >= 4 ? load_little<uint32_t>(at) : UINT32_MAX;
+  const uint32_t last_bytes = ~word & 0x808080;
+  if (last_bytes == 0) return protozero::decode_varint(&at, end);
+  at += std::countr_zero(last_bytes) / 8 + 1;
+  const uint32_t own = word & (last_bytes ^ (last_bytes - 1));
+  return (own & 0x7f) | (own >> 1 & 0x7f << 7) | (own >> 2 & 0x7f << 14);
+}
+
+// Writes `Integer`s to `out`, which has room for all of them, unless it is null.
+template <typename Integer>
+void decode_integers(std::string_view packed, FeatureFacts& facts, char* out) {
+  int64_t lowest = facts.lowest;
+  int64_t highest = facts.highest;
   const char* const end = packed.data() + packed.size();
-  for (const char* at = packed.data(); at != end;)
-    take(static_cast<int64_t>(protozero::decode_varint(&at, end)));
+  for (const char* at = packed.data(); at != end;) {
+    const auto integer = static_cast<int64_t>(take_varint(at, end));
+    lowest = std::min(lowest, integer);
+    highest = std::max(highest, integer);
+    if (out == nullptr) continue;
+    const auto stored = static_cast<Integer>(integer);
+    std::memcpy(std::exchange(out, out + sizeof stored), &stored, sizeof stored);
+  }
+  facts.lowest = lowest;
+  facts.highest = highest;
+}
+
+void take_integers(pbf_reader& fields, FeatureFacts& facts, FeatureValues* values) {
+  std::string_view packed;
+  if (fields.wire_type() == pbf_wire_type::varint) {
+    const char* const start = fields.data().data();
+    fields.skip();
+    packed = {start, fields.data().data()};
+  } else {
+    packed = take_delimited(fields);
+  }
+  // Each integer ends with the one byte of it that is below 128.
+  const size_t count = std::ranges::count_if(packed, [](uint8_t byte) { return byte < 0x80; });
+  facts.count += count;
+  if (values == nullptr) return decode_integers<int64_t>(packed, facts, nullptr);
+  const size_t size = values->numbers.size();
+  values->numbers.resize(size + count * (values->narrows ? sizeof(int32_t) : sizeof(int64_t)));
+  const auto decode = values->narrows ? decode_integers<int32_t> : decode_integers<int64_t>;
+  decode(packed, facts, &values->numbers[size]);
 }
 
 }  // namespace

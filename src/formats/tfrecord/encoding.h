@@ -68,6 +68,7 @@ struct FeatureFacts {
 struct FeatureValues {
   std::string numbers;  // As the elements of a float32 or int64 array.
   std::vector<std::string_view> bytes;
+  bool narrows = false;  // Integers are cut to int32. The facts tell whether they all fit.
 };
 
 // Tells what a feature holds. If `values` is given, the values themselves replace its contents.

@@ -1,6 +1,8 @@
 #include <protozero/buffer_string.hpp>
 #include <protozero/varint.hpp>
 
+#include <array>
+#include <cstring>
 #include <deque>
 
 #include "base/bytes.h"
@@ -20,6 +22,34 @@ std::string field_start(uint32_t number, uint64_t length) {
   protozero::add_varint_to_buffer(&start, number << 3 | kDelimited);
   protozero::add_varint_to_buffer(&start, length);
   return start;
+}
+
+// Tokens take one to three bytes in no pattern, so those are encoded without a branch.
+char* put_varint(char* out, uint64_t number) {
+  if (number >= 1 << 21) return out + protozero::add_varint_to_buffer(out, number);
+  const uint32_t has_second = number >= 1 << 7 ? 1 : 0;
+  const uint32_t has_third = number >= 1 << 14 ? 1 : 0;
+  const auto bits = static_cast<uint32_t>(number);
+  const uint32_t word = (bits & 0x7f) | has_second << 7 | (bits << 1 & 0x7f00) | has_third << 15 |
+                        (bits << 2 & 0x7f0000);
+  std::memcpy(out, &word, sizeof word);
+  return out + 1 + has_second + has_third;
+}
+
+template <typename Integer>
+std::string as_varints(std::string_view elements) {
+  constexpr size_t kAtOnce = 1024;
+  std::array<char, kAtOnce * protozero::max_varint_length> some;
+  std::string packed;
+  while (!elements.empty()) {
+    const std::string_view taken = elements.substr(0, kAtOnce * sizeof(Integer));
+    char* end = some.data();
+    for (size_t at = 0; at < taken.size(); at += sizeof(Integer))
+      end = put_varint(end, static_cast<int64_t>(load_little<Integer>(&taken[at])));
+    packed.append(some.data(), end);
+    elements.remove_prefix(taken.size());
+  }
+  return packed;
 }
 
 class ExampleWriter final : public ShardWriter {
@@ -79,21 +109,15 @@ class ExampleWriter final : public ShardWriter {
         column.is_array() ? std::get<std::string_view>(value) : keep(std::move(one));
     if (column.type == Type::kFloat32)
       return add_feature(column.name, FeatureKind::kFloat, elements);
-    std::string packed;
-    const size_t step = element_size(column.type);
-    for (size_t at = 0; at < elements.size(); at += step) {
-      const char* element = &elements[at];
-      if (column.is_float()) {
-        append_little(packed, static_cast<float>(load_little<double>(element)));
-      } else {
-        protozero::add_varint_to_buffer(
-            &packed, step == 4 ? load_little<int32_t>(element) : load_little<int64_t>(element));
-      }
+    if (!column.is_float()) {
+      const auto pack = column.type == Type::kInt32 ? as_varints<int32_t> : as_varints<int64_t>;
+      return add_feature(column.name, FeatureKind::kInteger, keep(pack(elements)));
     }
-    const auto kind = column.is_float() ? FeatureKind::kFloat : FeatureKind::kInteger;
-    add_feature(column.name, kind, keep(std::move(packed)));
-    if (column.is_float())
-      add_feature(column.name + std::string(kExactSuffix), FeatureKind::kBytes, elements);
+    std::string rounded;
+    for (size_t at = 0; at < elements.size(); at += sizeof(double))
+      append_little(rounded, static_cast<float>(load_little<double>(&elements[at])));
+    add_feature(column.name, FeatureKind::kFloat, keep(std::move(rounded)));
+    add_feature(column.name + std::string(kExactSuffix), FeatureKind::kBytes, elements);
   }
 
   // One value of bytes, or packed numbers. The messages are wrapped from the inside out.

@@ -136,9 +136,16 @@ class RecordValueReader final : public ValueReader {
   }
 
   void append_numbers(std::string_view feature, Type type, std::string& out) {
+    values_.narrows = type == Type::kInt32;
     const FeatureFacts facts = read_feature(feature, &values_);
-    const Type own = element_type_of(facts);
+    Type own = element_type_of(facts);
+    if (values_.narrows && own == Type::kInt64) {
+      for (const int64_t bound : {facts.lowest, facts.highest}) convert_number(bound, type);
+      own = type;
+    }
     if (own == type) {
+      constexpr size_t kWorthNoCopy = 4096;
+      if (out.empty() && values_.numbers.size() >= kWorthNoCopy) return out.swap(values_.numbers);
       out += values_.numbers;
       return;
     }
@@ -158,6 +165,7 @@ class RecordValueReader final : public ValueReader {
   }
 
   void append_list(std::string_view feature, bool is_binary, std::string& out) {
+    values_.narrows = false;
     const FeatureFacts facts = read_feature(feature, &values_);
     if (facts.kind == FeatureKind::kNone) {
       out += "null";

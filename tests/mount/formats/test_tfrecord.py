@@ -63,6 +63,20 @@ def test_features_become_scalars_arrays_strings_and_json(fs, is_packed):
     assert re.search("'frames'.*Base64", mount.messages)
 
 
+@pytest.mark.parametrize("bits", [32, 64])
+def test_integers_of_every_length_are_written_and_read_as_protobuf_does(fs, bits):
+    edges = [sign * 2**n + step for n in range(bits - 1) for sign in (1, -1) for step in (-1, 0)]
+    lists = [np.random.default_rng(n).choice(edges, n).tolist() for n in (1, 2, 3000)]
+    source = fs.pack(sample_files([{"data": np.array(each, f"int{bits}")} for each in lists]))
+    fs.run("copy", source, "out", "--to", "tfrecord")
+    (shard,) = (fs.dir / "out").glob("*.tfrecord")
+    records = map(parse_example, split_records(shard.read_bytes()))
+    entries = (entry for record in records for entry in record.features.feature)
+    written = [list(entry.value.int64_list.value) for entry in entries if entry.key == "data"]
+    assert written == lists
+    assert table(fs.mount(shard))["data"] == (f"int{bits}", [-1], written)
+
+
 def test_names_that_clash_and_kinds_that_differ_lose_nothing(fs):
     first = {"a/b": 1, "a_b": 2, "number": 3, "huge": 2**60 + 1, "any": "x"}
     mount = mount_records(fs, [first], [{"number": 0.5, "huge": 0.5, "any": 7, "late": 1}])
