@@ -84,6 +84,9 @@ target_compile_definitions(shardfs_fuse PUBLIC FUSE_USE_VERSION=35)
 target_link_libraries(shardfs_fuse PUBLIC shardfs_core PkgConfig::FUSE PkgConfig::MOUNT)
 
 file(GLOB program_sources CONFIGURE_DEPENDS cli/*.cc)
+if(SHARDFS_SANITIZE)
+  list(FILTER program_sources EXCLUDE REGEX "/large_blocks.cc$") # They have their own operator new.
+endif()
 add_executable(shardfs ${program_sources})
 target_link_libraries(shardfs PRIVATE shardfs_fuse)
 set_target_properties(shardfs PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
