@@ -107,7 +107,7 @@ ExitCode run_layout_copy(const Arguments& arguments) {
   const NamedSource source = open_to_copy(arguments, options);
   log_warnings(*source.set);
   require_final_values(source, arguments);
-  if (has_key(default_context()) && !arguments.plain)
+  if (!arguments.plain && is_key_in_use(arguments.sets))
     refuse("a key is in use, but the new files would not be encrypted; give --plain");
 
   const auto view = view_of_steps(source.set, source.steps, show_progress("selecting"));

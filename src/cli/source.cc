@@ -249,6 +249,14 @@ SetName set_of(const MountEntry& mount) {
   return SetName::split(is_own ? mount.source : text_member(info_of(mount), "set"));
 }
 
+bool is_key_in_use(const std::vector<std::string>& sources) {
+  if (has_key(default_context())) return true;
+  return std::ranges::any_of(sources, [](const std::string& source) {
+    const auto place = place_in_mount(source);
+    return place && was_given_key(place->mount);
+  });
+}
+
 void require_outside_mounts(const std::string& as_typed) {
   const auto place = place_in_mount(as_typed);
   // Shards train0 and train1 may be mounted at train.

@@ -62,6 +62,10 @@ bool names_view(const std::string& as_typed);
 std::optional<MountEntry> named_mount(const std::string& as_typed);
 SetName set_of(const MountEntry& mount);
 
+// Whether a command that reads these gets decrypted data: by its own key, or through a mount that
+// has one. Call it once they are open, as a mount lends its key to a command that names it.
+bool is_key_in_use(const std::vector<std::string>& sources);
+
 // Throws if the path is in a mount, where a set, a log or a staging directory would be staged.
 void require_outside_mounts(const std::string& as_typed);
 

@@ -174,9 +174,9 @@ CommitRequest request_of(const Arguments& arguments, const Destination& destinat
   return request;
 }
 
-// Call it once the source is open, as a mount lends its key to a command that names it.
-void require_privacy(const Destination& destination, const Arguments& arguments) {
-  if (!has_key(default_context()) || destination.is_encrypted() || arguments.plain) return;
+void require_privacy(const std::vector<std::string>& sources, const Destination& destination,
+                     const Arguments& arguments) {
+  if (destination.is_encrypted() || arguments.plain || !is_key_in_use(sources)) return;
   refuse(
       "a key is in use, but the new set would not be encrypted; give --new-key-file FILE, or "
       "--plain");
@@ -217,7 +217,7 @@ ExitCode run_pack(const Arguments& arguments) {
   const auto target = acquire(destination.local_path(), arguments, "--append or --overwrite");
   if (!target->set()->exists()) {
     require_plain_name(arguments.sets[0], arguments);
-    require_privacy(destination, arguments);
+    require_privacy({arguments.path}, destination, arguments);
   }
   const bool starts_set = arguments.append && !target->set()->exists();
   Report report = pack(*target, request_of(arguments, destination, old, show_progress("packing")));
@@ -231,7 +231,7 @@ ExitCode run_copy(const Arguments& arguments) {
   if (!arguments.layout.empty()) return run_layout_copy(arguments);
   Destination destination = destination_of(arguments.path, arguments);
   CopyJob job = open_copy_job(arguments);
-  require_privacy(destination, arguments);
+  require_privacy(arguments.sets, destination, arguments);
   const OldSet old = old_set_at(arguments.path, destination, arguments);
   Report report = [&] {
     if (!destination.is_encrypted() && is_edit_in_place(job, old, arguments))

@@ -112,6 +112,13 @@ void import_access(const Json& all, Context& context) {
     pin_hub_commit(repository, commit, context);
 }
 
+Json access_of(const MountEntry& mount) {
+  auto daemon = Channel::connect(handover_address(mount.device));
+  if (!daemon || daemon->peer().uid != ::geteuid()) return nullptr;
+  const auto message = daemon->receive(kHandoverTimeoutMs);
+  return message ? parse_json(text_member(*message, "access")) : Json();
+}
+
 }  // namespace
 
 AccessHandover::AccessHandover(const std::string& device)
@@ -138,10 +145,12 @@ void AccessHandover::answer() const {
 }
 
 void adopt_access_of(const MountEntry& mount) {
-  auto daemon = Channel::connect(handover_address(mount.device));
-  if (!daemon || daemon->peer().uid != ::geteuid()) return;
-  if (const auto message = daemon->receive(kHandoverTimeoutMs))
-    import_access(parse_json(text_member(*message, "access")), default_context());
+  if (const Json all = access_of(mount); !all.is_null()) import_access(all, default_context());
+}
+
+bool was_given_key(const MountEntry& mount) {
+  const Json all = access_of(mount);
+  return !all.is_null() && unpacked_fields(all, "settings").contains("key_file");
 }
 
 }  // namespace shardfs

@@ -27,5 +27,7 @@ class AccessHandover {
 
 // Does nothing if the mount is another user's, or hands nothing over.
 void adopt_access_of(const MountEntry& mount);
+// False, too, if the mount is another user's.
+bool was_given_key(const MountEntry& mount);
 
 }  // namespace shardfs

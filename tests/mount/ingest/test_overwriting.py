@@ -120,6 +120,23 @@ def test_what_is_made_with_a_key_is_plain_only_on_request(fs, target):
     assert fs.files(fs.dir / "new") == FILES
 
 
+@pytest.mark.parametrize(
+    ("command", "inside", "flags"),
+    [
+        ("pack", "files", []),
+        ("copy", "as/webdataset/train-00000.tar", []),
+        ("copy", "as/webdataset/train-00000.tar", ["--to", "files"]),
+    ],
+)
+def test_the_files_of_a_mount_with_a_key_are_plain_only_on_request(fs, command, inside, flags):
+    key = write_tree(fs.dir, {"key": "0123456789abcdef"}) / "key"
+    sealed = fs.mount(fs.pack(FILES, "--new-key-file", key), options=f"key_file={key}")
+    assert "--plain" in fs.error(command, sealed.path / inside, "new", *flags)
+    assert not (fs.dir / "new").exists()
+    fs.run(command, sealed.path / inside, "new", *flags, "--plain")
+    fs.run(command, fs.mount(fs.pack(FILES), options="ro").path / inside, "other", *flags)
+
+
 def test_a_copy_that_is_named_like_another_format_needs_to(fs, photos):
     assert "--to parquet" in fs.error("copy", photos, "new.parquet", code=2)
     fs.run("copy", photos, "new.parquet", "--to", "mindrecord")
