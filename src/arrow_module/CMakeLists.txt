@@ -28,6 +28,8 @@ foreach(name parquet arrow)
     REQUIRED PATHS ${SHARDFS_ARROW} PATH_SUFFIXES lib lib64 lib/${CMAKE_LIBRARY_ARCHITECTURE})
   target_link_libraries(shardfs_arrow PRIVATE ${${name}_library})
 endforeach()
+# Arrow's own symbols are bound as they are used, but one that the module lacks must show at once.
+target_link_options(shardfs_arrow PRIVATE LINKER:-z,now)
 target_compile_features(shardfs_arrow PRIVATE cxx_std_20)
 target_compile_definitions(shardfs_arrow PRIVATE SHARDFS_VERSION="${PROJECT_VERSION}")
 target_include_directories(shardfs_arrow PRIVATE ..)

@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "arrow_module/page_pieces.h"
 #include "arrow_module/parquet.h"
 #include "arrow_module/recent_dictionaries.h"
 
@@ -25,6 +26,18 @@ std::unique_ptr<parquet::PageReader> page_reader(const ChunkPlace& place,
                                    place.column, place.stored.is_always_compressed);
 }
 
+std::vector<std::string_view> texts_of(const parquet::DictionaryPage& page) {
+  std::vector<std::string_view> texts;
+  for (std::string_view rest(*page.buffer()); std::ssize(texts) < page.num_values();) {
+    require(rest.size() >= sizeof(uint32_t) &&
+                load<uint32_t>(rest.data()) <= rest.size() - sizeof(uint32_t),
+            "a dictionary ends before its values");
+    texts.push_back(rest.substr(sizeof(uint32_t), load<uint32_t>(rest.data())));
+    rest.remove_prefix(sizeof(uint32_t) + texts.back().size());
+  }
+  return texts;
+}
+
 // Some of a chunk's pages, and its dictionary only if one of them needs it.
 class ChosenPages final : public parquet::PageReader {
  public:
@@ -36,7 +49,7 @@ class ChosenPages final : public parquet::PageReader {
   std::shared_ptr<parquet::Page> NextPage() override {
     if (waiting_) return std::exchange(waiting_, nullptr);
     if (entries_ >= place_.stored.entries) return nullptr;
-    std::shared_ptr<parquet::Page> page = page_reader(place_, window_, memory_)->NextPage();
+    std::shared_ptr<parquet::Page> page = read_page(window_);
     if (!page) return nullptr;
     if (page->type() == parquet::PageType::DICTIONARY_PAGE) {
       has_dictionary_ = true;
@@ -50,11 +63,10 @@ class ChosenPages final : public parquet::PageReader {
     has_dictionary_ = true;
     waiting_ = std::move(page);
     if (auto kept = recent_dictionary(place_.serial)) return kept;
-    const auto whole =
-        std::make_shared<InputWindow>(place_.file, place_.stored.facts.stored, memory_);
-    page = page_reader(place_, whole, memory_)->NextPage();
+    page =
+        read_page(std::make_shared<InputWindow>(place_.file, place_.stored.facts.stored, memory_));
     require(page && page->type() == parquet::PageType::DICTIONARY_PAGE, "a dictionary is missing");
-    if (entries_ < place_.stored.entries)
+    if (entries_ < place_.stored.entries && !has_stand_ins_)
       keep_dictionary(place_.serial, static_cast<const parquet::DictionaryPage&>(*page));
     return page;
   }
@@ -68,14 +80,70 @@ class ChosenPages final : public parquet::PageReader {
     return true;
   }
 
+  // The text that a value which was just read stands for.
+  std::string_view text_of(std::string_view value) const {
+    return has_stand_ins_ && uses_dictionary() ? load<std::string_view>(value.data()) : value;
+  }
+
   // Returns whether texts may lie in the column reader's dictionary.
-  bool finish() {
+  bool finish(Entries& entries) {
+    const auto lies_in_pieces = [&](std::string_view text) {
+      const auto at = reinterpret_cast<uintptr_t>(text.data()) - reinterpret_cast<uintptr_t>(page_);
+      return at >= pieces_[0].start && at <= pieces_.back().start + pieces_.back().size;
+    };
+    if (!pieces_.empty() && !entries.texts.empty() &&
+        std::ranges::all_of(entries.texts, lies_in_pieces)) {
+      entries.pieces = std::move(pieces_);
+      entries.page = page_;
+    }
     window_ = nullptr;
     unkept_ = nullptr;
     return has_dictionary_;
   }
 
  private:
+  bool has_large_texts(const parquet::Page& page, int64_t count) const {
+    constexpr int64_t kLargeText = 8 << 10;
+    return place_.column.physical_type() == parquet::Type::BYTE_ARRAY && count > 0 &&
+           page.size() / count >= kLargeText;
+  }
+
+  std::shared_ptr<parquet::Page> read_page(const std::shared_ptr<InputWindow>& window) {
+    auto page = page_reader(place_, window, memory_)->NextPage();
+    const BufferPtr body = window->take_last_read();
+    if (!page) return nullptr;
+    const auto note_pieces = [&] {
+      // Were it freed, another page could take its place, and pass for it.
+      memory_.keep(page->buffer());
+      page_ = reinterpret_cast<const char*>(page->data());
+      pieces_ = pieces_of(*page, {window->last_peeked(), std::string_view(*body),
+                                  window->file_offset() - body->size(), place_.stored.codec});
+    };
+    if (page->type() != parquet::PageType::DICTIONARY_PAGE) {
+      const auto& data = static_cast<const parquet::DataPage&>(*page);
+      if (data.encoding() == parquet::Encoding::PLAIN && has_large_texts(data, data.num_values()))
+        note_pieces();
+      return page;
+    }
+    const auto& dictionary = static_cast<const parquet::DictionaryPage&>(*page);
+    if (!has_large_texts(dictionary, dictionary.num_values())) return page;
+    note_pieces();
+    return with_stand_ins(dictionary);
+  }
+
+  // Arrow would copy all of a dictionary. It gets one whose values only point into the page.
+  std::shared_ptr<parquet::Page> with_stand_ins(const parquet::DictionaryPage& page) {
+    std::string values;
+    for (const std::string_view& text : texts_of(page)) {
+      const uint32_t size = sizeof text;
+      values.append(reinterpret_cast<const char*>(&size), sizeof size);
+      values.append(reinterpret_cast<const char*>(&text), size);
+    }
+    has_stand_ins_ = true;
+    return std::make_shared<parquet::DictionaryPage>(arrow::Buffer::FromString(std::move(values)),
+                                                     page.num_values(), page.encoding());
+  }
+
   bool uses_dictionary() const {
     return encoding_ == parquet::Encoding::RLE_DICTIONARY ||
            encoding_ == parquet::Encoding::PLAIN_DICTIONARY;
@@ -89,6 +157,9 @@ class ChosenPages final : public parquet::PageReader {
   parquet::Encoding::type encoding_ = parquet::Encoding::PLAIN;
   int64_t entries_ = 0;
   bool has_dictionary_ = false;
+  bool has_stand_ins_ = false;
+  const char* page_ = nullptr;  // The last one with large texts.
+  std::vector<PagePiece> pieces_;
 };
 
 class PageDecoder {
@@ -127,7 +198,7 @@ class PageDecoder {
   }
 
   Entries finish() {
-    if (pages_->finish()) out_.memory().keep(reader_);
+    if (pages_->finish(out_.entries)) out_.memory().keep(reader_);
     reader_ = nullptr;
     return out_.finish();
   }
@@ -143,6 +214,12 @@ class PageDecoder {
   std::pair<int64_t, int64_t> take_levels(int64_t count, int64_t take) {
     int64_t first = 0;
     int64_t end = 0;
+    // Most batches lie wholly within the rows, and counting is faster than walking.
+    if (const auto rows = std::count(repetitions_.begin(), repetitions_.begin() + count, 0);
+        (row_ >= 0 || (row_ == -1 && repetitions_[0] == 0)) && row_ + rows < take) {
+      row_ += rows;
+      end = count;
+    }
     for (; end < count; ++end) {
       if (repetitions_[end] == 0) ++row_;
       if (row_ < 0) first = end + 1;
@@ -190,7 +267,7 @@ class PageDecoder {
   }
 
   void add_bytes(const uint8_t* start, size_t length) {
-    const std::string_view bytes(reinterpret_cast<const char*>(start), length);
+    const std::string_view bytes = pages_->text_of({reinterpret_cast<const char*>(start), length});
     if (kind_ == StoredKind::kDecimal) return out_.add_decimal(bytes);
     if (kind_ == StoredKind::kFloat32 && length == 2) return out_.add_half(load<uint16_t>(start));
     if (!pages_->keep_texts()) return out_.add_copy(bytes);
@@ -258,15 +335,11 @@ class ParquetChunk final : public LeafChunk {
     const auto whole =
         std::make_shared<InputWindow>(place_.file, place_.stored.facts.stored, memory);
     const auto page = with_statuses([&] { return page_reader(place_, whole, memory)->NextPage(); });
-    std::vector<std::string> values;
     if (!page || page->type() != parquet::PageType::DICTIONARY_PAGE ||
         place_.column.physical_type() != parquet::Type::BYTE_ARRAY)
-      return values;
-    for (std::string_view rest(*page->buffer()); rest.size() >= sizeof(uint32_t);) {
-      values.emplace_back(rest.substr(sizeof(uint32_t), load<uint32_t>(rest.data())));
-      rest.remove_prefix(sizeof(uint32_t) + values.back().size());
-    }
-    return values;
+      return {};
+    const auto texts = texts_of(static_cast<const parquet::DictionaryPage&>(*page));
+    return {texts.begin(), texts.end()};
   }
 
   // Pages that are yet to be found are taken to be small ones.

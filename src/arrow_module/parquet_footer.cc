@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "arrow_module/page_pieces.h"
 #include "arrow_module/parquet.h"
 
 namespace shardfs::columnar {
@@ -74,6 +75,18 @@ ChunkFacts facts_of(const parquet::ColumnChunkMetaData& chunk, const Field& leaf
                      statistics->max().size() == 8 && load<int64_t>(statistics->max().data()) >= 0;
   }
   return facts;
+}
+
+bool has_few_values(const parquet::ColumnChunkMetaData& chunk) {
+  constexpr int64_t kSmallDictionary = 16 << 10;
+  const auto is_coded = [](const parquet::PageEncodingStats& pages) {
+    return pages.page_type == parquet::PageType::DICTIONARY_PAGE ||
+           pages.encoding == parquet::Encoding::RLE_DICTIONARY ||
+           pages.encoding == parquet::Encoding::PLAIN_DICTIONARY;
+  };
+  return chunk.has_dictionary_page() && !chunk.encoding_stats().empty() &&
+         std::ranges::all_of(chunk.encoding_stats(), is_coded) &&
+         chunk.data_page_offset() - chunk.dictionary_page_offset() <= kSmallDictionary;
 }
 
 StoredChunk to_stored(const parquet::ColumnChunkMetaData& chunk, const Field& leaf) {
@@ -151,6 +164,10 @@ class ParquetTable final : public Table {
                                group_rows[group], most_rows_of_run(root)});
   }
 
+  std::string decompress(const PagePiece& piece) const override {
+    return decompress_piece(file_, piece);
+  }
+
  private:
   const StoredChunk& stored(size_t group, size_t leaf) const {
     return chunks_[group * leaves.size() + leaf];
@@ -187,6 +204,7 @@ class ParquetTable final : public Table {
       StoredChunk& kept = chunks_.emplace_back(to_stored(*chunk, *leaves[leaf]));
       if (has_plain_order(*schema_.Column(leaf), *leaves[leaf])) keep_range(*chunk, kept);
       const FileExtent extent = kept.facts.stored;
+      kept.facts.has_few_values = has_few_values(*chunk);
       require(extent.offset <= file_.size && extent.length <= file_.size - extent.offset &&
                   kept.data_offset - extent.offset <= extent.length,
               "a column lies outside the file");

@@ -225,9 +225,10 @@ arrow::Result<BufferPtr> InputWindow::Read(int64_t length) {
     position_ += available(length);
     extent_.length = position_;
   }
-  BufferPtr bytes = checked(arrow::AllocateBuffer(available(length), memory_.pool()));
-  checked(Read(bytes->size(), bytes->mutable_data()));
-  return bytes;
+  last_read_ = nullptr;
+  last_read_ = checked(arrow::AllocateBuffer(available(length), memory_.pool()));
+  checked(Read(last_read_->size(), last_read_->mutable_data()));
+  return last_read_;
 }
 
 const arrow::DataType& storage_of(const arrow::DataType& type) {

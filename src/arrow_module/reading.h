@@ -83,6 +83,9 @@ class InputWindow final : public arrow::io::RandomAccessFile {
   // Makes the next read give nothing, and the window end where it does. Arrow skips by reading.
   void end_at_next_read() { is_ending_ = true; }
   uint64_t file_offset() const { return extent_.offset + position_; }
+  // After Arrow has read a page, these are its header and its body.
+  std::string_view last_peeked() const { return peeked_; }
+  BufferPtr take_last_read() { return std::move(last_read_); }
 
   arrow::Status Close() override { return {}; }
   bool closed() const override { return false; }
@@ -103,6 +106,7 @@ class InputWindow final : public arrow::io::RandomAccessFile {
   bool is_ending_ = false;
   std::string peeked_;
   int64_t peeked_at_ = 0;
+  BufferPtr last_read_;
 };
 
 // The type without its extension.

@@ -160,8 +160,8 @@ void FormatSet::read_values(std::span<const WantedSample> samples,
   if (samples.size() < kFewestHinted || columns.empty() || !is_remote())
     return reader->read_values(samples, columns, on_damage);
   // A server is asked for each window while the one before is read.
-  const uint64_t window =
-      std::min(kWindowBytes / usual_sample_bytes(*this), kMostCells / columns.size()) + 1;
+  if (usual_bytes_ == 0) usual_bytes_ = usual_sample_bytes(*this);
+  const uint64_t window = std::min(kWindowBytes / usual_bytes_, kMostCells / columns.size()) + 1;
   std::vector<size_t> positions(columns.size());
   std::ranges::transform(columns, positions.begin(), &WantedColumn::column);
   std::vector<uint32_t> coming;

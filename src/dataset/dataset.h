@@ -141,6 +141,8 @@ struct ValueBounds {
   uint64_t end = 0;
   // No value but NaN is less than the first or greater than the second. Empty if it is not known.
   std::optional<std::pair<Value, Value>> range = {};
+  // If it is set, it reads a short list that has every value. An empty list tells nothing.
+  std::function<std::vector<std::string>()> read_texts = {};
 };
 
 // An immutable snapshot of a set, in any format. Thread-safe. A sample has a position, from 0 to
@@ -256,6 +258,9 @@ class FormatSet : public Dataset {
   std::function<void()> will_read(std::span<const Cell> /*cells*/) const override {
     return [] {};
   }
+
+ private:
+  mutable std::atomic<uint64_t> usual_bytes_ = 0;  // Of a sample, once it has been worked out.
 };
 
 // Reads a dataset's values, on one thread, fastest going forward. A view that it returns is valid

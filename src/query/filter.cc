@@ -45,6 +45,7 @@ struct TextTerm {
     return true;
   }
   bool may_match(std::string_view least, std::string_view most) const {
+    if (least == most) return matches(least);
     const std::string_view start = pieces[0];
     return most >= start && least.substr(0, pieces.size() > 1 ? start.size() : SIZE_MAX) <= start;
   }

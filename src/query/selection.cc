@@ -93,6 +93,10 @@ void Selection::finish() {
   samples_.shrink_to_fit();
   copies_.shrink_to_fit();
   has_original_.resize(size_t{std::ranges::max(samples_)} + 1);
+  if (copies_.empty()) {
+    for (const uint32_t sample : samples_) has_original_[sample] = true;
+    return;
+  }
   for (const Member member : *this) {
     if (member.copy == 0) {
       has_original_[member.sample] = true;

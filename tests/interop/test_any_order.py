@@ -118,6 +118,55 @@ def test_a_mix_without_a_disk_cache_decodes_a_page_for_a_run_and_not_for_a_row(f
         assert bytes_read(daemon) < 4 * path.stat().st_size
 
 
+def photo(i):
+    """As in a JPEG, little of it repeats. Some are absent or empty, and some are equal."""
+    if i % 11 in (3, 7):
+        return None if i % 11 == 3 else b""
+    i -= i % 17 == 5
+    return noise(9000 + i * 7919 % 150_000, i) + b"header" * (i % 3 * 150) + noise(i, i)
+
+
+# How pyarrow is to write them, and whether a value can then be read without its page.
+PHOTO_PAGES = {
+    "dictionary": ({}, True),
+    "plain": ({"use_dictionary": False}, True),
+    "version 2": ({"use_dictionary": False, "data_page_version": "2.0"}, True),
+    "uncompressed": ({"compression": "none"}, True),
+    "uncompressed version 2": (
+        {"compression": "none", "use_dictionary": False, "data_page_version": "2.0"},
+        True,
+    ),
+    "several in a group": ({"write_batch_size": 20, "write_page_index": True}, True),
+    "checksums": ({"write_page_checksum": True}, False),
+    "zstd": ({"compression": "zstd"}, False),
+}
+
+
+@pytest.mark.parametrize("pages", PHOTO_PAGES)
+def test_shuffled_photographs_are_read_where_they_lie_if_their_pages_allow(fs, pages):
+    options, is_placed = PHOTO_PAGES[pages]
+    photos = [photo(i) for i in range(400)]
+    path = fs.fresh("in") / "set.parquet"
+    pq.write_table(pa.table({"data": photos}), path, row_group_size=50, **options)
+    size = path.stat().st_size
+
+    def read_some(samples):
+        with small_mount(fs, path, "ro,prefetch=0") as (mount, daemon):
+            before = bytes_read(daemon)
+            for i in samples:
+                files = [each.read_bytes() for each in (mount / f"samples/{i:08}").iterdir()]
+                assert files == ([] if photos[i] is None else [photos[i]])
+            return bytes_read(daemon) - before
+
+    order = random.Random(1).sample(range(len(photos)), len(photos))
+    assert read_some(order) < 5 * size
+    assert (sum(page.stat().st_size for page in kept_pages(fs)) < size / 50) == is_placed
+    assert read_some(order[:20]) < (size / 2 if is_placed else size)
+    for page in kept_pages(fs):
+        page.write_bytes(page.read_bytes()[:4100].ljust(page.stat().st_size, b"\xff"))
+    read_some(order[:20])
+
+
 @pytest.mark.parametrize("kind", [*WRITERS, "tfrecord", "mindrecord"])
 @pytest.mark.parametrize("column", ["video", "tokens"])
 def test_large_values_that_are_read_side_by_side_are_not_read_for_each_piece(fs, kind, column):

@@ -182,6 +182,27 @@ def test_a_step_reads_only_the_groups_that_it_needs(fs, table):
     assert legend.count("\n") == 1 + len(set(table["text"][1:11].to_pylist()) - {None, ""})
 
 
+def test_a_filter_skips_the_groups_whose_dictionaries_lack_its_value(fs):
+    group = 5000
+    many = [f"{row:0300}" for row in range(group - 1)]  # They outgrow the dictionary.
+    names = [*["ant", "cat", None, "zebra"] * (group // 4), *many, "cat"]
+    names += ["ant", "dog", None, "zebra"] * (group // 4)
+    path = fs.dir / "set.parquet"
+    options = {"dictionary_pagesize_limit": 1000, "write_batch_size": 10, "compression": "zstd"}
+    pq.write_table(
+        pa.table({"name": names}), path, row_group_size=group, write_page_checksum=True, **options
+    )
+    last = pq.ParquetFile(path).metadata.row_group(2).column(0)
+    with path.open("r+b") as file:
+        file.seek(last.dictionary_page_offset + last.total_compressed_size - 4)
+        file.write(b"\xa5" * 4)
+    cats = [row for row, name in enumerate(names) if name == "cat"]
+    assert selected(fs, path, "name=cat") == selected(fs, path, "name=*at,cow") == cats
+    assert selected(fs, path, "name!=cat") == sorted(set(range(len(names))) - set(cats))
+    for steps in "name=dog", "name!=*o*":
+        assert "@intact" in fs.error("query", path, steps)
+
+
 def test_no_step_writes_the_text_to_the_cache(fs, corpus):
     with fs.mount(corpus) as mount:
         for steps in [f"text=*{word}*" for word in WORDS[:6]] + ["@per=text:1", "@sort=text"]:

@@ -21,6 +21,16 @@ RowBlock::RowBlock(const Field& leaf, Entries decoded, uint64_t first, uint64_t 
   if (fits && is_flat && values == rows && definitions.size() == rows) return;
   starts_.reserve(rows + 1);
   EntryPosition at;
+  // Long lists without nulls have a value for each entry, so only their starts need finding.
+  if (fits && !is_flat && values == definitions.size()) {
+    const std::vector<int16_t>& levels = entries_.repetitions;
+    for (auto start = levels.begin(); (start = std::find(start, levels.end(), 0)) != levels.end();
+         ++start) {
+      const auto nth = static_cast<uint32_t>(start - levels.begin());
+      starts_.push_back({nth, nth});
+    }
+    at = {static_cast<uint32_t>(values), static_cast<uint32_t>(values)};
+  }
   for (; fits && at.entry < definitions.size(); ++at.entry) {
     if (is_flat || entries_.repetitions[at.entry] == 0) starts_.push_back(at);
     if (definitions[at.entry] == leaf.defined_at) ++at.value;

@@ -376,6 +376,20 @@ void TableSet::read_values(std::span<const WantedSample> samples,
   }
 }
 
+ValueBounds text_bounds(const ColumnarShard& shard, const Field& leaf, size_t group, uint64_t end) {
+  constexpr int64_t kRowsWorthSkipping = 4096;
+  const Table& table = shard.table();
+  ValueBounds known{end};
+  if (const auto stated = table.range(group, leaf.first_leaf);
+      stated && stated->first <= stated->second)
+    known.range.emplace(std::string(stated->first), std::string(stated->second));
+  // From a server, waiting for each dictionary in turn would cost more than the rows.
+  if (table.facts(group, leaf.first_leaf).has_few_values && !shard.bytes().is_remote() &&
+      table.group_rows[group] >= kRowsWorthSkipping)
+    known.read_texts = [&shard, &leaf, group] { return shard.dictionary(leaf, group); };
+  return known;
+}
+
 ValueBounds TableSet::bounds(uint32_t sample, size_t column) const {
   const FieldColumn& source = part_.sources[column];
   const Column& about = part_.schema.columns[column];
@@ -388,12 +402,10 @@ ValueBounds TableSet::bounds(uint32_t sample, size_t column) const {
   const uint64_t end = sample + shard.first_rows()[group + 1] - row;
   const StoredKind kind = source.field->kind;
   const auto stated = shard.table().range(group, source.field->first_leaf);
-  if (!stated || about.is_number() != is_held_as_number(kind)) return {end};
+  if (kind == StoredKind::kString && !about.is_number())
+    return text_bounds(shard, *source.field, group, end);
+  if (!stated || !about.is_number() || !is_held_as_number(kind)) return {end};
   const auto [least, most] = *stated;
-  if (!about.is_number()) {
-    if (least > most) return {end};
-    return {end, std::pair<Value, Value>(std::string(least), std::string(most))};
-  }
   if (least.size() != number_width(kind) || most.size() != least.size()) return {end};
   Entries both;
   both.numbers.append(least).append(most);
@@ -405,6 +417,7 @@ ValueBounds TableSet::bounds(uint32_t sample, size_t column) const {
 }
 
 std::function<void()> TableSet::will_read(std::span<const Cell> cells) const {
+  constexpr uint64_t kNearGap = 4096;
   std::vector<std::pair<const ByteSource*, FileExtent>> wanted;
   std::set<std::tuple<const ColumnarShard*, uint32_t, uint64_t>> pages;
   std::unordered_map<uint32_t, std::pair<uint64_t, uint64_t>> last_samples;  // Of each leaf's run.
@@ -424,9 +437,11 @@ std::function<void()> TableSet::will_read(std::span<const Cell> cells) const {
     end = cell.sample - row + run.end_row;
     if (run.stored.length == 0 || !pages.emplace(&shard, leaf.first_leaf, run.stored.offset).second)
       continue;
-    if (!wanted.empty() && wanted.back().first == &shard.bytes() &&
-        wanted.back().second.offset + wanted.back().second.length == run.stored.offset) {
-      wanted.back().second.length += run.stored.length;
+    FileExtent* last =
+        !wanted.empty() && wanted.back().first == &shard.bytes() ? &wanted.back().second : nullptr;
+    if (last != nullptr && run.stored.offset >= last->offset &&
+        run.stored.offset <= last->offset + last->length + kNearGap) {
+      last->length = std::max(last->length, run.stored.offset + run.stored.length - last->offset);
     } else {
       wanted.emplace_back(&shard.bytes(), run.stored);
     }

@@ -16,6 +16,9 @@
 namespace shardfs::columnar {
 namespace {
 
+// Binding all of Arrow's symbols at once would take a tenth of a short query.
+constexpr int kLazily = RTLD_LAZY | RTLD_LOCAL;
+
 // Beside the code, as in a build folder or a wheel, and where shardfs-add-arrow puts it.
 std::vector<std::string> module_places() {
   const char* chosen = std::getenv("SHARDFS_ARROW_MODULE");
@@ -31,7 +34,7 @@ void load_from_pyarrow() {
   std::error_code ignored;
   for (const auto& file : std::filesystem::directory_iterator(python_package("pyarrow"), ignored)) {
     // It brings libarrow along.
-    if (file.path().stem() == "libparquet.so") ::dlopen(file.path().c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (file.path().stem() == "libparquet.so") ::dlopen(file.path().c_str(), kLazily);
   }
 }
 
@@ -46,10 +49,10 @@ const Module& load_module() {
   std::string obstacle;
   for (const std::string& place : module_places()) {
     if (::access(place.c_str(), F_OK) != 0) continue;
-    void* library = ::dlopen(place.c_str(), RTLD_NOW | RTLD_LOCAL);
+    void* library = ::dlopen(place.c_str(), kLazily);
     if (library == nullptr) {
       load_from_pyarrow();
-      library = ::dlopen(place.c_str(), RTLD_NOW | RTLD_LOCAL);
+      library = ::dlopen(place.c_str(), kLazily);
     }
     const void* symbol = library != nullptr ? ::dlsym(library, "shardfs_arrow_module") : nullptr;
     const auto* found = static_cast<const Module*>(symbol);
@@ -70,6 +73,11 @@ const Module& arrow_module(const std::string& path) {
     static const Module& loaded = load_module();
     return &loaded;
   });
+}
+
+void read_whole(const ByteSource& file, uint64_t offset, std::span<char> buffer) {
+  if (buffer.empty() || file.read_some(offset, buffer) == buffer.size()) return;
+  damaged("{}: cut short: it ends before byte {}", file.path(), offset + buffer.size());
 }
 
 std::exception_ptr caught_from_module() {

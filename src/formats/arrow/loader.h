@@ -4,11 +4,15 @@
 #include <string>
 
 #include "formats/arrow/module.h"
+#include "io/byte_source.h"
 
 namespace shardfs::columnar {
 
 // Loads it at the first call. Without it, throws an Error that names `path` and says how to add it.
 const Module& arrow_module(const std::string& path);
+
+// Fills the buffer, as an Input must.
+void read_whole(const ByteSource& file, uint64_t offset, std::span<char> buffer);
 
 // For a catch block around a call into the module: the exception, if the module itself threw it.
 // Any other is thrown on.

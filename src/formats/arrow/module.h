@@ -26,7 +26,7 @@ struct ArrowSchema;
 namespace shardfs::columnar {
 
 // Raise the last number with each change to this file.
-constexpr std::string_view kModuleVersion = SHARDFS_VERSION "-7";
+constexpr std::string_view kModuleVersion = SHARDFS_VERSION "-8";
 // For one footer, one page with its dictionary, or one column of a compressed batch.
 constexpr int64_t kMaxDecodedBytes = int64_t{1} << 30;
 
@@ -102,6 +102,20 @@ struct Field {
   bool operator==(const Field&) const = default;
 };
 
+struct FileExtent {
+  uint64_t offset = 0;
+  uint64_t length = 0;
+};
+
+// A part of a page that can be decoded without the rest.
+struct PagePiece {
+  uint64_t stored_at = 0;  // In the file.
+  uint32_t stored_size = 0;
+  uint32_t start = 0;  // In the decoded page.
+  uint32_t size = 0;
+  uint32_t is_verbatim = 0;  // Not a bool, so that it is stored without padding.
+};
+
 // Whole rows of one leaf, in Parquet's model: each entry has a definition level, which says how
 // deep it is not null, and a repetition level, which says which list it continues. Only entries
 // that are defined down to the leaf have a value.
@@ -112,16 +126,14 @@ struct Entries {
   std::vector<std::string_view> texts;
   std::shared_ptr<const void> owner;  // Of the texts.
   uint64_t owned_bytes = 0;
+  // If the texts are large and lie in one page that has pieces: those in order, and the page.
+  std::vector<PagePiece> pieces;
+  const char* page = nullptr;
 
   uint64_t bytes() const {
     return 2 * (definitions.size() + repetitions.size()) + numbers.size() +
            sizeof(std::string_view) * texts.size() + owned_bytes;
   }
-};
-
-struct FileExtent {
-  uint64_t offset = 0;
-  uint64_t length = 0;
 };
 
 // Rows of a group that are decoded together.
@@ -153,8 +165,9 @@ class LeafChunk {
 // What is known of a chunk without reading it.
 struct ChunkFacts {
   FileExtent stored = {};
-  bool is_full = false;   // Every entry has a value.
-  bool is_plain = false;  // No list holds a null, and no unsigned number is past int64.
+  bool is_full = false;         // Every entry has a value.
+  bool is_plain = false;        // No list holds a null, and no unsigned number is past int64.
+  bool has_few_values = false;  // A small dictionary holds all of them.
 };
 
 // An open file. Thread-safe.
@@ -170,6 +183,8 @@ class Table {
     return std::nullopt;
   }
   virtual std::unique_ptr<LeafChunk> open(size_t group, size_t leaf) const = 0;
+  // Of a piece that this table gave, and that is not verbatim.
+  virtual std::string decompress(const PagePiece& /*piece*/) const { return ""; }
 
   Field root;
   std::vector<const Field*> leaves;

@@ -61,10 +61,13 @@ class PagePolicy {
   // Copies of the few rows that a sparse read took from large pages. They outlast those pages, so
   // that the same samples can be read again.
   Cache& lone_rows() { return lone_rows_; }
+  // The PlacedRows of pages, which outlast them too.
+  Cache& places() { return places_; }
 
  private:
   const uint64_t memory_;  // That decoded pages have.
   Cache lone_rows_{memory_ / 4};
+  Cache places_{memory_ / 8};
   std::mutex mutex_;
   uint64_t decoded_bytes_ = 0;
   uint64_t jumped_bytes_ = 0;

@@ -63,10 +63,8 @@ std::shared_ptr<const T> decoded_once(MemoryBudget& memory, const std::array<uin
 }
 
 Input input_of(const ShardBytes& bytes, uint64_t size) {
-  return {size, [bytes](uint64_t offset, std::span<char> buffer) {
-            if (buffer.empty() || bytes->read_some(offset, buffer) == buffer.size()) return;
-            damaged("{}: cut short: it ends before byte {}", bytes->path(), offset + buffer.size());
-          }};
+  return {size,
+          [bytes](uint64_t offset, std::span<char> buffer) { read_whole(*bytes, offset, buffer); }};
 }
 
 // pyarrow, too, passes over a range that does not fit the rows, which another program has filtered.
@@ -89,7 +87,7 @@ RangeIndex range_index_in(std::string_view pandas_metadata, uint64_t rows) {
 }
 
 // The last part of a key says what it stands for.
-enum DecodedKind : uint8_t { kChunkKey, kPageKey, kStretchKey };
+enum DecodedKind : uint8_t { kChunkKey, kPageKey, kStretchKey, kPlacedKey };
 
 bool holds_its_values(const LeafChunk& chunk) {
   constexpr uint64_t kMostOfPlaces = 256 << 10;
@@ -97,7 +95,8 @@ bool holds_its_values(const LeafChunk& chunk) {
 }
 
 std::string kept_name(const Field& leaf, DecodedKind kind, uint64_t number) {
-  return fmt::format("{}{}{}", leaf.first_leaf, kind == kChunkKey ? 'g' : 'r', number);
+  const char letter = kind == kChunkKey ? 'g' : kind == kPlacedKey ? 'p' : 'r';
+  return fmt::format("{}{}{}", leaf.first_leaf, letter, number);
 }
 
 std::atomic<uint64_t> next_shard_serial = 0;
@@ -177,12 +176,18 @@ std::optional<LoneValue> ColumnarShard::lone_value(const Field& leaf, uint64_t r
   if (!kept_chunk(leaf, row).page) {
     if (const auto place = with_run(leaf, row, demand, place_in_file)) {
       return LoneValue{place->length, [this, place](uint64_t offset, std::span<char> buffer) {
-                         input_of(bytes_, status_.size).read(place->offset + offset, buffer);
+                         read_whole(*bytes_, place->offset + offset, buffer);
                          return true;
                        }};
     }
   }
   FoundRow kept = find(leaf, row, demand);
+  if (const auto size = kept.places ? kept.places->size_of(leaf, row) : std::nullopt) {
+    return LoneValue{*size, [this, row, kept](uint64_t offset, std::span<char> buffer) {
+                       kept.places->read(*bytes_, *table_, row, offset, buffer);
+                       return true;
+                     }};
+  }
   const auto place = kept.page ? kept_value_place(*kept.page, row) : std::nullopt;
   if (!place) {
     found = block_of(kept, leaf, row);
@@ -199,6 +204,7 @@ std::optional<LoneValue> ColumnarShard::lone_value(const Field& leaf, uint64_t r
 // Null if the disk has lost the row.
 RowBlockPtr ColumnarShard::block_of(const FoundRow& found, const Field& leaf, uint64_t row) const {
   if (found.block) return found.block;
+  if (found.places) return found.places->block(*bytes_, *table_, leaf, row);
   RowBlockPtr block = load_kept_rows(*found.page, leaf, row);
   if (!block) pages_.forget(found.name);
   return block;
@@ -235,6 +241,11 @@ ColumnarShard::FoundRow ColumnarShard::find_in_run(const Field& leaf, uint64_t r
   Cache& cache = memory_.cache(MemoryUse::kDecodedPages);
   const bool is_cheap = chunk.is_verbatim() || holds_its_values(chunk);
   if (!cache.contains(decoded_key(key))) {
+    // A pass is better served by all of the page at once.
+    const bool is_pass =
+        demand.passes_through(first, end) || (demand.kind == RowDemand::kOnward && row == first);
+    if (PlacedRowsPtr places = is_cheap || is_pass ? nullptr : places_of(leaf, first))
+      return {.places = std::move(places)};
     if (demand.passes_through(first, end)) {
       try {
         return {decode(leaf, chunk, run, base)};
@@ -255,7 +266,7 @@ ColumnarShard::FoundRow ColumnarShard::find_in_run(const Field& leaf, uint64_t r
   }
   const RowBlockPtr block = decoded_once<RowBlock>(memory_, key, [&] {
     const RowBlockPtr made = decode(leaf, chunk, run, base, demand.kind);
-    if (is_cheap) return std::pair(made, made->bytes());
+    if (is_cheap || try_place(leaf, *made, demand)) return std::pair(made, made->bytes());
     if (!policy_.is_worth_keeping({key, first, end, made->bytes()}, row, demand)) {
       keep_lone_rows(leaf, demand, *made);
       return std::pair(made, made->bytes());
@@ -293,6 +304,37 @@ RowBlockPtr ColumnarShard::decode(const Field& leaf, const LeafChunk& chunk, con
                                           run.end_row - run.first_row);
 }
 
+// The disk cache gets the places too, so that a loader's other workers need not decode the page.
+bool ColumnarShard::try_place(const Field& leaf, const RowBlock& page,
+                              const RowDemand& demand) const {
+  if (!PlacedRows::can_place(leaf, page)) return false;
+  const uint64_t first = page.first_row();
+  policy_.places().get<PlacedRows>(decoded_key({serial_, leaf.first_leaf, first}), [&] {
+    const auto places = std::make_shared<PlacedRows>(page);
+    if (demand.kind != RowDemand::kOnward) {
+      pages_.store(kept_name(leaf, kPlacedKey, first), places->bytes(),
+                   [&](const DecodedPages::PageSink&) { return places->stored(); });
+    }
+    return Cache::Item{places, 512 + places->bytes()};
+  });
+  return true;
+}
+
+// Null unless the run that starts at that row has been placed.
+PlacedRowsPtr ColumnarShard::places_of(const Field& leaf, uint64_t first) const {
+  if (!is_held_as_text(leaf.kind) || leaf.repeated_at > 0) return nullptr;
+  const std::string key = decoded_key({serial_, leaf.first_leaf, first});
+  Cache& cache = policy_.places();
+  PlacedRowsPtr found = cache.get<PlacedRows>(key, [&] {
+    const KeptPagePtr kept = pages_.find(kept_name(leaf, kPlacedKey, first));
+    if (!kept) return Cache::Item();
+    const auto places = std::make_shared<PlacedRows>(kept->index(), first);
+    return Cache::Item{places, 512 + places->bytes()};
+  });
+  if (!found) cache.erase(key);
+  return found;
+}
+
 // A column of a compressed batch is decoded whole when it is opened, so all of it is one page.
 void ColumnarShard::consider_chunk(const Field& leaf, uint64_t row, const RowDemand& demand,
                                    const LeafChunk& chunk) const {
@@ -320,6 +362,7 @@ void ColumnarShard::keep_lone_rows(const Field& leaf, const RowDemand& demand,
   constexpr uint64_t kDensest = 32;
   const auto wanted = demand.wanted_in(page.first_row(), page.end_row());
   if (!demand.is_scattered() || page.bytes() < PagePolicy::kLeastBytes ||
+      PlacedRows::can_place(leaf, page) ||
       (is_held_as_number(leaf.kind) && leaf.repeated_at == 0) ||
       wanted.size() * kDensest > page.end_row() - page.first_row()) {
     return;
@@ -370,11 +413,16 @@ RowRun ColumnarShard::run_of(const Field& leaf, uint64_t row) const {
   }
   return with_run(leaf, row, {}, [&](const LeafChunk&, const RowRun& run, int64_t base) {
     const uint64_t first = base + run.first_row;
-    const bool is_decoded =
-        memory_.cache(MemoryUse::kDecodedPages)
-            .contains(decoded_key({serial_, leaf.first_leaf, first, kPageKey})) ||
-        pages_.find(kept_name(leaf, kPageKey, first)) != nullptr;
-    return RowRun{base + run.first_row, base + run.end_row, is_decoded ? FileExtent() : run.stored};
+    const RowRun unread = {base + run.first_row, base + run.end_row};
+    if (memory_.cache(MemoryUse::kDecodedPages)
+            .contains(decoded_key({serial_, leaf.first_leaf, first, kPageKey})))
+      return unread;
+    if (const PlacedRowsPtr places = places_of(leaf, first)) {
+      const auto own = static_cast<int64_t>(row);
+      return RowRun{own, own + 1, places->extent_of(row)};
+    }
+    if (pages_.find(kept_name(leaf, kPageKey, first))) return unread;
+    return RowRun{unread.first_row, unread.end_row, run.stored};
   });
 }
 
@@ -388,6 +436,11 @@ FileExtent ColumnarShard::extent_of(const Field& leaf, uint64_t first, uint64_t 
   });
 } catch (const DataError&) {
   return {};  // Whoever reads the rows gets the error.
+}
+
+std::vector<std::string> ColumnarShard::dictionary(const Field& leaf, size_t group) const {
+  return through_module(bytes_->path(),
+                        [&] { return table_->open(group, leaf.first_leaf)->dictionary(); });
 }
 
 std::optional<uint64_t> ColumnarShard::length_of(const Field& leaf, uint64_t row) const {

@@ -5,6 +5,7 @@
 
 #include "formats/arrow/block.h"
 #include "formats/arrow/page_policy.h"
+#include "formats/arrow/placed_rows.h"
 #include "formats/common/decoded_pages.h"
 #include "formats/common/format.h"
 #include "shardfs/error.h"
@@ -51,8 +52,8 @@ class ColumnarShard {
   size_t group_of(uint64_t row) const;
 
   RowBlockPtr block(const Field& leaf, uint64_t row, const RowDemand& demand) const;
-  // Of a leaf that is bytes, or one list of numbers, if it lies in a file as it is. Otherwise this
-  // sets `found` as block() would.
+  // Of a leaf that is bytes, or one list of numbers, if it can be read without its page.
+  // Otherwise this sets `found` as block() would.
   std::optional<LoneValue> lone_value(const Field& leaf, uint64_t row, const RowDemand& demand,
                                       RowBlockPtr& found) const;
   // The run that block() would decode, with its rows counted in the shard. Its extent is empty if
@@ -60,15 +61,17 @@ class ColumnarShard {
   RowRun run_of(const Field& leaf, uint64_t row) const;
   // Where these rows of one group lie, as their opened chunk tells. Empty if it does not.
   FileExtent extent_of(const Field& leaf, uint64_t first, uint64_t last) const;
-  // As LeafChunk's.
+  // These two are as LeafChunk's.
+  std::vector<std::string> dictionary(const Field& leaf, size_t group) const;
   std::optional<uint64_t> length_of(const Field& leaf, uint64_t row) const;
 
  private:
-  // Where a row is. It has a block, or else a page of that name in the disk cache.
+  // Where a row is. It has a block, or a page of that name in the disk cache, or else places.
   struct FoundRow {
     RowBlockPtr block = {};
     KeptPagePtr page = {};
     std::string name = {};
+    PlacedRowsPtr places = {};
   };
 
   template <typename Body>
@@ -81,6 +84,8 @@ class ColumnarShard {
   RowBlockPtr block_of(const FoundRow& found, const Field& leaf, uint64_t row) const;
   RowBlockPtr decode(const Field& leaf, const LeafChunk& chunk, const RowRun& run, uint64_t base,
                      RowDemand::Kind kind = RowDemand::kJump) const;
+  bool try_place(const Field& leaf, const RowBlock& page, const RowDemand& demand) const;
+  PlacedRowsPtr places_of(const Field& leaf, uint64_t first) const;
   void consider_chunk(const Field& leaf, uint64_t row, const RowDemand& demand,
                       const LeafChunk& chunk) const;
   void keep_lone_rows(const Field& leaf, const RowDemand& demand, const RowBlock& page) const;

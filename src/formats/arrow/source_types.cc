@@ -61,8 +61,7 @@ bool is_never_null(const Field& field, const std::vector<ShardPtr>& shards) {
 std::vector<std::string> categories_in(const ColumnarShard& shard, uint32_t leaf, bool is_ordered) {
   constexpr size_t kMostUnordered = 1000;
   if (shard.rows() == 0) return {};
-  std::vector<std::string> all = through_module(
-      shard.bytes().path(), [&] { return shard.table().open(0, leaf)->dictionary(); });
+  std::vector<std::string> all = shard.dictionary(*shard.table().leaves[leaf], 0);
   if (!is_ordered && all.size() > kMostUnordered) all.clear();
   if (shard.table().leaves[leaf]->kind == StoredKind::kString)
     std::erase_if(all, std::not_fn(is_utf8));

@@ -19,6 +19,19 @@ size_t reading_threads(uint64_t memory_of_each = 64 << 20) {
                             std::max(core_count(), kReadsInFlight));
 }
 
+bool may_matter(const ValueBounds& known, const RangeTest& matters) {
+  if (known.range && !matters(view_of(known.range->first), view_of(known.range->second)))
+    return false;
+  if (!known.read_texts) return true;
+  try {
+    const std::vector<std::string> texts = known.read_texts();
+    return texts.empty() ||
+           std::ranges::any_of(texts, [&](std::string_view text) { return matters(text, text); });
+  } catch (const DataError&) {
+    return true;  // Reading the values names the damage.
+  }
+}
+
 }  // namespace
 
 FieldReading::FieldReading(const Dataset& set, size_t column, const RisingSamples& samples,
@@ -152,8 +165,7 @@ void FieldReading::read_stored(uint64_t first, uint64_t end, const ValueSink& si
       const uint32_t sample = samples_[first];
       if (sample >= known_end) {
         const ValueBounds known = set_.bounds(sample, column_);
-        is_wanted =
-            !known.range || matters(view_of(known.range->first), view_of(known.range->second));
+        is_wanted = may_matter(known, matters);
         known_end = known.end;
       }
       if (is_wanted) wanted.push_back({sample, static_cast<uint32_t>(first)});
