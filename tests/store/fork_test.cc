@@ -5,10 +5,12 @@
 #include <random>
 
 #include "base/bytes.h"
+#include "base/files/path.h"
 #include "dataset/batch.h"
 #include "dataset/schema.h"
 #include "formats/fork/fork_set.h"
 #include "formats/open_dataset.h"
+#include "formats/stored/set_lock.h"
 #include "harness/expect.h"
 #include "harness/forks.h"
 #include "harness/make_set.h"
@@ -354,14 +356,33 @@ TEST_F(ForkTest, ARefusedCommitLeavesTheFileAsItWas) {
 TEST_F(ForkTest, AWriterThatGivesUpLeavesTheCommitOfOneThatTookOver) {
   make_base(10);
   store = make_fork(base, path);
-  const ForkFilePtr snapshot = open_fork_file(path, default_context());
-  const File file = File::open_regular(path, O_RDWR);
-  {
-    ForkAppender ousted(&file, *snapshot);
-    ousted.append("never committed");
-    set_value(1, "data", "kept");
+  const auto take_over = [&] {
+    for (const auto& file : std::filesystem::directory_iterator(parent_of(path))) {
+      if (SetLock::is_own_file(SetName::split(path), file.path().filename().string()))
+        std::filesystem::remove(file);
+    }
+    store = open_store(path, WriteMode::kAppend);
+    set_value(1, "data", std::string(3 << 20, 'k'));
+  };
+  for (const bool has_written : {false, true}) {
+    const std::unique_ptr<Store> ousted = std::move(store);
+    Delta delta;
+    for (uint32_t name = 2; name < 6; ++name)
+      delta.values[name]["data"] = std::string(1 << 20, 'x');
+    Commit commit{.delta = &delta};
+    if (has_written) {
+      commit.after_reading = take_over;
+    } else {
+      commit.progress = [&](auto&&...) {
+        if (!store) take_over();
+      };
+    }
+    EXPECT_ERROR(ousted->commit(commit), "another");
+    const ForkModel left = model_of(*open_dataset({path}));
+    EXPECT_TRUE(left.samples.at(1).at("data") == Value(std::string(3 << 20, 'k')));
+    EXPECT_FALSE(left.samples.at(2).at("data") == Value(std::string(1 << 20, 'x')));
+    set_value(1, "data", "short");
   }
-  EXPECT_EQ(model_of(*open_dataset({path})).samples.at(1).at("data"), Value("kept"));
 }
 
 TEST_F(ForkTest, EveryChangedByteIsFoundOrHarmless) {

@@ -121,17 +121,21 @@ ForkAppender::ForkAppender(const File* empty, KeyPtr key)
   buffer_.resize(kForkRecordsStart);
 }
 
-ForkAppender::ForkAppender(const File* file, const ForkFile& snapshot)
+ForkAppender::ForkAppender(const File* file, const ForkFile& snapshot,
+                           std::function<bool()> is_writer)
     : file_(file),
       key_(snapshot.key()),
+      is_writer_(std::move(is_writer)),
       committed_(snapshot.head().end()),
       written_(snapshot.head().end()) {}
 
 ForkAppender::~ForkAppender() {
-  // If it wrote nothing, what follows the head may be the commit of a writer that took the fork
-  // over. If this fails, the next writer does it.
-  if (file_ != nullptr && committed_ && written_ > *committed_)
-    std::ignore = ::ftruncate(file_->descriptor(), static_cast<off_t>(*committed_));
+  try {
+    if (file_ != nullptr && committed_ && written_ > *committed_ && is_writer_())
+      file_->truncate(*committed_);
+  } catch (const std::exception&) {
+    // The next writer does it.
+  }
 }
 
 RecordPlace ForkAppender::append(std::string_view bytes) {
@@ -147,6 +151,9 @@ RecordPlace ForkAppender::append(std::string_view bytes) {
 
 void ForkAppender::flush() {
   check_interrupt();
+  if (file_ != nullptr && !is_writer_())
+    fail(EBUSY, "{}: another writer may have taken the fork over; nothing was changed",
+         file_->path());
   const uint64_t start = std::exchange(written_, end());  // A write that fails may leave a part.
   if (file_ != nullptr) file_->write(start, buffer_);
   buffer_.clear();

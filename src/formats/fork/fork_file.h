@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -84,8 +85,9 @@ class ForkAppender {
   // Starts a fork in an empty file. The file must outlive the appender, here and below. With a null
   // file, it writes nothing: that is a dry run. With a key, it encrypts every record.
   ForkAppender(const File* empty, KeyPtr key);
-  // Goes on from the snapshot's head.
-  ForkAppender(const File* file, const ForkFile& snapshot);
+  // Goes on from the snapshot's head. It changes the file only while `is_writer` says that no other
+  // has taken the fork over.
+  ForkAppender(const File* file, const ForkFile& snapshot, std::function<bool()> is_writer);
   ForkAppender(const ForkAppender&) = delete;
   ForkAppender& operator=(const ForkAppender&) = delete;
   // Takes away what was not committed.
@@ -102,6 +104,7 @@ class ForkAppender {
 
   const File* file_;
   KeyPtr key_;
+  std::function<bool()> is_writer_ = [] { return true; };
   std::optional<uint64_t> committed_;  // The size to go back to. Empty if that is not safe.
   uint64_t written_;
   std::string buffer_;

@@ -125,7 +125,7 @@ CommitResult ForkStore::commit(const Commit& commit) {
   if (result.bytes > 0) require_room_for(before->name(), result.bytes);
 
   const File file = commit.is_dry_run ? File() : open_to_write();
-  ForkAppender out(file ? &file : nullptr, before->file());
+  ForkAppender out(file ? &file : nullptr, before->file(), [&] { return lock_->stands(); });
   ForkChange change(*before, out, commit.progress);
   if (commit.restores) {
     change.restore(*commit.restores);
