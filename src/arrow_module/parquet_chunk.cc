@@ -73,6 +73,8 @@ class ChosenPages final : public parquet::PageReader {
 
   void set_max_page_header_size(uint32_t /*size*/) override {}
 
+  int64_t entries() const { return entries_; }  // Of the pages so far.
+
   // Makes the texts that were last read stay where they are. False if they have to be copied.
   bool keep_texts() {
     if (encoding_ != parquet::Encoding::PLAIN) return uses_dictionary();
@@ -181,6 +183,7 @@ class PageDecoder {
     definitions_.resize(batch);
     repetitions_.resize(batch);
     if (is_flat) reserve(take);
+    if (!is_flat && reader.HasNext()) reserve(likely_entries(take));
     // A vector of bool has no data().
     const auto values = std::make_unique<typename Physical::c_type[]>(batch);
     while (row_ < take && reader.HasNext()) {
@@ -204,10 +207,18 @@ class PageDecoder {
   }
 
  private:
-  void reserve(int64_t rows) {
-    out_.entries.definitions.reserve(rows);
-    if (is_held_as_text(kind_)) out_.entries.texts.reserve(rows);
-    if (is_held_as_number(kind_)) out_.entries.numbers.reserve(rows * number_width(kind_));
+  // Of so many rows of lists, once their first page has been read. A damaged one may claim any.
+  int64_t likely_entries(int64_t rows) const {
+    constexpr int64_t kMostBelieved = 4 << 20;
+    const int64_t of_row = std::min(place_.stored.entries / place_.rows + 1, kMostBelieved);
+    return std::clamp<int64_t>(std::min(pages_->entries(), 2 * rows * of_row), 0, kMostBelieved);
+  }
+
+  void reserve(int64_t count) {
+    out_.entries.definitions.reserve(count);
+    if (place_.leaf.repeated_at > 0) out_.entries.repetitions.reserve(count);
+    if (is_held_as_text(kind_)) out_.entries.texts.reserve(count);
+    if (is_held_as_number(kind_)) out_.entries.numbers.reserve(count * number_width(kind_));
   }
 
   // Keeps the levels of the rows from 0 to `take`, and returns which values are theirs.

@@ -101,7 +101,7 @@ RowWindowPtr OrderedRows::make_window(uint64_t first, uint64_t most_rows) {
   uint64_t row_bytes = newest_ ? newest_->row_bytes() : order_.row_bytes;
   newest_ = nullptr;
   most_rows = std::min(most_rows, memory / 2 / GatheredWindow::kIndexBytesPerRow);
-  if (row_bytes == 0) row_bytes = probed_row_bytes(first);
+  if (row_bytes == 0) row_bytes = probed_row_bytes(first, end_after(most_rows));
   if (order_.pace == Pace::kFirstSoon) {
     const uint64_t first_rows = std::clamp<uint64_t>(kLargeRow / row_bytes, 1, kFirstRows);
     most_rows = std::min(most_rows, std::max(8 * newest_rows_, first_rows));
@@ -121,10 +121,12 @@ RowWindowPtr OrderedRows::make_window(uint64_t first, uint64_t most_rows) {
                                           row_bytes, thread_count());
 }
 
-// The rows are spread, since an order by size starts with its smallest.
-uint64_t OrderedRows::probed_row_bytes(uint64_t first) const {
+// The rows are spread, since an order by size starts with its smallest. A window in stored order
+// learns their size as it goes, and reaching a late row of it can take a round trip for each page.
+uint64_t OrderedRows::probed_row_bytes(uint64_t first, uint64_t end) const {
   constexpr uint64_t kEnough = 1 << 20;
-  const uint64_t count = order_.pace == Pace::kFirstSoon ? 1 : 8;
+  const uint64_t count =
+      order_.pace == Pace::kFirstSoon || is_in_stored_order(order_, first, end) ? 1 : 8;
   uint64_t bytes = 0;
   uint64_t rows = 0;
   for (Batch batch; rows < count && bytes < kEnough; ++rows) {

@@ -63,7 +63,7 @@ class OrderedRows {
 
  private:
   RowWindowPtr make_window(uint64_t first, uint64_t most_rows);
-  uint64_t probed_row_bytes(uint64_t first) const;
+  uint64_t probed_row_bytes(uint64_t first, uint64_t end) const;
   uint64_t room_for(uint64_t bytes);
 
   const Dataset& set_;

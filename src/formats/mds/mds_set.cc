@@ -269,8 +269,11 @@ class MdsCursor final : public Cursor {
   StreamRange range_of(size_t column) {
     if (!has_starts_) {
       const uint64_t head = kMdsWord * std::ranges::count(set_.stored_, 0U, &MdsColumn::size);
+      // Its values are wanted in any order, and going back would end the window's reading ahead.
+      constexpr uint64_t kSmallRecord = 8 << 10;
+      const uint64_t wanted = record_.size <= kSmallRecord ? record_.size : head;
       ByteReader sizes(
-          scalars_.read(shard_->stream(), {record_.offset, std::min(head, record_.size)}));
+          scalars_.read(shard_->stream(), {record_.offset, std::min(wanted, record_.size)}));
       starts_[0] = record_.offset + head;
       for (size_t i = 0; i < set_.stored_.size(); ++i) {
         const uint32_t fixed = set_.stored_[i].size;
