@@ -38,6 +38,8 @@ class RowSource {
                             const CellSink& sink) const {
     read_cells(first, end, sink);
   }
+  // At most that many rows, in order, that stand for all and are cheap to reach.
+  virtual std::vector<uint64_t> spread_rows(uint64_t count) const;
 
   // About what these rows take together.
   uint64_t total_bytes(uint64_t first, uint64_t end) const {

@@ -118,6 +118,28 @@ def test_a_mix_without_a_disk_cache_decodes_a_page_for_a_run_and_not_for_a_row(f
         assert bytes_read(daemon) < 4 * path.stat().st_size
 
 
+@pytest.mark.parametrize("largest", [100, 33 << 20])
+def test_a_copy_to_mindrecord_takes_one_pass_unless_a_row_outgrows_the_usual_page(fs, largest):
+    values = [noise(largest if i == 3 else 6000, i) for i in range(ROWS)]
+    path, out = written(fs, "parquet", pa.table({"data": values}), 100), fs.fresh("out") / "set"
+    # A shell's counts take in those of the children that it has waited for.
+    counting = ["sh", "-c", '"$@" >/dev/null && head -1 /proc/$$/io', "sh"]
+    report = fs.run(
+        "copy", path, out, "--shards", "2", prefix=[*with_memory(4 * MEMORY), *counting]
+    )
+    assert int(report.stdout.split()[1]) < (1.6 if largest == 100 else 4) * path.stat().st_size
+    assert sorted(each.name for each in out.parent.iterdir()) == [
+        "set0",
+        "set0.db",
+        "set1",
+        "set1.db",
+    ]
+    with fs.mount(out, options="ro") as mount:
+        files = sorted((mount / "columns/data").iterdir())
+        assert len(files) == ROWS
+        assert [file.read_bytes() for file in files[3::100]] == values[3::100]
+
+
 def photo(i):
     """As in a JPEG, little of it repeats. Some are absent or empty, and some are equal."""
     if i % 11 in (3, 7):

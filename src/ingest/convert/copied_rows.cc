@@ -12,6 +12,7 @@
 #include "dataset/bulk/batch_reader.h"
 #include "dataset/roles.h"
 #include "dataset/schema.h"
+#include "dataset/spread.h"
 #include "dataset/typed/spellings.h"
 #include "dataset/wrappers/overlay.h"
 #include "dataset/wrappers/with_columns.h"
@@ -162,13 +163,9 @@ CopiedRows::CopiedRows(const Dataset& source, CopyRequest& request, Report& repo
   require_nothing_lost(
       old, source, request.samples,
       report.changed > 0U || request.columns.size() < source.schema().columns.size());
-  measure();
-  ordered_ = std::make_shared<OrderedRows>(
-      *edited_, RowOrder{.size = size(),
-                         .sample_at = [&request](uint64_t row) { return request.samples[row]; },
-                         .columns = every_column(*edited_),
-                         .pace = Pace::kWholeSoonest,
-                         .row_bytes = total_bytes(0, size()) / (size() + 1) + 1});
+  sizes_.resize(size());
+  is_estimated_ = may_estimate() && try_estimate();
+  is_estimated_ ? adopt_sizes() : measure();
 }
 
 // The table's columns take the place of those that only a default would add.
@@ -205,6 +202,11 @@ std::vector<uint32_t> CopiedRows::rows_in_reading_order(uint64_t first, uint64_t
   if (!std::ranges::is_sorted(samples.subspan(first, end - first)))
     std::ranges::sort(rows, {}, [&](uint32_t row) { return samples[row]; });
   return rows;
+}
+
+std::vector<uint64_t> CopiedRows::spread_rows(uint64_t count) const {
+  const bool is_whole = size() == source_.size() && std::ranges::is_sorted(request_.samples);
+  return is_whole ? spread_samples(source_, count) : RowSource::spread_rows(count);
 }
 
 void CopiedRows::drop(InputReader& inputs, Report& report) {
@@ -327,37 +329,55 @@ void CopiedRows::choose_features() {
     edited_ = with_spellings(edited_, sources_of(schema_, features_));
 }
 
-// MindRecord sizes its pages by the largest row, so it needs every row's size.
 void CopiedRows::measure() {
   const std::vector<uint32_t> rows = rows_in_reading_order(0, size());
-  sizes_.resize(size());
-  if (!edited_->prefers_batches() || folder_format_in(request_.commit.settings.texts) == nullptr ||
-      !try_estimate(rows)) {
-    const size_t threads = core_count();
-    parallel_for(threads, threads, [&](size_t part) {
-      const auto cursor = edited_->cursor();
-      for (size_t at = rows.size() * part / threads; at < rows.size() * (part + 1) / threads;
-           ++at) {
-        check_interrupt();
-        sizes_[rows[at]] =
-            std::min<uint64_t>(cursor->sample_size(request_.samples[rows[at]]), UINT32_MAX);
-      }
-    });
-  }
+  const size_t threads = core_count();
+  parallel_for(threads, threads, [&](size_t part) {
+    const auto cursor = edited_->cursor();
+    for (size_t at = rows.size() * part / threads; at < rows.size() * (part + 1) / threads; ++at) {
+      check_interrupt();
+      sizes_[rows[at]] =
+          std::min<uint64_t>(cursor->sample_size(request_.samples[rows[at]]), UINT32_MAX);
+    }
+  });
+  is_estimated_ = false;
+  adopt_sizes();
+}
+
+void CopiedRows::adopt_sizes() {
   largest_ = sizes_.empty() ? 0 : std::ranges::max(sizes_);
   // Packing can lengthen an array by a sixteenth, a number can take more bytes than it did, and
   // other formats do not count the names that each record has.
   largest_ += largest_ / 16;
   for (const Column& column : schema_.columns) largest_ += 16 + column.name.size();
+  const auto sample_at = [&request = request_](uint64_t row) { return request.samples[row]; };
+  ordered_ = std::make_shared<OrderedRows>(
+      *edited_, RowOrder{.size = size(),
+                         .sample_at = sample_at,
+                         .columns = every_column(*edited_),
+                         .pace = Pace::kWholeSoonest,
+                         .row_bytes = total_bytes(0, size()) / (size() + 1) + 1});
 }
 
-// Measuring would decode the set a second time. So each of a few parts gets the mean of some rows
-// from its middle. False if the copy is so small that measuring costs little.
-bool CopiedRows::try_estimate(std::span<const uint32_t> rows) {
+// Measuring a table would decode it a second time. MindRecord needs exact sizes where its pages are
+// to fit the rows closely, and a dry run has to tell whether they do.
+bool CopiedRows::may_estimate() const {
+  if (!edited_->prefers_batches()) return false;
+  const Settings& settings = request_.commit.settings;
+  if (folder_format_in(settings.texts) != nullptr) return true;
+  return !settings.layout.is_compact && !settings.layout.page_size &&
+         !settings.layout.header_size && !request_.commit.is_dry_run;
+}
+
+// Each of a few parts gets the mean of some rows from its middle. False if the copy is so small
+// that measuring costs little.
+bool CopiedRows::try_estimate() {
   constexpr size_t kParts = 16;
   constexpr uint64_t kBytesOfPart = 256 << 10;
   constexpr uint64_t kSmallCopy = 32 << 20;
-  if (rows.size() < 4 * kParts) return false;
+  if (size() < 4 * kParts) return false;
+  const std::vector<uint32_t> in_order = rows_in_reading_order(0, size());
+  const std::span<const uint32_t> rows = in_order;
   const std::vector<size_t> columns = every_column(*edited_);
   std::atomic<uint64_t> total = 0;
   parallel_for(kParts, std::min<size_t>(core_count(), 4), [&](size_t nth) {

@@ -23,11 +23,15 @@ class CopiedRows final : public RowSource {
   const SourceFeatures& features() const { return features_; }
   // Throws, and names each column that wants a default, if any value is absent.
   void require_all_values() const;
+  // Whether the rows' sizes are only estimates, which measure() then replaces.
+  bool is_estimated() const { return is_estimated_; }
+  void measure();
 
   uint64_t size() const override { return request_.samples.size(); }
   uint64_t bytes_of(uint64_t row) const override { return sizes_[row]; }
   uint64_t largest_record() const override { return largest_; }
   bool is_parallel() const override { return true; }
+  std::vector<uint64_t> spread_rows(uint64_t count) const override;
   void read(uint64_t first, uint64_t end, const Sink& sink) const override;
   void read_cells(uint64_t first, uint64_t end, const CellSink& sink) const override;
   void read_columns(uint64_t first, uint64_t end, std::span<const size_t> columns,
@@ -40,8 +44,9 @@ class CopiedRows final : public RowSource {
   void renumber(Report& report);
   void survey(Report& report);
   void choose_features();
-  void measure();
-  bool try_estimate(std::span<const uint32_t> rows);
+  bool may_estimate() const;
+  bool try_estimate();
+  void adopt_sizes();
   // These rows in the order in which the source reads fastest.
   std::vector<uint32_t> rows_in_reading_order(uint64_t first, uint64_t end) const;
   // Calls body(row, cells) in order, with a cell for each column of `edited_`.
@@ -63,6 +68,7 @@ class CopiedRows final : public RowSource {
   std::shared_ptr<OrderedRows> ordered_;  // Of `edited_`. All ranges share it.
   std::vector<uint32_t> sizes_;
   uint64_t largest_ = 0;
+  bool is_estimated_ = false;
 };
 
 }  // namespace shardfs

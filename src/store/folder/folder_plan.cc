@@ -4,13 +4,13 @@
 #include <bit>
 #include <map>
 #include <numeric>
-#include <set>
 #include <utility>
 
 #include "base/fail.h"
 #include "base/text.h"
 #include "dataset/roles.h"
 #include "dataset/schema.h"
+#include "dataset/spread.h"
 #include "dataset/typed/settled_types.h"
 #include "formats/arrow/formats.h"
 #include "formats/own/compression.h"
@@ -95,14 +95,10 @@ std::vector<uint64_t> bounds_within(const std::vector<uint64_t>& runs, const Row
 // How often each extension was found, by column.
 using ExtensionCounts = std::vector<std::map<std::string, uint64_t>>;
 
-// Rows from the first to the last, fewer where they are large.
-std::set<uint64_t> spread_rows(uint64_t rows, uint64_t bytes) {
+// How many rows to look at for that. They are fewer where they are large.
+uint64_t rows_to_survey(uint64_t rows, uint64_t bytes) {
   constexpr uint64_t kBytesToRead = 32 << 20;
-  const uint64_t wanted = std::clamp<uint64_t>(kBytesToRead / (bytes / (rows + 1) + 1), 4, 64);
-  std::set<uint64_t> spread;
-  for (uint64_t nth = 0; nth < wanted && rows > 0; ++nth)
-    spread.insert(nth * (rows - 1) / (wanted - 1));
-  return spread;
+  return std::clamp<uint64_t>(kBytesToRead / (bytes / (rows + 1) + 1), 4, 64);
 }
 
 // Loaders want one extension for a column, and tell kinds of pictures or sounds by their bytes.
@@ -250,7 +246,7 @@ class FolderPlanner {
     };
     if (set_.size() > 0) {
       const auto cursor = set_.cursor();
-      for (const uint64_t sample : spread_rows(set_.size(), 0)) {
+      for (const uint64_t sample : spread_samples(set_, rows_to_survey(set_.size(), 0))) {
         for (const size_t column : columns) {
           if (cursor->has(sample, column))
             count(column, cursor->peek(sample, column, kFormatProbe));
@@ -258,10 +254,12 @@ class FolderPlanner {
       }
       return counts;
     }
-    const std::set<uint64_t> spread = spread_rows(rows_.size(), rows_.total_bytes(0, rows_.size()));
+    const std::vector<uint64_t> spread =
+        rows_.spread_rows(rows_to_survey(rows_.size(), rows_.total_bytes(0, rows_.size())));
     const auto count_row = [&](uint64_t row, Cells cells) {
       for (const size_t column : columns) {
-        if (cells[column] && spread.contains(row)) count(column, text_of_cell(cells, column));
+        if (cells[column] && std::ranges::binary_search(spread, row))
+          count(column, text_of_cell(cells, column));
       }
     };
     if (rows_.is_parallel()) {

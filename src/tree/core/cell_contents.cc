@@ -6,6 +6,7 @@
 #include "base/parallel.h"
 #include "dataset/bulk/large_value.h"
 #include "dataset/npy.h"
+#include "dataset/spread.h"
 #include "media/content_type.h"
 
 namespace shardfs {
@@ -60,10 +61,10 @@ const char* own_extension(Cursor& cursor, Cell cell) {
 
 const char* survey(const Dataset& set, uint32_t column) {
   const bool is_remote = set.is_remote();  // Each row then costs round trips.
-  const uint64_t count = std::min(is_remote ? kSurveyedRemoteRows : kSurveyedRows, set.size());
-  const auto cell = [&](uint64_t nth) {
-    return Cell{static_cast<uint32_t>(nth == 0 ? 0 : nth * (set.size() - 1) / (count - 1)), column};
-  };
+  const std::vector<uint64_t> samples =
+      spread_samples(set, is_remote ? kSurveyedRemoteRows : kSurveyedRows);
+  const uint64_t count = samples.size();
+  const auto cell = [&](uint64_t nth) { return Cell{static_cast<uint32_t>(samples[nth]), column}; };
   std::vector<const char*> fetched(is_remote ? count : 0);
   if (!fetched.empty())
     parallel_for(count, count,

@@ -13,7 +13,8 @@ import subprocess
 import zlib
 
 import pytest
-from support.data import noise, read_tree
+from support.data import noise, png, read_tree
+from support.memory import bytes_read
 from support.mount import read_samples
 from support.servers import WebServer, reach_only_loopback
 from support.servers_proxy import Proxy, Reply
@@ -189,3 +190,13 @@ def test_remote_offsets_spare_the_shard_and_hold_no_secret_and_no_outage(fs):
         mount = fs.mount(url, options=f"disk_cache_dir={fs.fresh('blocks')}")
         assert (mount / "files/017.bin").read_bytes() == files["017.bin"]
         assert proxy.data_sent < 1_000_000
+
+
+def test_naming_a_compressed_shards_files_decompresses_only_its_start(fs):
+    files = {f"{i:03}.png": png(i) + noise(60_000, i) for i in range(300)}
+    shard = put(fs, "a.tgz", gzip.compress(tar_bytes(files), 1))
+    fs.run("info", shard)
+    with fs.mount(shard, options="prefetch=0") as mount:
+        column = mount / "columns/png"
+        assert {each.suffix for each in column.iterdir()} == {".png"}
+        assert bytes_read(mount) < shard.stat().st_size / 2
