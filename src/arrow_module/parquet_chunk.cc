@@ -137,7 +137,7 @@ class ChosenPages final : public parquet::PageReader {
   std::shared_ptr<parquet::Page> with_stand_ins(const parquet::DictionaryPage& page) {
     std::string values;
     for (const std::string_view& text : texts_of(page)) {
-      const uint32_t size = sizeof text;
+      const uint32_t size = sizeof(std::string_view);
       values.append(reinterpret_cast<const char*>(&size), sizeof size);
       values.append(reinterpret_cast<const char*>(&text), size);
     }

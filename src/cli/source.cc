@@ -13,6 +13,7 @@
 #include "formats/common/shard_names.h"
 #include "formats/registry.h"
 #include "ingest/pending/pending_commit.h"
+#include "io/crypt/crypt.h"
 #include "query/step.h"
 #include "store/folder/folder_store.h"
 
