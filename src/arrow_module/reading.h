@@ -6,6 +6,7 @@
 #include <arrow/io/interfaces.h>
 #include <arrow/memory_pool.h>
 #include <arrow/result.h>
+#include <arrow/table.h>  // Without it, clang-tidy takes Arrow's Table for a misplaced one of ours.
 #include <arrow/type_fwd.h>
 
 #include <cstring>
