@@ -55,9 +55,22 @@ Field from_manifest(const parquet::arrow::SchemaField& node,
   return field;
 }
 
+bool has_few_values(const parquet::ColumnChunkMetaData& chunk) {
+  constexpr int64_t kSmallDictionary = 16 << 10;
+  const auto is_coded = [](const parquet::PageEncodingStats& pages) {
+    return pages.page_type == parquet::PageType::DICTIONARY_PAGE ||
+           pages.encoding == parquet::Encoding::RLE_DICTIONARY ||
+           pages.encoding == parquet::Encoding::PLAIN_DICTIONARY;
+  };
+  return chunk.has_dictionary_page() && !chunk.encoding_stats().empty() &&
+         std::ranges::all_of(chunk.encoding_stats(), is_coded) &&
+         chunk.data_page_offset() - chunk.dictionary_page_offset() <= kSmallDictionary;
+}
+
 ChunkFacts facts_of(const parquet::ColumnChunkMetaData& chunk, const Field& leaf) {
   const auto statistics = chunk.is_stats_set() ? chunk.encoded_statistics() : nullptr;
   ChunkFacts facts;
+  facts.has_few_values = has_few_values(chunk);
   facts.is_full = leaf.defined_at == 0 ||
                   (statistics && statistics->has_null_count && statistics->null_count == 0);
   facts.is_plain = facts.is_full || leaf.repeated_at == 0 || leaf.empty_at + 1 == leaf.defined_at;
@@ -75,18 +88,6 @@ ChunkFacts facts_of(const parquet::ColumnChunkMetaData& chunk, const Field& leaf
                      statistics->max().size() == 8 && load<int64_t>(statistics->max().data()) >= 0;
   }
   return facts;
-}
-
-bool has_few_values(const parquet::ColumnChunkMetaData& chunk) {
-  constexpr int64_t kSmallDictionary = 16 << 10;
-  const auto is_coded = [](const parquet::PageEncodingStats& pages) {
-    return pages.page_type == parquet::PageType::DICTIONARY_PAGE ||
-           pages.encoding == parquet::Encoding::RLE_DICTIONARY ||
-           pages.encoding == parquet::Encoding::PLAIN_DICTIONARY;
-  };
-  return chunk.has_dictionary_page() && !chunk.encoding_stats().empty() &&
-         std::ranges::all_of(chunk.encoding_stats(), is_coded) &&
-         chunk.data_page_offset() - chunk.dictionary_page_offset() <= kSmallDictionary;
 }
 
 StoredChunk to_stored(const parquet::ColumnChunkMetaData& chunk, const Field& leaf) {
@@ -204,7 +205,6 @@ class ParquetTable final : public Table {
       StoredChunk& kept = chunks_.emplace_back(to_stored(*chunk, *leaves[leaf]));
       if (has_plain_order(*schema_.Column(leaf), *leaves[leaf])) keep_range(*chunk, kept);
       const FileExtent extent = kept.facts.stored;
-      kept.facts.has_few_values = has_few_values(*chunk);
       require(extent.offset <= file_.size && extent.length <= file_.size - extent.offset &&
                   kept.data_offset - extent.offset <= extent.length,
               "a column lies outside the file");

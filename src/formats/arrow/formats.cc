@@ -401,9 +401,9 @@ ValueBounds TableSet::bounds(uint32_t sample, size_t column) const {
   const size_t group = shard.group_of(row);
   const uint64_t end = sample + shard.first_rows()[group + 1] - row;
   const StoredKind kind = source.field->kind;
-  const auto stated = shard.table().range(group, source.field->first_leaf);
   if (kind == StoredKind::kString && !about.is_number())
     return text_bounds(shard, *source.field, group, end);
+  const auto stated = shard.table().range(group, source.field->first_leaf);
   if (!stated || !about.is_number() || !is_held_as_number(kind)) return {end};
   const auto [least, most] = *stated;
   if (least.size() != number_width(kind) || most.size() != least.size()) return {end};

@@ -242,11 +242,11 @@ ColumnarShard::FoundRow ColumnarShard::find_in_run(const Field& leaf, uint64_t r
   const bool is_cheap = chunk.is_verbatim() || holds_its_values(chunk);
   if (!cache.contains(decoded_key(key))) {
     // A pass is better served by all of the page at once.
-    const bool is_pass =
-        demand.passes_through(first, end) || (demand.kind == RowDemand::kOnward && row == first);
+    const bool passes_through = demand.passes_through(first, end);
+    const bool is_pass = passes_through || (demand.kind == RowDemand::kOnward && row == first);
     if (PlacedRowsPtr places = is_cheap || is_pass ? nullptr : places_of(leaf, first))
       return {.places = std::move(places)};
-    if (demand.passes_through(first, end)) {
+    if (passes_through) {
       try {
         return {decode(leaf, chunk, run, base)};
       } catch (...) {

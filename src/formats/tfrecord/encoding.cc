@@ -95,7 +95,7 @@ void take_floats(pbf_reader& fields, FeatureFacts& facts, FeatureValues* values)
 }
 
 // Tokens take one to three bytes in no pattern, so those are decoded without a branch.
-uint64_t take_varint(const char*& at, const char* end) {
+uint64_t take_short_varint(const char*& at, const char* end) {
   const uint32_t word = end - at >= 4 ? load_little<uint32_t>(at) : UINT32_MAX;
   const uint32_t last_bytes = ~word & 0x808080;
   if (last_bytes == 0) return protozero::decode_varint(&at, end);
@@ -111,7 +111,7 @@ void decode_integers(std::string_view packed, FeatureFacts& facts, char* out) {
   int64_t highest = facts.highest;
   const char* const end = packed.data() + packed.size();
   for (const char* at = packed.data(); at != end;) {
-    const auto integer = static_cast<int64_t>(take_varint(at, end));
+    const auto integer = static_cast<int64_t>(take_short_varint(at, end));
     lowest = std::min(lowest, integer);
     highest = std::max(highest, integer);
     if (out == nullptr) continue;

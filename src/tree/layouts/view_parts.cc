@@ -9,6 +9,7 @@
 #include "base/files/path.h"
 #include "base/text.h"
 #include "dataset/schema.h"
+#include "dataset/spread.h"
 #include "media/content_type.h"
 #include "query/rising_samples.h"
 #include "query/sampling.h"
@@ -37,11 +38,9 @@ MediaKind media_kind_at(const Scope& scope, Cursor& cursor, Cell cell) {
 
 MediaKind survey_media(const Scope& scope, uint32_t column) {
   const Dataset& set = scope.set();
-  const uint64_t count = std::min<uint64_t>(set.is_remote() ? 4 : 16, set.size());
   const auto cursor = set.cursor();
   std::map<MediaKind, int> votes;
-  for (uint64_t nth = 0; nth < count; ++nth) {
-    const auto sample = static_cast<uint32_t>(nth == 0 ? 0 : nth * (set.size() - 1) / (count - 1));
+  for (const uint32_t sample : spread_evenly(set.size(), set.is_remote() ? 4 : 16)) {
     try {
       if (cursor->has(sample, column)) ++votes[media_kind_at(scope, *cursor, {sample, column})];
     } catch (const DataError&) {
